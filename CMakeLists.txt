@@ -1,0 +1,76 @@
+cmake_minimum_required(VERSION 3.18)
+
+file(STRINGS include/amsa/base.h version_line REGEX "define AMSA_VERSION")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(amsa VERSION ${version} LANGUAGES C
+        DESCRIPTION "Equilibria of mean-field and multi-agent games")
+
+option(AMSA_WERROR "Treat warnings as errors" OFF)
+option(AMSA_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(HDF5 REQUIRED COMPONENTS C HL)
+find_path(YAML_INCLUDE_DIR yaml.h REQUIRED)
+find_library(YAML_LIBRARY yaml REQUIRED)
+
+# Fused multiply-adds would make the bits depend on the processor. The other two flags change no
+# value; they let loops with comparisons and square roots vectorise.
+add_compile_options(-ffp-contract=off -fno-trapping-math -fno-math-errno
+                    -Wall -Wextra -Wshadow -Wstrict-prototypes $<$<BOOL:${AMSA_WERROR}>:-Werror>)
+add_compile_definitions(_DEFAULT_SOURCE _XOPEN_SOURCE=700)
+if(AMSA_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+function(amsa_sources result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c")
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# Each file of games/ is a built-in game of that name, and sees the public headers alone.
+file(GLOB game_sources CONFIGURE_DEPENDS games/*.c)
+foreach(source IN LISTS game_sources)
+  get_filename_component(game ${source} NAME_WE)
+  string(APPEND game_declarations "extern const amsa_game amsa_game_${game};\n")
+  string(APPEND game_addresses "&amsa_game_${game}, ")
+endforeach()
+file(CONFIGURE OUTPUT game_list.c @ONLY CONTENT "#include <amsa/game.h>
+@game_declarations@const amsa_game *const amsa_built_in_games[] = {@game_addresses@NULL};\n")
+add_library(amsa_games OBJECT ${game_sources} ${PROJECT_BINARY_DIR}/game_list.c)
+target_include_directories(amsa_games PRIVATE include)
+target_compile_definitions(amsa_games PRIVATE AMSA_BUILT_IN)
+
+# The numerical core needs MPI and nothing else.
+amsa_sources(core_sources base parallel model engine samplers metrics systems methods solver)
+add_library(amsa_core STATIC ${core_sources} $<TARGET_OBJECTS:amsa_games>)
+target_include_directories(amsa_core PUBLIC include src)
+target_link_libraries(amsa_core PUBLIC MPI::MPI_C m)
+
+amsa_sources(driver_sources config io run)
+add_library(amsa_driver STATIC ${driver_sources})
+target_include_directories(amsa_driver SYSTEM PUBLIC ${HDF5_INCLUDE_DIRS} ${YAML_INCLUDE_DIR})
+target_compile_definitions(amsa_driver PUBLIC ${HDF5_DEFINITIONS})
+target_link_libraries(amsa_driver PUBLIC amsa_core ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES}
+                                         ${YAML_LIBRARY} ${CMAKE_DL_LIBS})
+
+# The program exports the public functions, so that a plugin need not link against the library.
+amsa_sources(cli_sources cli)
+add_executable(amsa_program ${cli_sources})
+set_target_properties(amsa_program PROPERTIES OUTPUT_NAME amsa ENABLE_EXPORTS ON)
+target_link_libraries(amsa_program PRIVATE amsa_driver)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

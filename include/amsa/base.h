@@ -1,0 +1,89 @@
+/* What games, systems and programs share: errors, options, arithmetic and random numbers. */
+#ifndef AMSA_BASE_H
+#define AMSA_BASE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define AMSA_VERSION "0.1.0"
+
+/* The plugin interface that these headers describe. A library loads this and every earlier one. */
+#define AMSA_INTERFACE 1
+
+#define AMSA_API __attribute__((visibility("default")))
+#define AMSA_PRINTF(text, first) __attribute__((format(printf, text, first)))
+
+/* ---- Errors ---- */
+
+/* What a function that can fail returns. The program exits with the same numbers. */
+enum { AMSA_OK = 0, AMSA_FAILED = 1, AMSA_BAD_INPUT = 2 };
+
+typedef struct amsa_error {
+  int code;
+  char message[1024]; /* the place and the cause, on one line */
+  char note[512];     /* something that the user should know although the call succeeded */
+} amsa_error;
+
+/* Records a failure and returns `code`. */
+AMSA_API int amsa_fail(amsa_error *error, int code, const char *format, ...) AMSA_PRINTF(3, 4);
+
+/* Leaves a note for the user, unless there is one already. */
+AMSA_API void amsa_note(amsa_error *error, const char *format, ...) AMSA_PRINTF(2, 3);
+
+/* ---- Options: one row drives parsing, validation, help and the saved settings ---- */
+
+typedef enum amsa_option_type {
+  AMSA_INTEGER = 1, /* int64_t; AMSA_UNSET if left out */
+  AMSA_REAL,        /* double; NaN if left out */
+  AMSA_FLAG,        /* int, 0 or 1 */
+  AMSA_CHOICE,      /* int, the position in `range`; -1 if left out */
+  AMSA_CHOICES,     /* int, a bit for each position in `range` that a list names */
+  AMSA_TEXT,        /* const char *; NULL if left out */
+  AMSA_PATH,        /* const char *, made absolute; NULL if left out */
+  AMSA_REALS        /* amsa_reals; empty if left out */
+} amsa_option_type;
+
+#define AMSA_UNSET INT64_MIN
+
+/* A list of numbers, or a list of equally long lists in row-major order. */
+typedef struct amsa_reals {
+  const double *values;
+  int64_t count; /* of all values */
+  int64_t rows;  /* 0 for a flat list */
+} amsa_reals;
+
+/* A table of options ends with {0}. */
+typedef struct amsa_option {
+  const char *name;
+  amsa_option_type type;
+  size_t offset;       /* of the field in the struct that the table describes */
+  const char *initial; /* the default as YAML; NULL if the option may be left out, or be `auto` */
+  const char *range;   /* an interval such as "(0,inf)", or choices such as "a|b"; NULL for any */
+  const char *help;
+} amsa_option;
+
+/* ---- Arithmetic with the same bits on every processor, which libm does not promise ---- */
+
+AMSA_API double amsa_exp(double x); /* 0 below -708 */
+AMSA_API double amsa_log(double x);
+AMSA_API double amsa_pow(double base, double exponent); /* base >= 0 */
+
+/* out[i] = log(x[i] + shift) on the vector path. `out` may be `x`. */
+AMSA_API void amsa_log_array(int64_t count, const double *x, double shift, double *out);
+
+/* ---- Random numbers that depend on their arguments alone ---- */
+
+/* Word `index` of sequence `sequence` under `seed`, by Philox4x32-10. */
+AMSA_API uint64_t amsa_random_word(uint64_t seed, uint64_t sequence, uint64_t index);
+
+/* A uniform number in (0,1) from a random word. It advances the word, so call it again for more. */
+AMSA_API double amsa_random_uniform(uint64_t *word);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

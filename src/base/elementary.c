@@ -1,0 +1,22 @@
+#include "base/elementary.h"
+
+#include <amsa/base.h>
+
+double amsa_exp(double x) {
+  if (x > 710) return INFINITY;
+  return x > 709 ? amsa_exp_inline(x - 1) * M_E : amsa_exp_inline(x);
+}
+
+double amsa_log(double x) { return amsa_log_inline(x); }
+
+double amsa_pow(double base, double exponent) {
+  if (exponent == 0 || base == 1) return 1;
+  if (exponent == 1) return base;
+  if (exponent == 0.5) return sqrt(base);
+  return amsa_exp(exponent * amsa_log_inline(base));
+}
+
+AMSA_VECTORISED(, amsa_log_array, (int64_t count, const double *x, double shift, double *out),
+                (count, x, shift, out)) {
+  for (int64_t i = 0; i < count; i++) out[i] = amsa_log_inline(x[i] + shift);
+}

@@ -1,0 +1,34 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+int amsa_fail(amsa_error *error, int code, const char *format, ...) {
+  /* The arguments may include the old message. */
+  char message[sizeof error->message];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  memcpy(error->message, message, strlen(message) + 1);
+  error->code = code;
+  return code;
+}
+
+void amsa_note(amsa_error *error, const char *format, ...) {
+  if (error->note[0]) return;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(error->note, sizeof error->note, format, arguments);
+  va_end(arguments);
+}
+
+int amsa_error_place(amsa_error *error, const char *format, ...) {
+  char place[sizeof error->message];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(place, sizeof place, format, arguments);
+  va_end(arguments);
+  return amsa_fail(error, error->code, "%s: %s", place, error->message);
+}

@@ -1,0 +1,55 @@
+#include "base/isa.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const names[] = {
+    [AMSA_ISA_PORTABLE] = "portable", [AMSA_ISA_AVX2] = "avx2", [AMSA_ISA_AVX512] = "avx512"};
+
+__attribute__((noinline)) static amsa_isa_kind detect(void) {
+  amsa_isa_kind isa = AMSA_ISA_PORTABLE;
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) isa = AMSA_ISA_AVX2;
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
+    isa = AMSA_ISA_AVX512;
+#endif
+  const char *cap = getenv("AMSA_ISA");
+  for (amsa_isa_kind lower = AMSA_ISA_PORTABLE; cap && lower < isa; lower++)
+    if (strcmp(cap, names[lower]) == 0) return lower;
+  return isa;
+}
+
+amsa_isa_kind amsa_isa(void) {
+  static atomic_int known; /* a fact about the process, so any thread may find it first */
+  int isa = atomic_load_explicit(&known, memory_order_relaxed);
+  if (!isa) atomic_store_explicit(&known, isa = (int)detect(), memory_order_relaxed);
+  return (amsa_isa_kind)isa;
+}
+
+const char *amsa_isa_name(void) { return names[amsa_isa()]; }
+
+#if defined(__x86_64__)
+enum { FLUSH_BITS = 0x8040 }; /* flush-to-zero and denormals-are-zero */
+static unsigned long float_mode(void) { return __builtin_ia32_stmxcsr(); }
+void amsa_restore_subnormals(unsigned long mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
+#elif defined(__aarch64__)
+enum { FLUSH_BITS = 1 << 24 };
+static unsigned long float_mode(void) {
+  unsigned long mode;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void amsa_restore_subnormals(unsigned long mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+enum { FLUSH_BITS = 0 };
+static unsigned long float_mode(void) { return 0; }
+void amsa_restore_subnormals(unsigned long mode) { (void)mode; }
+#endif
+
+unsigned long amsa_flush_subnormals(void) {
+  unsigned long mode = float_mode();
+  amsa_restore_subnormals(mode | FLUSH_BITS);
+  return mode;
+}

@@ -1,0 +1,34 @@
+/* Counter-based random numbers: a word is a function of its stream, step and index, never of the
+ * rank that asks for it. */
+#ifndef AMSA_BASE_RANDOM_H
+#define AMSA_BASE_RANDOM_H
+
+#include <amsa/base.h>
+
+typedef enum {
+  AMSA_FOR_START,     /* where agents begin */
+  AMSA_FOR_MOVES,     /* agents' actions and successors */
+  AMSA_FOR_RESTARTS,  /* agents' jumps to a uniform state */
+  AMSA_FOR_SIMULATOR, /* the words that a game's or a user's callback receives */
+  AMSA_FOR_DRAWS,     /* the states sampler's successors */
+  AMSA_FOR_PILOT      /* a system's own set-up */
+} amsa_purpose;
+
+/* The key of an independent stream. */
+uint64_t amsa_random_stream(uint64_t seed, int64_t trial, amsa_purpose purpose, int64_t layer);
+
+/* words[i] = amsa_random_word(stream, step, first + i), on the vector path. */
+void amsa_random_fill(uint64_t stream, uint64_t step, int64_t first, int64_t count,
+                      uint64_t *words);
+
+/* Philox4x32-10 of Salmon, Moraes, Dror and Shaw (2011), in place. */
+void amsa_philox(uint64_t key, uint32_t counter[4]);
+
+/* The output function of SplitMix64 (Steele, Lea and Flood, 2014): a bijection that mixes well. */
+static inline uint64_t amsa_mix(uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9U;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111ebU;
+  return x ^ (x >> 31);
+}
+
+#endif

@@ -1,0 +1,54 @@
+/* Settings as the user wrote them: dotted keys with YAML values and the place of each. Tables of
+ * amsa_option turn them into structs. Everything here is local, and returns the same on all ranks.
+ */
+#ifndef AMSA_CONFIG_CONFIG_H
+#define AMSA_CONFIG_CONFIG_H
+
+#include <amsa/base.h>
+
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef struct amsa_config amsa_config;
+
+amsa_config *amsa_config_create(void); /* NULL if memory ran out */
+/* Also frees the texts and lists that amsa_config_bind handed out. */
+void amsa_config_destroy(amsa_config *config);
+
+/* Each of these overrides what came before. Relative paths in a file are relative to it; in text,
+ * to `directory`; in an assignment (KEY=VALUE), to the working directory. */
+int amsa_config_read_file(amsa_config *config, const char *path, amsa_error *error);
+int amsa_config_read_text(amsa_config *config, const char *yaml, const char *place,
+                          const char *directory, amsa_error *error);
+int amsa_config_assign(amsa_config *config, const char *assignment, amsa_error *error);
+int amsa_config_merge(amsa_config *config, const amsa_config *other, amsa_error *error);
+
+/* Whether the key, or any key below it, has a value other than `auto`. */
+bool amsa_config_has(const amsa_config *config, const char *key);
+/* Drops the key and all below it. */
+void amsa_config_remove(amsa_config *config, const char *key);
+
+/* The keys in order, each with its value as one line of YAML. */
+int amsa_config_count(const amsa_config *config);
+const char *amsa_config_key(const amsa_config *config, int index);
+const char *amsa_config_value(const amsa_config *config, int index);
+
+/* Fills `target` from the keys SECTION.NAME (NAME alone if the section is ""; NAME may have dots)
+ * or else the defaults, checking types and ranges. It remembers the table and the target. */
+int amsa_config_bind(amsa_config *config, const char *section, const amsa_option *options,
+                     void *target, amsa_error *error);
+
+/* Refuses the first key that no table took, and suggests the nearest that one would have. */
+int amsa_config_check_unused(const amsa_config *config, amsa_error *error);
+
+/* The bound targets, with their values as they are now, as YAML that reads back to the same bits.
+ * Options that are left out do not appear. The config owns the text. */
+const char *amsa_config_resolved(amsa_config *config);
+
+/* Help for a table: each key with its default, its range and its meaning. */
+void amsa_options_print(FILE *stream, const char *section, const amsa_option *options);
+
+/* The candidate (of a list that ends with NULL) that `word` is a slip for, or NULL. */
+const char *amsa_nearest_word(const char *word, const char *const *candidates);
+
+#endif

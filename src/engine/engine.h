@@ -1,0 +1,78 @@
+/* A-MSA (Zeng and Doan) for any number of levels. With every right-hand side from before:
+ *
+ *   theta_i <- project(theta_i - alpha_i f_i)            plain MSA steps along F_i instead
+ *   f_i     <- (1 - lambda) f_i + lambda F_i(point, X)   point_i = project(theta_i - beta_i f_i)
+ *
+ * The engine works on the local part of each level, and names no system. */
+#ifndef AMSA_ENGINE_ENGINE_H
+#define AMSA_ENGINE_ENGINE_H
+
+#include "base/arena.h"
+#include "parallel/array.h"
+
+/* step(t) = initial / (1 + t/delay)^power. NaN marks what the user left out. */
+typedef struct amsa_schedule {
+  double initial, delay, power, lookahead;
+} amsa_schedule;
+
+extern const amsa_option amsa_schedule_options[];
+
+enum { AMSA_LEVEL_PARTS = 2 };
+
+typedef struct amsa_level {
+  int64_t size; /* local entries */
+  double *theta, *f;
+  double *sample;      /* F */
+  const double *point; /* where F is sampled: theta, or `ahead` */
+  double *ahead;
+  amsa_schedule given;
+  double step, lookahead; /* alpha and beta of the coming iteration */
+
+  /* theta as named arrays, the first with the level's name; those of f lie at the same offsets. */
+  int parts;
+  amsa_array part[AMSA_LEVEL_PARTS];
+} amsa_level;
+
+typedef struct amsa_engine amsa_engine;
+
+/* What the engine asks of a system. All are collective. */
+typedef struct amsa_operators {
+  /* Writes every level's `sample` at its `point`, and moves the Markov chain. `sample` is zero on
+   * entry. Returns the number of samples that this took, over all ranks. */
+  double (*sample)(void *system, amsa_engine *engine);
+  /* Optional. Projects x, which is a level's theta or look-ahead point, in place. */
+  void (*project)(void *system, int level, double *x);
+  /* Sets every level's step and lookahead, and lambda, for engine->iteration, from state that is
+   * saved. The engine then overrides what the user gave. */
+  void (*default_steps)(void *system, amsa_engine *engine);
+  /* Optional. Sees each finished iteration, to adapt the default steps; `sample` still holds F. */
+  void (*observe)(void *system, amsa_engine *engine);
+} amsa_operators;
+
+struct amsa_engine {
+  const amsa_operators *operators;
+  void *system;
+  const amsa_team *team; /* the ranks that hold different parts of the levels */
+  bool plain;            /* MSA */
+  int levels;
+  amsa_level *level;
+  amsa_schedule estimate;
+  double lambda;
+  int64_t iteration; /* how many are done */
+  double samples;
+};
+
+/* Allocates a level, all zeros. A failure is left in the arena. */
+void amsa_level_allocate(amsa_level *level, amsa_arena *arena, int64_t size);
+
+/* Collective. Sets the steps and the points of the coming iteration. Call it after theta, f or the
+ * iteration were set from outside; amsa_engine_iterate keeps them current. */
+void amsa_engine_prepare(amsa_engine *engine);
+
+/* Collective. Returns false, with theta and f as they were, if they would not stay finite. */
+bool amsa_engine_iterate(amsa_engine *engine);
+
+/* (1 + t/delay)^-power */
+double amsa_decay(int64_t iteration, double delay, double power);
+
+#endif

@@ -1,0 +1,18 @@
+/* A limit on the passes over the model that scoring one iterate may take. */
+#ifndef AMSA_METRICS_BUDGET_H
+#define AMSA_METRICS_BUDGET_H
+
+#include "parallel/team.h"
+
+typedef struct amsa_budget {
+  int64_t passes; /* left; 0 from the start means that nothing is to be computed */
+  /* Optional and local: whether the user wants the run to stop now. */
+  bool (*should_stop)(void *context);
+  void *context;
+  bool interrupted; /* should_stop said so on some rank of the team */
+} amsa_budget;
+
+/* Collective. Takes one pass; false if none is left or the run is to stop. */
+bool amsa_budget_spend(amsa_budget *budget, const amsa_team *team);
+
+#endif

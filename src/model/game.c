@@ -1,0 +1,127 @@
+#include "model/game.h"
+
+#include "base/error.h"
+#include "parallel/space.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+const amsa_option amsa_game_term_options[] = {
+    {"criterion", AMSA_CHOICE, offsetof(amsa_game_terms, criterion), NULL,
+     "average|discounted|finite", "What agents maximise; by default the game's own"},
+    {"discount", AMSA_REAL, offsetof(amsa_game_terms, discount), NULL, "[0,1]",
+     "By default the game's own; under another criterion than its own, 0.9 or (finite) 1"},
+    {"horizon", AMSA_INTEGER, offsetof(amsa_game_terms, horizon), NULL, "[1,1000000]",
+     "Decision steps of a finite game"},
+    {"initial", AMSA_REALS, offsetof(amsa_game_terms, initial), NULL, "[0,1]",
+     "Initial distribution over the states, or one for each population"},
+    {0}};
+
+static int check_calls(const amsa_game *calls, amsa_error *error) {
+  const char *missing = !calls->setup                            ? "`setup`"
+                        : !calls->reward && !calls->state_reward ? "`reward` or `state_reward`"
+                        : !calls->transition && !calls->step     ? "`transition` or `step`"
+                                                                 : NULL;
+  if (!missing) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT, "game %s: its descriptor needs %s", calls->name, missing);
+}
+
+static int check_size(const char *what, double size, double least, double most, amsa_error *error) {
+  if (size >= least && size <= most) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT, "game: it has %.15g %s; amsa takes from %.15g to %.15g",
+                   size, what, least, most);
+}
+
+static int resolve_sizes(amsa_game_instance *game, amsa_error *error) {
+  amsa_game_info *info = &game->info;
+  if (!info->populations) info->populations = 1;
+  if (!info->successors) info->successors = info->states;
+  bool two_players = info->kind == AMSA_ZERO_SUM,
+       whole = info->aggregation == AMSA_WHOLE_DISTRIBUTION;
+  double nodes = (double)info->states * info->populations;
+  double width = (double)info->actions * (two_players ? info->actions2 : 1);
+  AMSA_TRY(check_size("populations", info->populations, 1,
+                      info->kind == AMSA_MFG ? AMSA_MAX_POPULATIONS : 1, error));
+  AMSA_TRY(check_size("states", nodes, 1, AMSA_MAX_STATES, error));
+  AMSA_TRY(check_size("actions", info->actions, 1, AMSA_MAX_ACTIONS, error));
+  AMSA_TRY(check_size("joint actions", width, 1, AMSA_MAX_ACTIONS, error));
+  AMSA_TRY(check_size("successors in a row", (double)info->successors, 1, AMSA_MAX_STATES, error));
+  AMSA_TRY(
+      check_size("aggregates", whole ? nodes : info->aggregates, 0, AMSA_MAX_AGGREGATES, error));
+  AMSA_TRY(check_size("features", info->features, 0, AMSA_MAX_AGGREGATES, error));
+  if (whole) info->aggregates = (int)nodes;
+  if (info->aggregates && !whole && !game->calls.aggregate)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game %s: it has aggregates, so its descriptor needs `aggregate`",
+                     game->calls.name);
+  double cells = 1;
+  for (int i = 0; i < 4 && info->grid[i]; i++) cells *= (double)info->grid[i];
+  if (info->grid[0] && cells != (double)info->states)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game: its grid has %.15g cells, but it has %" PRId64 " states", cells,
+                     info->states);
+  return AMSA_OK;
+}
+
+static int resolve_criterion(amsa_game_instance *game, amsa_error *error) {
+  amsa_game_info *info = &game->info;
+  amsa_game_terms *terms = &game->terms;
+  if (!info->criterion) info->criterion = AMSA_DISCOUNTED;
+  bool finite = info->criterion == AMSA_FINITE, average = info->criterion == AMSA_AVERAGE;
+  if (finite && info->horizon < 1)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.horizon: a finite game needs one, such as game.horizon=10");
+  if (finite) AMSA_TRY(check_size("steps", (double)info->horizon, 1, AMSA_MAX_HORIZON, error));
+  if (!finite && terms->horizon != AMSA_UNSET)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.horizon: it applies only with game.criterion=finite");
+  if (!finite &&
+      ((info->reward_sees | info->state_reward_sees | info->transition_sees) & AMSA_SEES_TIME))
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.criterion: this game depends on time, so it must be finite");
+  if (average && !isnan(terms->discount))
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.discount: the average reward has none; set game.criterion=discounted");
+  if (average || isnan(info->discount)) info->discount = finite || average ? 1 : 0.9;
+  if (!(info->discount >= 0 &&
+        (info->discount < 1 || (info->discount == 1 && (finite || average)))))
+    return amsa_fail(error, AMSA_BAD_INPUT, "game.discount: %g is outside [0,1%s", info->discount,
+                     finite ? "]" : "); for no discounting set game.criterion=average");
+  if (!finite) info->horizon = 0;
+  terms->criterion = (int)info->criterion - 1;
+  terms->discount = average ? NAN : info->discount;
+  terms->horizon = finite ? info->horizon : AMSA_UNSET;
+  return AMSA_OK;
+}
+
+static int check_initial(const amsa_game_instance *game, amsa_error *error) {
+  int64_t count = game->terms.initial.count, states = game->info.states;
+  if (count == 0 || count == states || count == states * game->info.populations) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "game.initial: it has %" PRId64 " entries, but the game has %" PRId64 " states",
+                   count, states);
+}
+
+int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
+  const amsa_game *calls = &game->calls;
+  const amsa_game_terms *terms = &game->terms;
+  AMSA_TRY(check_calls(calls, error));
+  amsa_game_info *info = &game->info;
+  *info = (amsa_game_info){.kind = calls->kind, .discount = terms->discount};
+  info->criterion =
+      terms->criterion < 0 ? calls->criterion : (amsa_criterion)(terms->criterion + 1);
+  info->horizon = terms->horizon == AMSA_UNSET ? calls->horizon : terms->horizon;
+  bool own_criterion = info->criterion == calls->criterion ||
+                       (!calls->criterion && info->criterion == AMSA_DISCOUNTED);
+  if (isnan(info->discount) && own_criterion && calls->discount != 0)
+    info->discount = calls->discount;
+  AMSA_TRY(calls->setup(game->data, info, error));
+  AMSA_TRY(resolve_sizes(game, error));
+  AMSA_TRY(resolve_criterion(game, error));
+  return check_initial(game, error);
+}
+
+void amsa_game_close(amsa_game_instance *game) {
+  if (game->calls.release && game->data) game->calls.release(game->data);
+  game->data = NULL;
+}

@@ -1,0 +1,48 @@
+/* A game with its options set: checked, sized, and not yet loaded. */
+#ifndef AMSA_MODEL_GAME_H
+#define AMSA_MODEL_GAME_H
+
+#include <amsa/game.h>
+
+#include <stdbool.h>
+
+/* The limits of docs/limits.md. */
+#define AMSA_MAX_STATES 2000000000 /* times populations */
+#define AMSA_MAX_ACTIONS 1000000   /* joint actions, in a zero-sum game */
+#define AMSA_MAX_HORIZON 1000000
+#define AMSA_MAX_AGGREGATES 1000000
+
+/* The keys reserved beside every game's own. */
+typedef struct amsa_game_terms {
+  int criterion; /* an amsa_criterion less 1, or -1 */
+  double discount;
+  int64_t horizon;
+  amsa_reals initial; /* [(population,) state] */
+} amsa_game_terms;
+
+extern const amsa_option amsa_game_term_options[];
+
+typedef struct amsa_game_instance {
+  amsa_game calls;
+  void *data; /* calls.data_size bytes with the parsed options; the caller owns them */
+  amsa_game_terms terms;
+  /* Set by amsa_game_open. Populations, successors and aggregates are filled in; the discount is 1
+   * for the average reward; the horizon is 0 unless the criterion is finite. */
+  amsa_game_info info;
+} amsa_game_instance;
+
+/* Runs the game's setup, resolves criterion, discount and horizon, and checks all against the
+ * limits. It also writes what it resolved back to `terms`. Local; amsa_game_close follows always.
+ */
+int amsa_game_open(amsa_game_instance *game, amsa_error *error);
+void amsa_game_close(amsa_game_instance *game);
+
+/* The actions of a row: joint ones in a zero-sum game. */
+static inline int amsa_game_width(const amsa_game_info *info) {
+  return info->kind == AMSA_ZERO_SUM ? info->actions * info->actions2 : info->actions;
+}
+
+/* The games of games/, in order of name, ending with NULL. The build generates the list. */
+extern const amsa_game *const amsa_built_in_games[];
+
+#endif

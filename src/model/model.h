@@ -1,0 +1,128 @@
+/* A rank's block of a game in the layout of parallel/space.h, and the exact primitives on it. */
+#ifndef AMSA_MODEL_MODEL_H
+#define AMSA_MODEL_MODEL_H
+
+#include "base/arena.h"
+#include "model/game.h"
+#include "parallel/array.h"
+
+/* The population at one time. Games that see none of it take a zeroed amsa_crowd. */
+typedef struct amsa_crowd {
+  int64_t time;
+  const double *density; /* a vector */
+  const double *aggregates;
+} amsa_crowd;
+
+typedef struct amsa_model {
+  const amsa_game_instance *game;
+  const amsa_game_info *info;
+  amsa_space space;
+  int actions;    /* the width of a table: joint actions in a zero-sum game */
+  int64_t table;  /* space.nodes * actions */
+  int64_t layers; /* the horizon, or 1 */
+  bool simulator; /* there is `step` and no `transition` */
+  bool moving;    /* transitions see something of the field */
+  double *initial;
+  double *barred; /* a table: -infinity at illegal actions and else 0; NULL if all are legal */
+
+  /* Passes over the transitions so far, for the count of samples. */
+  int64_t passes;
+
+  /* The first bad value that a callback gave since the model was opened. It is replaced by
+   * something harmless, so that no rank leaves a collective; whoever drives the work agrees on it
+   * later. */
+  amsa_error fault;
+
+  amsa_arena arena;
+  struct amsa_rewards *rewards;
+  struct amsa_aggregator *aggregator;
+  struct amsa_kernel *kernel;
+  int64_t *row_next;       /* what amsa_model_row wrote last */
+  double *row_probability; /* likewise */
+} amsa_model;
+
+/* Collective. Loads this rank's block and checks every row, reward and the initial distribution.
+ * amsa_model_close follows always. */
+int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_team *team,
+                    amsa_error *error);
+void amsa_model_close(amsa_model *model);
+
+/* About what amsa_model_open allocates on each of `ranks` ranks. */
+double amsa_model_bytes(const amsa_game_instance *game, int ranks);
+
+/* A vector or table for each layer, with the axes that result files give it. */
+amsa_array amsa_model_vectors(const amsa_model *model, const char *name, double *data);
+amsa_array amsa_model_tables(const amsa_model *model, const char *name, double *data);
+
+static inline bool amsa_model_legal(const amsa_model *model, int64_t node, int action) {
+  return !model->barred ||
+         model->barred[amsa_table_at(node, model->actions) + (int64_t)action * AMSA_LANES] == 0;
+}
+
+/* What a callback sees, from local node `node` to the end of its tile. */
+amsa_field amsa_model_field(const amsa_model *model, const amsa_crowd *crowd, int64_t node);
+
+/* Records a fault as "state S, action A: ..." for a local node; action -1 leaves that part out. */
+void amsa_model_fault(amsa_model *model, int64_t node, int action, const char *format, ...)
+    AMSA_PRINTF(4, 5);
+
+/* ---- Rewards: 0 at illegal actions and in the padding ---- */
+
+/* reward[action][lane] of a tile. */
+void amsa_model_tile_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t tile,
+                             double *reward);
+/* reward[action] of one node. */
+void amsa_model_node_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t node,
+                             double *reward);
+/* The whole table. */
+void amsa_model_rewards(amsa_model *model, const amsa_crowd *crowd, double *table);
+/* A vector; the crowd's time is the horizon. */
+void amsa_model_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, double *vector);
+
+/* ---- Aggregates ---- */
+
+/* Collective if the game has any. `policy` is a table, read only with AMSA_BY_ACTION. */
+void amsa_model_aggregates(amsa_model *model, const double *density, const double *policy,
+                           double *aggregates);
+
+/* ---- Transitions ---- */
+
+/* One checked row of a local node, straight from the game, into row_next (states, not nodes) and
+ * row_probability. A simulator's row lists its possible successors. Returns the length, at least 1.
+ */
+int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action);
+
+/* Successors drawn for every row, in place of the expectation. The same key gives the same draws.
+ */
+typedef struct amsa_draws {
+  int64_t count;
+  uint64_t stream, step;
+} amsa_draws;
+
+/* Sets the transitions that the primitives below use: those in this crowd, or with `draws` a sample
+ * of them. A simulator needs `draws`. The crowd's arrays must stay as they are meanwhile. */
+void amsa_model_freeze(amsa_model *model, const amsa_crowd *crowd, const amsa_draws *draws);
+
+/* Collective. next(s') = sum_{s,a} density(s) policy(a|s) P(s'|s,a). `next` may be `density`. */
+void amsa_model_push(amsa_model *model, const double *density, const double *policy, double *next);
+
+/* Collective. Copies a vector and fetches its entries at other ranks' successors, for the calls
+ * below. There are two shelves, 0 and 1; a push overwrites neither. */
+const double *amsa_model_share(amsa_model *model, const double *vector, int shelf);
+
+/* mean[action][lane] = sum_s' P(s'|s,a) v(s') for a tile; 0 at illegal actions and in the padding.
+ */
+void amsa_model_backup(amsa_model *model, int64_t tile, const double *shared, double *mean);
+
+/* Collective. The same for every tile, into a table. */
+void amsa_model_backup_all(amsa_model *model, const double *vector, double *table);
+
+/* Calls `visit` for each successor of positive probability of each row of a tile, in a fixed order.
+ * `row` is action * AMSA_LANES + lane; `slot` indexes what amsa_model_share returns. */
+typedef void amsa_visit(void *context, int64_t row, int64_t slot, double probability);
+void amsa_model_visit(amsa_model *model, int64_t tile, amsa_visit *visit, void *context);
+
+/* The global node behind a slot. */
+int64_t amsa_model_slot_node(const amsa_model *model, int64_t slot);
+
+#endif

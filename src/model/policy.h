@@ -1,0 +1,46 @@
+/* Policies as tables: one layer at a time, or one tile ([action][lane]). */
+#ifndef AMSA_MODEL_POLICY_H
+#define AMSA_MODEL_POLICY_H
+
+#include "model/model.h"
+
+/* policy = softmax(logits) over the legal actions. `policy` may be `logits`. */
+void amsa_policy_softmax(const amsa_model *model, const double *logits, double *policy);
+
+/* The same bits for one node, into probability[action]. */
+void amsa_policy_softmax_node(const amsa_model *model, const double *logits, int64_t node,
+                              double *probability);
+
+void amsa_policy_uniform(const amsa_model *model, double *policy);
+
+/* Logits whose softmax is the policy, in all layers; a probability of 0 becomes one of 1e-300. */
+void amsa_policy_logits(const amsa_model *model, const double *policy, double *logits);
+
+/* Collective. Checks all layers of a policy from outside: finite, not negative, nothing on illegal
+ * actions, rows that sum to 1 but for rounding. Then makes them sum to 1, and fills the padding. */
+int amsa_policy_check(const amsa_model *model, double *policy, amsa_error *error);
+
+/* mean[lane] = sum_a policy[a][lane] q[a][lane] */
+AMSA_INLINE void amsa_tile_average(int actions, const double *restrict policy,
+                                   const double *restrict q, double *restrict mean) {
+  for (int l = 0; l < AMSA_LANES; l++) mean[l] = 0;
+  for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
+    for (int l = 0; l < AMSA_LANES; l++) mean[l] += policy[row + l] * q[row + l];
+}
+
+/* best[lane] = the largest q[a][lane] of a legal action. `barred` is the tile's, or NULL. */
+AMSA_INLINE void amsa_tile_best(int actions, const double *restrict barred,
+                                const double *restrict q, double *restrict best) {
+  for (int l = 0; l < AMSA_LANES; l++) best[l] = -__builtin_inf();
+  for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
+    for (int l = 0; l < AMSA_LANES; l++) {
+      double value = barred ? q[row + l] + barred[row + l] : q[row + l];
+      best[l] = value > best[l] ? value : best[l];
+    }
+}
+
+static inline const double *amsa_tile_barred(const amsa_model *model, int64_t tile) {
+  return model->barred ? model->barred + tile * model->actions * AMSA_LANES : NULL;
+}
+
+#endif

@@ -1,0 +1,80 @@
+/* The samplers' primitive for tabular systems, Backup: for each row (state and action), a weight
+ * and the means over its successors of a few functions. Agents, draws and expectations are three
+ * ways to supply it. */
+#ifndef AMSA_SAMPLERS_SAMPLER_H
+#define AMSA_SAMPLERS_SAMPLER_H
+
+#include "model/model.h"
+
+typedef enum { AMSA_AGENTS, AMSA_STATES, AMSA_EXACT } amsa_sampler_kind;
+
+#define AMSA_MAX_AGENTS 100000000000 /* leaves 25 bits for each agent's term of a sum */
+
+typedef struct amsa_sampling {
+  amsa_sampler_kind kind;
+  int64_t agents, draws;
+  uint64_t seed;
+  int64_t trial;
+} amsa_sampling;
+
+/* Writes `functions` numbers for a row, given as an index into a table, and one of its successors.
+ * `next` is that successor's global node, and `value` the request's vector there. */
+typedef void amsa_integrand(const void *context, int64_t row, int64_t next, double value,
+                            double *results);
+
+/* Tables and vectors have model->layers layers. */
+typedef struct amsa_request {
+  int64_t iteration;
+  const double *value; /* V, with one more layer at the end if the horizon is finite */
+
+  /* Without an integrand the one function is V(s'). */
+  amsa_integrand *integrand;
+  const void *context;
+  double bound; /* no result of the integrand is larger in size; it sets the agents' fixed point */
+
+  /* For agents alone: how they choose actions, by probabilities or else by logits, and the chance
+   * that one jumps to a uniform state after its sample was taken. */
+  const double *policy, *logits;
+  double restart;
+
+  const double *density, *aggregates; /* what a mean-field game sees; else NULL */
+} amsa_request;
+
+typedef struct amsa_sampler {
+  amsa_sampling sampling;
+  amsa_model *model;
+  int functions;
+
+  /* The last backup. Weights count the agents that took a row, over all ranks; for `states` and
+   * `exact` they are 1 at every legal row. Both tables are 0 wherever there is no weight. */
+  double *weight;
+  double *mean;     /* [function][layer][table] */
+  int64_t *visited; /* layer * nodes + node, for the local nodes with any weight */
+  int64_t visits;   /* how many those are */
+  double samples;   /* how many transitions that took, over all ranks */
+
+  struct amsa_agents *agents;
+} amsa_sampler;
+
+/* Local. `team` is all ranks of the trial; with agents the model may be a replica on each. Agents
+ * start from the game's initial distribution, or uniformly, and are added to `state`. */
+int amsa_sampler_open(amsa_sampler *sampler, const amsa_sampling *sampling, amsa_model *model,
+                      const amsa_team *team, int functions, amsa_arena *arena, amsa_arrays *state,
+                      amsa_error *error);
+
+/* Collective. Places the agents for a fresh run. */
+void amsa_sampler_start(amsa_sampler *sampler, bool uniformly);
+
+/* Collective. With agents, each makes one transition, or plays one episode if the horizon is
+ * finite. `states` and `exact` serve stationary games here; a system that sweeps over time calls
+ * amsa_sampler_freeze and then the model's own primitives. */
+void amsa_sampler_backup(amsa_sampler *sampler, const amsa_request *request);
+
+/* For `states` and `exact`: amsa_model_freeze with this iteration's draws, if any. */
+void amsa_sampler_freeze(amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration);
+
+/* About what a sampler allocates on each of `ranks` ranks. */
+double amsa_sampler_bytes(const amsa_sampling *sampling, const amsa_game_info *info, int functions,
+                          int ranks);
+
+#endif

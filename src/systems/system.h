@@ -1,0 +1,99 @@
+/* What a system or a method builds for one trial, and what it builds it from. */
+#ifndef AMSA_SYSTEMS_SYSTEM_H
+#define AMSA_SYSTEMS_SYSTEM_H
+
+#include "engine/engine.h"
+#include "metrics/budget.h"
+#include "samplers/sampler.h"
+
+enum { AMSA_MAX_LEVELS = 256, AMSA_MAX_METRICS = 16, AMSA_NAME_SIZE = 48 };
+
+typedef enum { AMSA_AUTO, AMSA_AMSA, AMSA_MSA, AMSA_OMD, AMSA_FICTITIOUS_PLAY } amsa_method;
+
+/* A system's names, known before anything large is allocated. */
+typedef struct amsa_outline {
+  int levels, metrics;
+  char level[AMSA_MAX_LEVELS][AMSA_NAME_SIZE];   /* slowest first */
+  char metric[AMSA_MAX_METRICS][AMSA_NAME_SIZE]; /* the first is the default stop.metric */
+} amsa_outline;
+
+/* All that decides the numbers of a run. */
+typedef struct amsa_problem {
+  const struct amsa_system_kind *system;
+  void *options;                  /* system->options_size bytes, parsed */
+  const amsa_game_instance *game; /* NULL for a system that needs none */
+  amsa_outline outline;
+  amsa_method method;
+  amsa_sampling sampling;               /* its trial is ignored */
+  amsa_schedule steps[AMSA_MAX_LEVELS]; /* by level */
+  amsa_schedule estimate;
+} amsa_problem;
+
+/* What scoring an iterate gives. */
+typedef struct amsa_score {
+  double metric[AMSA_MAX_METRICS]; /* NaN where not computed */
+  const char *missing;             /* then why, as a clause for the user; else NULL */
+  bool estimated;  /* the solution holds the learner's estimates, not what its policy induces */
+  double coverage; /* the share of the legal rows that the last iteration sampled, or NaN */
+} amsa_score;
+
+typedef struct amsa_trial amsa_trial;
+
+/* What a system does besides its operators. All are collective. */
+typedef struct amsa_trial_calls {
+  /* Sets theta, the Markov chain and all else in `state` for a fresh run. */
+  int (*start)(amsa_trial *trial, amsa_error *error);
+  /* Optional. After `start`: begins from the policies now in `solution`, after checking them. */
+  int (*adopt_policy)(amsa_trial *trial, amsa_error *error);
+  /* Optional. Rebuilds what follows from `state`, after that was overwritten or started. */
+  void (*restore)(amsa_trial *trial);
+  /* Fills `solution` and the score, whose metrics are NaN on entry, from the iterate alone. It
+   * changes nothing that later iterations read. */
+  void (*score)(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
+  /* Optional. Checks and scores the policies now in `solution` as they are, and fills the rest. */
+  int (*evaluate)(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error);
+  /* Only for a method that is not the engine's: one iteration, or false if it would not stay
+   * finite. It sets its levels' `step`; the caller counts the iteration and the passes over the
+   * model. */
+  bool (*iterate)(amsa_trial *trial);
+} amsa_trial_calls;
+
+struct amsa_trial {
+  /* Set before `open`. The engine has its levels, with `given`, but not their memory. */
+  const amsa_problem *problem;
+  amsa_sampling sampling;
+  const amsa_team *team; /* all ranks that work on this trial */
+  amsa_model *model;     /* shared with the team's other trials; NULL without a game */
+  amsa_arena arena;
+  amsa_engine engine;
+
+  /* Set by `open`, with the engine's operators, system and levels. */
+  const amsa_trial_calls *calls;
+  void *self;
+  const char *method;   /* what runs, if it is not the engine */
+  amsa_arrays state;    /* all that a resume needs besides the levels' theta and f */
+  amsa_arrays solution; /* for /solution */
+  amsa_arrays tracked;  /* small replicated arrays that `score` fills, kept in /history */
+  amsa_error fault;     /* a bad value from a user's callback, as in amsa_model */
+};
+
+typedef struct amsa_system_kind {
+  const char *name, *summary;
+  const amsa_option *options;
+  size_t options_size;
+  unsigned game_kinds; /* a bit for each amsa_game_kind that it solves; 0 if it needs no game */
+  unsigned samplers;   /* a bit for each amsa_sampler_kind that it runs on */
+  const void *context; /* for a kind that wraps a user's system */
+
+  /* Local and quick. Checks the options against the game and the sampler, and fills the outline.
+   * The problem's steps are not yet set. */
+  int (*describe)(amsa_problem *problem, amsa_error *error);
+  /* Optional. Frees what `describe` allocated, also after it failed. */
+  void (*release)(amsa_problem *problem);
+  /* About what one trial allocates on each of `ranks` ranks, its sampler included. */
+  double (*bytes)(const amsa_problem *problem, int ranks);
+  /* Local. Allocates a trial from its arena. */
+  int (*open)(amsa_trial *trial, amsa_error *error);
+} amsa_system_kind;
+
+#endif
