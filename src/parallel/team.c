@@ -66,8 +66,12 @@ void amsa_team_max(const amsa_team *team, int count, double *values) {
   if (team->size > 1) MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, team->comm);
 }
 
-void amsa_team_sum(const amsa_team *team, int count, amsa_sum *sums, double *values) {
+void amsa_team_merge(const amsa_team *team, int count, amsa_sum *sums) {
   if (team->size > 1)
     MPI_Allreduce(MPI_IN_PLACE, sums, count, team->sum_type, team->sum_op, team->comm);
+}
+
+void amsa_team_sum(const amsa_team *team, int count, amsa_sum *sums, double *values) {
+  amsa_team_merge(team, count, sums);
   for (int i = 0; i < count; i++) values[i] = amsa_sum_value(&sums[i]);
 }

@@ -28,7 +28,8 @@ int amsa_team_agree(const amsa_team *team, int code, amsa_error *error);
 
 bool amsa_team_any(const amsa_team *team, bool mine);
 void amsa_team_max(const amsa_team *team, int count, double *values);
-/* Merges the ranks' sums, and writes their values. */
+/* Merges the ranks' sums; the second also writes their values. */
+void amsa_team_merge(const amsa_team *team, int count, amsa_sum *sums);
 void amsa_team_sum(const amsa_team *team, int count, amsa_sum *sums, double *values);
 
 /* Where block `index` begins when `total` items are cut into `blocks` nearly equal ones. */
