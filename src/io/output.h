@@ -1,0 +1,29 @@
+/* Replacing a file so that a reader, a kill or a full disk never meets half of one. Everything here
+ * is local: in a run, rank 0 alone calls it. */
+#ifndef AMSA_IO_OUTPUT_H
+#define AMSA_IO_OUTPUT_H
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+
+/* A zeroed one holds nothing. */
+typedef struct amsa_output {
+  const char *path;      /* with symbolic links resolved */
+  const char *temporary; /* where the next version is written */
+  const char *lock_path, *directory;
+  int lock;
+  bool locked;
+  amsa_arena arena;
+} amsa_output;
+
+/* Takes the lock on `path`, and removes the temporary files of killed runs. It is bad input if the
+ * path cannot be written or another run holds it. The file itself is not touched, so look whether
+ * it exists afterwards. amsa_output_release follows always. */
+int amsa_output_claim(amsa_output *output, const char *path, amsa_error *error);
+void amsa_output_release(amsa_output *output);
+
+/* Flushes the temporary file to disk and renames it to `path`, which lies in the same directory. */
+int amsa_output_publish(const amsa_output *output, const char *path, amsa_error *error);
+
+#endif

@@ -1,0 +1,61 @@
+/* What the result file keeps of a run besides its trials' arrays: statuses, scores and history.
+ * Everything here is local. */
+#ifndef AMSA_IO_RECORD_H
+#define AMSA_IO_RECORD_H
+
+#include "systems/system.h"
+
+/* From best to worst. */
+typedef enum amsa_outcome {
+  AMSA_IS_CONVERGED,
+  AMSA_IS_FINISHED,
+  AMSA_IS_UNCONVERGED,
+  AMSA_IS_DIVERGED,
+  AMSA_IS_STOPPED,
+  AMSA_IS_RUNNING,
+  AMSA_OUTCOMES
+} amsa_outcome;
+
+const char *amsa_outcome_name(amsa_outcome outcome);
+amsa_outcome amsa_outcome_named(const char *name); /* AMSA_OUTCOMES if there is none */
+
+/* The bits of output.record. */
+enum { AMSA_RECORD_THETA = 1, AMSA_RECORD_F = 2 };
+
+/* One trial, on each rank of its team. It must not move in memory, and lives in the trial's arena.
+ */
+typedef struct amsa_record {
+  amsa_trial *trial;
+  int64_t index;
+  amsa_outcome outcome; /* the caller keeps these two current */
+  amsa_score score;
+
+  /* The history: a row for each point, with this rank's part of each column. The file has NaN at
+   * the points from `points` on. Lowering `points` drops the last ones. */
+  int64_t points;
+  amsa_arrays columns; /* named as below /history; they show the live values */
+  int64_t width;
+  double *rows;
+} amsa_record;
+
+/* After amsa_trial_open. The columns are the metrics, samples, the steps, the trial's tracked
+ * arrays, and what `keep` asks for. */
+int amsa_record_open(amsa_record *record, amsa_trial *trial, int64_t index, int keep,
+                     amsa_error *error);
+
+/* Appends a point with the current values of the score and the trial. */
+int amsa_record_add_point(amsa_record *record, amsa_error *error);
+
+/* The points of the history, which all trials share. A zeroed one is empty. */
+typedef struct amsa_timeline {
+  int64_t points;
+  int64_t *iteration;
+  double *seconds;
+  bool provisional; /* the last point is there only because the run stopped: a resume drops it */
+  amsa_arena arena; /* the caller releases it */
+} amsa_timeline;
+
+int amsa_timeline_add(amsa_timeline *timeline, int64_t iteration, double seconds,
+                      amsa_error *error);
+
+#endif

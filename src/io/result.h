@@ -1,0 +1,67 @@
+/* The result file, which is also the checkpoint. docs/results.md describes it.
+ *
+ * Functions that take a team, or a result opened with one, are collective over it, and their
+ * failures are agreed. */
+#ifndef AMSA_IO_RESULT_H
+#define AMSA_IO_RESULT_H
+
+#include "io/hdf5.h"
+#include "io/output.h"
+#include "io/record.h"
+
+enum { AMSA_FORMAT_VERSION = 1, AMSA_STATE_VERSION = 1 };
+
+/* The root attributes. A text that is NULL is left out of the file. */
+typedef struct amsa_result_header {
+  amsa_outcome outcome;
+  int64_t iteration, trials;
+  const char *config;
+  const char *method;                                /* what ran */
+  const char *game_fingerprint, *system_fingerprint; /* of game.file or a plugin */
+  /* The writer takes these from the records, and its own version. */
+  const char *missing; /* why a metric is NaN */
+  bool estimated;
+  const char *version;
+} amsa_result_header;
+
+/* A rank's part of a run. Rank 0 of the world holds at least one trial and leads its team; other
+ * ranks may hold none. The header and the timeline count on rank 0 only. Consecutive trials on one
+ * rank are saved fastest. */
+typedef struct amsa_result_content {
+  amsa_result_header header;
+  amsa_timeline *timeline; /* NULL on all ranks for an evaluation: no history and no state */
+  amsa_record *records;
+  int64_t count;
+} amsa_result_content;
+
+/* Writes each record's outcome, score and history, and its trial's solution and state. `output` is
+ * rank 0's claim; `path` is NULL for the claimed file, or a snapshot's beside it. After a failure
+ * the file is as it was. */
+int amsa_result_write(const amsa_team *world, const amsa_output *output, const char *path,
+                      const amsa_result_content *content, amsa_error *error);
+
+typedef struct amsa_result {
+  const amsa_team *world;
+  amsa_h5_file file;
+  amsa_result_header header;
+  bool resumable;        /* it has /state */
+  const char **datasets; /* those that the digest covers, ending with NULL */
+  amsa_arena arena;      /* holds the header's texts */
+} amsa_result;
+
+/* Reads the header, and checks it and the datasets' shapes against the digest. It is quick, and
+ * loads nothing that the settings name. amsa_result_close follows always. */
+int amsa_result_open(amsa_result *result, const amsa_team *world, const char *path,
+                     amsa_error *error);
+void amsa_result_close(amsa_result *result);
+
+/* Checks the values of every dataset whose path begins with `prefix` ("/" for all). */
+int amsa_result_verify(const amsa_result *result, const char *prefix, amsa_error *error);
+
+/* Verifies the file; then fills the empty timeline on every rank, and each open record's outcome,
+ * metrics, history and trial state, without a provisional point. amsa_trial_restore is next. A
+ * column of output.record that the file lacks is NaN so far. content->header is not used. */
+int amsa_result_restore(const amsa_result *result, const amsa_result_content *content,
+                        amsa_error *error);
+
+#endif
