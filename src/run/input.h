@@ -1,0 +1,32 @@
+/* What the user asked for, before it is resolved. Everything here is local. */
+#ifndef AMSA_RUN_INPUT_H
+#define AMSA_RUN_INPUT_H
+
+#include "config/config.h"
+
+#include <amsa/amsa.h>
+
+typedef struct amsa_input {
+  amsa_config *base;      /* from files and text */
+  amsa_config *overrides; /* from KEY=VALUE */
+  /* Optional: a program's own descriptors. */
+  const amsa_game *game;
+  const struct amsa_system *system;
+} amsa_input;
+
+/* amsa_input_close follows always. */
+int amsa_input_open(amsa_input *input, amsa_error *error);
+void amsa_input_close(amsa_input *input);
+
+/* Opens `input` with the settings saved in a result as its base, overridden by all of `given`. A
+ * plugin that the result names and `given` does not is refused. */
+int amsa_input_open_saved(amsa_input *input, const char *yaml, const char *path,
+                          const amsa_input *given, amsa_error *error);
+
+/* The value of a key as one line of YAML, or NULL. */
+const char *amsa_setting_text(const amsa_config *config, const char *key);
+
+/* Whether `key` is `section` or lies below it. */
+bool amsa_setting_within(const char *key, const char *section);
+
+#endif

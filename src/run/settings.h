@@ -1,0 +1,61 @@
+/* The settings of docs/settings.md, resolved into a problem. Everything here is local. */
+#ifndef AMSA_RUN_SETTINGS_H
+#define AMSA_RUN_SETTINGS_H
+
+#include "io/game_source.h"
+#include "run/input.h"
+#include "solver/solver.h"
+
+enum { AMSA_RECORD_THETA = 1, AMSA_RECORD_F = 2 };
+
+typedef struct amsa_settings {
+  amsa_problem problem; /* its game, if it has one, is open but not loaded */
+
+  int method;
+  int64_t trials, seed;
+  struct amsa_system_settings {
+    const char *name, *plugin;
+  } system;
+  struct amsa_sampler_settings {
+    int name;
+    int64_t agents, draws;
+  } sampler;
+  struct amsa_start_settings {
+    const char *policy, *file;
+  } start;
+  struct amsa_stop_settings {
+    int64_t iterations;
+    double tolerance, seconds; /* NaN for none */
+    const char *metric;
+  } stop;
+  struct amsa_metric_settings {
+    int exploitability;
+    int64_t passes;
+  } metrics;
+  struct amsa_output_settings {
+    const char *file;
+    double checkpoint_seconds;
+    int64_t metrics_every, snapshot_every;
+    int record;
+  } output;
+
+  int stop_metric; /* its position in the outline, or -1 if the system has no metrics */
+  int64_t passes;  /* the budget for scoring one iterate */
+
+  amsa_config *config; /* amsa_config_resolved gives the settings that repeat the run */
+  amsa_game_source source;
+  amsa_game_instance game;
+  void *system_library;
+  amsa_arena arena;
+} amsa_settings;
+
+/* The settings must not move in memory afterwards. amsa_settings_close follows always, and is
+ * harmless on zeroed settings. A command with keys of its own binds them in a config of its own,
+ * and removes them from the input first. */
+int amsa_settings_open(amsa_settings *settings, const amsa_input *input, amsa_error *error);
+void amsa_settings_close(amsa_settings *settings);
+
+/* Every key that is not a game's own, with its default and its meaning. */
+void amsa_settings_print_options(FILE *stream);
+
+#endif
