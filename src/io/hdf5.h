@@ -40,6 +40,9 @@ H5I_type_t amsa_h5_kind(const amsa_h5_file *file, const char *name);
 /* The names in a group, in alphabetical order and ending with NULL. */
 int amsa_h5_list(const amsa_h5_file *file, const char *group, amsa_arena *arena,
                  const char ***names, amsa_error *error);
+/* The same for all that lies below it, as paths from the group. */
+int amsa_h5_list_below(const amsa_h5_file *file, const char *group, amsa_arena *arena,
+                       const char ***names, amsa_error *error);
 
 /* Attributes of `object` ("/" for the root). One that is absent leaves the target as it was. Text
  * is a string of fixed or variable length, or MATLAB's 16-bit characters. Numbers are of any

@@ -45,6 +45,8 @@ int amsa_record_open(amsa_record *record, amsa_trial *trial, int64_t index, int 
 
 /* Appends a point with the current values of the score and the trial. */
 int amsa_record_add_point(amsa_record *record, amsa_error *error);
+/* Drops points, or appends some that are all NaN. */
+int amsa_record_set_points(amsa_record *record, int64_t points, amsa_error *error);
 
 /* The points of the history, which all trials share. A zeroed one is empty. */
 typedef struct amsa_timeline {

@@ -1,0 +1,126 @@
+/* Attributes, and strings in the forms that different writers give them. */
+#include "io/hdf5.h"
+
+#include <string.h>
+
+enum { MOST_TEXT = 1 << 28 }; /* bytes of one string of fixed length */
+
+typedef struct {
+  hid_t id, type;
+  H5T_class_t kind;
+  int64_t count;
+} attribute;
+
+static attribute open_attribute(const amsa_h5_file *file, const char *object, const char *name) {
+  attribute a = {.id = H5Aopen_by_name(file->id, object, name, H5P_DEFAULT, H5P_DEFAULT)};
+  hid_t space = H5Aget_space(a.id);
+  a.type = H5Aget_type(a.id);
+  a.kind = H5Tget_class(a.type);
+  a.count = H5Sget_simple_extent_npoints(space);
+  H5Sclose(space);
+  return a;
+}
+
+static int close_attribute(attribute *a, const amsa_h5_file *file, const char *object,
+                           const char *name, const char *fault, amsa_error *error) {
+  H5Tclose(a->type);
+  H5Aclose(a->id);
+  if (!fault) return AMSA_OK;
+  bool root = strcmp(object, "/") == 0;
+  return amsa_fail(error, AMSA_BAD_INPUT, "%s%s%s: the attribute %s %s", file->path,
+                   root ? "" : ":/", object + (object[0] == '/'), name,
+                   a->id < 0 ? "is damaged" : fault);
+}
+
+/* A lookup that fails counts as presence, so that damage is reported when the value is read. */
+bool amsa_h5_has_attribute(const amsa_h5_file *file, const char *object, const char *name) {
+  htri_t exists = H5Aexists_by_name(file->id, object, name, H5P_DEFAULT);
+  return exists > 0 || (exists < 0 && amsa_h5_kind(file, object) != H5I_BADID);
+}
+
+/* Copies one string as HDF5 read it with `type`, and frees what HDF5 allocated. */
+static const char *take_string(hid_t type, const char *element, amsa_arena *arena) {
+  if (H5Tis_variable_str(type) > 0) {
+    char *allocated = NULL;
+    memcpy(&allocated, element, sizeof allocated);
+    const char *text = amsa_arena_print(arena, "%s", allocated ? allocated : "");
+    H5free_memory(allocated);
+    return text;
+  }
+  size_t length = strnlen(element, H5Tget_size(type));
+  while (H5Tget_strpad(type) == H5T_STR_SPACEPAD && length && element[length - 1] == ' ') length--;
+  return amsa_arena_print(arena, "%.*s", (int)length, element);
+}
+
+static const char *read_string(const attribute *a, amsa_arena *arena) {
+  size_t size = H5Tget_size(a->type);
+  char *element = size <= MOST_TEXT ? AMSA_NEW(arena, char, size + sizeof(char *)) : NULL;
+  if (!element || H5Aread(a->id, a->type, element) < 0) return NULL;
+  return take_string(a->type, element, arena);
+}
+
+static const char *read_matlab_text(const attribute *a, amsa_arena *arena) {
+  uint16_t *wide = AMSA_NEW(arena, uint16_t, a->count);
+  char *text = AMSA_NEW(arena, char, a->count + 1);
+  if (!wide || !text || H5Aread(a->id, H5T_NATIVE_UINT16, wide) < 0) return NULL;
+  for (int64_t i = 0; i < a->count; i++) text[i] = (char)(wide[i] < 128 ? wide[i] : '?');
+  return text;
+}
+
+int amsa_h5_text(const amsa_h5_file *file, const char *object, const char *name, amsa_arena *arena,
+                 const char **text, amsa_error *error) {
+  if (!amsa_h5_has_attribute(file, object, name)) return AMSA_OK;
+  attribute a = open_attribute(file, object, name);
+  bool string = a.kind == H5T_STRING && a.count == 1;
+  bool matlab = a.kind == H5T_INTEGER && H5Tget_size(a.type) == 2;
+  const char *found = string ? read_string(&a, arena) : matlab ? read_matlab_text(&a, arena) : NULL;
+  const char *fault = found ? NULL : string || matlab ? "is damaged" : "must be one string";
+  int code = close_attribute(&a, file, object, name, fault, error);
+  AMSA_TRY(amsa_arena_check(arena, error));
+  if (found) *text = found;
+  return code;
+}
+
+int amsa_h5_numbers(const amsa_h5_file *file, const char *object, const char *name, int capacity,
+                    double *values, int *count, amsa_error *error) {
+  if (!amsa_h5_has_attribute(file, object, name)) return AMSA_OK;
+  attribute a = open_attribute(file, object, name);
+  const char *fault = NULL;
+  if ((a.kind != H5T_INTEGER && a.kind != H5T_FLOAT) || a.count < 1)
+    fault = capacity == 1 ? "must be a number" : "must be numbers";
+  else if (a.count > capacity)
+    fault = capacity == 1 ? "must be one number" : "has too many entries";
+  else if (H5Aread(a.id, H5T_NATIVE_DOUBLE, values) < 0)
+    fault = "is damaged";
+  else
+    *count = (int)a.count;
+  return close_attribute(&a, file, object, name, fault, error);
+}
+
+int amsa_h5_number(const amsa_h5_file *file, const char *object, const char *name, double *value,
+                   amsa_error *error) {
+  int count = 0;
+  return amsa_h5_numbers(file, object, name, 1, value, &count, error);
+}
+
+int amsa_h5_read_texts(const amsa_h5_dataset *dataset, amsa_arena *arena, const char ***texts,
+                       amsa_error *error) {
+  if (dataset->kind != H5T_STRING || dataset->element_size > MOST_TEXT)
+    return amsa_fail(error, AMSA_BAD_INPUT, "%s: the dataset must hold strings", dataset->place);
+  amsa_arena scratch = {0};
+  size_t size = dataset->element_size;
+  int64_t batch = (1 << 20) / (int64_t)(size + 1) + 1;
+  char *elements = amsa_arena_take(&scratch, batch, size);
+  *texts = AMSA_NEW(arena, const char *, dataset->count);
+  hid_t type = H5Dget_type(dataset->id);
+  int code = amsa_arena_check(elements ? arena : &scratch, error);
+  for (int64_t first = 0; !code && first < dataset->count; first += batch) {
+    int64_t count = dataset->count - first < batch ? dataset->count - first : batch;
+    code = amsa_h5_read(dataset, type, first, count, elements, error);
+    for (int64_t i = 0; !code && i < count; i++)
+      (*texts)[first + i] = take_string(type, elements + (size_t)i * size, arena);
+  }
+  H5Tclose(type);
+  amsa_arena_release(&scratch);
+  return code ? code : amsa_arena_check(arena, error);
+}

@@ -1,0 +1,130 @@
+#include "io/output.h"
+
+#include "base/error.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define UNIQUE "XXXXXX"
+
+static int unwritable(const char *path, const char *cause, amsa_error *error) {
+  return amsa_fail(error, AMSA_BAD_INPUT, "%s: cannot be written: %s", path, cause);
+}
+
+/* Renaming onto a symbolic link would replace the link, so follow it, also if it dangles. */
+static const char *follow_links(amsa_arena *arena, const char *path) {
+  char target[PATH_MAX];
+  path = amsa_arena_print(arena, "%s", path);
+  for (int depth = 0; path && depth < 40; depth++) {
+    ssize_t length = readlink(path, target, sizeof target);
+    if (length <= 0) break;
+    const char *slash = strrchr(path, '/');
+    int kept = target[0] == '/' || !slash ? 0 : (int)(slash - path) + 1;
+    path = amsa_arena_print(arena, "%.*s%.*s", kept, path, (int)length, target);
+  }
+  return path;
+}
+
+/* The lock ends with its process, however that ends. Where the file system has no locks, runs go
+ * ahead without: each still publishes whole files, from a temporary one of its own. */
+static int take_lock(amsa_output *output, const char *path, amsa_error *error) {
+  for (int attempt = 0; attempt < 100; attempt++) {
+    int lock = open(output->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (lock < 0)
+      return unwritable(path, errno == ENOENT ? "its directory does not exist" : strerror(errno),
+                        error);
+    int fault = flock(lock, LOCK_EX | LOCK_NB) ? errno : 0;
+    struct stat held, named; /* they differ if the last holder removed the file meanwhile */
+    if (!fault && !fstat(lock, &held) && !stat(output->lock_path, &named) &&
+        held.st_ino == named.st_ino) {
+      output->lock = lock, output->locked = true;
+      return AMSA_OK;
+    }
+    close(lock);
+    if (fault == EWOULDBLOCK) break;
+    if (!fault) continue;
+    unlink(output->lock_path);
+    return AMSA_OK;
+  }
+  return amsa_fail(error, AMSA_BAD_INPUT, "%s: another run is writing this file", path);
+}
+
+/* Removes the files whose names differ from `pattern` only in its unique ending. */
+static void remove_stale(const char *directory, const char *pattern) {
+  DIR *entries = opendir(directory);
+  if (!entries) return;
+  size_t length = strlen(pattern);
+  for (struct dirent *entry = readdir(entries); entry; entry = readdir(entries))
+    if (strlen(entry->d_name) == length &&
+        !strncmp(entry->d_name, pattern, length - strlen(UNIQUE)))
+      unlinkat(dirfd(entries), entry->d_name, 0);
+  closedir(entries);
+}
+
+int amsa_output_claim(amsa_output *output, const char *path, amsa_error *error) {
+  *output = (amsa_output){0};
+  amsa_arena *arena = &output->arena;
+  const char *real = output->path = follow_links(arena, path);
+  if (!real) return amsa_arena_check(arena, error);
+  const char *slash = strrchr(real, '/'), *name = slash ? slash + 1 : real;
+  int folder = (int)(name - real);
+  struct stat status;
+  if (stat(real, &status) == 0) {
+    if (S_ISDIR(status.st_mode)) return unwritable(path, "it is a directory", error);
+    if (!S_ISREG(status.st_mode)) return unwritable(path, "it is not a regular file", error);
+    if (access(real, W_OK)) return unwritable(path, strerror(errno), error);
+  } else if (errno != ENOENT || !name[0]) {
+    return unwritable(path, name[0] ? strerror(errno) : "it names no file", error);
+  }
+  output->directory = amsa_arena_print(arena, "%.*s.", folder, real);
+  output->lock_path = amsa_arena_print(arena, "%.*s.%.230s.lock", folder, real, name);
+  char *temporary = amsa_arena_print(arena, "%.*s.%.230s.tmp-" UNIQUE, folder, real, name);
+  AMSA_TRY(amsa_arena_check(arena, error));
+  AMSA_TRY(take_lock(output, path, error));
+  if (output->locked) remove_stale(output->directory, temporary + folder);
+  int probe = mkstemp(temporary);
+  if (probe < 0) return unwritable(path, strerror(errno), error);
+  close(probe);
+  unlink(temporary); /* the writer makes it anew, with the user's usual permissions */
+  output->temporary = temporary;
+  return AMSA_OK;
+}
+
+void amsa_output_release(amsa_output *output) {
+  if (output->temporary) unlink(output->temporary);
+  if (output->locked) {
+    unlink(output->lock_path);
+    close(output->lock);
+  }
+  amsa_arena_release(&output->arena);
+  *output = (amsa_output){0};
+}
+
+/* Returns an errno. Some file systems cannot flush, which is no fault. */
+static int flush_to_disk(const char *path, int mode) {
+  int descriptor = open(path, mode | O_CLOEXEC);
+  if (descriptor < 0) return errno;
+  int fault = fsync(descriptor) && errno != EINVAL && errno != ENOTSUP ? errno : 0;
+  return close(descriptor) && !fault ? errno : fault;
+}
+
+int amsa_output_publish(const amsa_output *output, const char *path, amsa_error *error) {
+  int fault = flush_to_disk(output->temporary, O_WRONLY);
+  struct stat old;
+  if (!fault && stat(path, &old) == 0) chmod(output->temporary, old.st_mode & 0777);
+  if (!fault && rename(output->temporary, path)) fault = errno;
+  if (fault) {
+    unlink(output->temporary);
+    return amsa_fail(error, AMSA_FAILED, "%s: could not be saved: %s", path, strerror(fault));
+  }
+  flush_to_disk(output->directory, O_RDONLY); /* the file is in place whether or not this works */
+  return AMSA_OK;
+}
