@@ -37,6 +37,8 @@ typedef struct amsa_model {
   struct amsa_rewards *rewards;
   struct amsa_aggregator *aggregator;
   struct amsa_kernel *kernel;
+  double *unseen; /* NaN, shown to a callback for what the crowd lacks */
+  double *batch_densities;
   int64_t *row_next;       /* what amsa_model_row wrote last */
   double *row_probability; /* likewise */
 } amsa_model;
@@ -91,6 +93,13 @@ void amsa_model_aggregates(amsa_model *model, const double *density, const doubl
  * row_probability. A simulator's row lists its possible successors. Returns the length, at least 1.
  */
 int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action);
+
+enum { AMSA_BATCH = 256 };
+
+/* A simulator's checked step for up to AMSA_BATCH local nodes of one population; `next` is states.
+ */
+void amsa_model_step(amsa_model *model, const amsa_crowd *crowd, int count, const uint32_t *node,
+                     const int *action, uint64_t *random, int64_t *next);
 
 /* Successors drawn for every row, in place of the expectation. The same key gives the same draws.
  */

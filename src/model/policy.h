@@ -2,6 +2,7 @@
 #ifndef AMSA_MODEL_POLICY_H
 #define AMSA_MODEL_POLICY_H
 
+#include "base/elementary.h"
 #include "model/model.h"
 
 /* policy = softmax(logits) over the legal actions. `policy` may be `logits`. */
@@ -38,6 +39,25 @@ AMSA_INLINE void amsa_tile_best(int actions, const double *restrict barred,
       best[l] = value > best[l] ? value : best[l];
     }
 }
+
+/* `policy` may be `logits`. */
+AMSA_INLINE void amsa_tile_softmax(int actions, const double *barred, const double *logits,
+                                   double *policy) {
+  int64_t rows = (int64_t)actions * AMSA_LANES;
+  double top[AMSA_LANES], sum[AMSA_LANES] = {0}, x[AMSA_LANES];
+  amsa_tile_best(actions, barred, logits, top);
+  for (int64_t row = 0; row < rows; row += AMSA_LANES) {
+    for (int l = 0; l < AMSA_LANES; l++) x[l] = logits[row + l] - top[l];
+    for (int l = 0; barred && l < AMSA_LANES; l++) x[l] += barred[row + l];
+    for (int l = 0; l < AMSA_LANES; l++) sum[l] += policy[row + l] = amsa_exp_inline(x[l]);
+  }
+  for (int l = 0; l < AMSA_LANES; l++) sum[l] = 1 / sum[l];
+  for (int64_t row = 0; row < rows; row += AMSA_LANES)
+    for (int l = 0; l < AMSA_LANES; l++) policy[row + l] *= sum[l];
+}
+
+/* p log p, and 0 at 0. */
+AMSA_INLINE double amsa_p_log_p(double p) { return p * amsa_log_inline(p > 1e-300 ? p : 1e-300); }
 
 static inline const double *amsa_tile_barred(const amsa_model *model, int64_t tile) {
   return model->barred ? model->barred + tile * model->actions * AMSA_LANES : NULL;

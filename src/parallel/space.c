@@ -21,6 +21,10 @@ amsa_space amsa_space_of_rank(const amsa_team *team, int rank, int64_t states, i
                       .nodes = (end - first) * populations * AMSA_LANES};
 }
 
+double amsa_space_largest_block(int64_t states, int populations, int ranks) {
+  return (double)amsa_block_start(tiles_for(states), ranks, 1) * populations * AMSA_LANES;
+}
+
 int amsa_space_owner(const amsa_space *space, int64_t node) {
   int64_t all = tiles_for(space->states), index = node / AMSA_LANES / space->populations;
   int64_t each = all / space->team->size, extra = all % space->team->size;

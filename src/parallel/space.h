@@ -28,6 +28,9 @@ typedef struct amsa_space {
 /* The block of one rank of the team. */
 amsa_space amsa_space_of_rank(const amsa_team *team, int rank, int64_t states, int populations);
 
+/* The most nodes that one of `ranks` ranks holds, for estimates of memory. */
+double amsa_space_largest_block(int64_t states, int populations, int ranks);
+
 /* The rank that owns a global node. */
 int amsa_space_owner(const amsa_space *space, int64_t node);
 
@@ -49,6 +52,12 @@ static inline int64_t amsa_tile_state(const amsa_space *space, int64_t tile) {
 static inline int amsa_tile_lanes(const amsa_space *space, int64_t tile) {
   int64_t left = space->states - amsa_tile_state(space, tile);
   return left < AMSA_LANES ? (int)left : AMSA_LANES;
+}
+
+/* The state of a local node; `states` or more in the padding. */
+static inline int64_t amsa_node_state(const amsa_space *space, int64_t node) {
+  return amsa_tile_state(space, (int64_t)((uint64_t)node / AMSA_LANES)) +
+         (int64_t)((uint64_t)node % AMSA_LANES);
 }
 
 /* Where a node's entry in column 0 of a table is; later columns follow at strides of AMSA_LANES. */

@@ -1,0 +1,80 @@
+/* How a model stores its transitions.
+ *
+ * A successor is named by its *slot* in an extended vector: the nodes of lower ranks that this rank
+ * reaches, its own, then those of higher ranks, with AMSA_LANES spare entries at both ends.
+ *
+ * A tile is *banded* if its lanes mostly move by the same offsets. It is then a few terms, each a
+ * vector of weights for one action and one offset, and tiles with equal terms share one pattern: a
+ * grid of any size has a few hundred. Other tiles are sparse rows. The choice looks at the tile
+ * alone, so it is the same on any number of ranks. */
+#ifndef AMSA_MODEL_KERNEL_H
+#define AMSA_MODEL_KERNEL_H
+
+#include "model/model.h"
+#include "parallel/halo.h"
+
+typedef struct amsa_term {
+  int32_t action, offset;
+  int32_t diagonal; /* the position of the offset among the pattern's, in increasing order */
+} amsa_term;
+
+typedef struct amsa_pattern {
+  int32_t terms, diagonals;
+  amsa_term *term;         /* in order of action */
+  int32_t *action_start;   /* [actions + 1], into `term` */
+  int32_t *by_diagonal;    /* the terms' numbers, in order of diagonal */
+  int32_t *diagonal_start; /* [diagonals + 1], into `by_diagonal` */
+  double *weight;          /* [term][lane] */
+} amsa_pattern;
+
+typedef struct amsa_tile {
+  const amsa_pattern *pattern; /* NULL for sparse rows */
+  int32_t *start; /* sparse: [action * AMSA_LANES + lane] and an end, into the entries */
+  int32_t *slot;  /* banded: lane 0's, by diagonal. Sparse: by entry */
+  double *weight;
+  int32_t *state; /* by entry, where rows are asked for again or simulated */
+} amsa_tile;
+
+/* What a tile adds to a push is a list of *contributions*: by diagonal and lane, or by entry. */
+typedef struct amsa_export {
+  int32_t tile, contribution;
+  int64_t position; /* in the list that goes to other ranks */
+} amsa_export;
+
+typedef struct amsa_kernel {
+  amsa_tile *tile;
+  int64_t largest; /* the most weights of a tile */
+
+  int64_t slots, own;   /* the length of an extended vector, and the slot of local node 0 */
+  int64_t ghosts_below; /* how many of `ghost` come before it */
+  int32_t *ghost;       /* global nodes */
+  amsa_halo reads, writes;
+  int64_t exports;
+  amsa_export *export; /* in order of tile */
+
+  amsa_crowd crowd;
+  amsa_draws draws; /* a count of 0 for the expectation */
+
+  double *shelf[2], *arrivals; /* extended vectors */
+  double *outgoing, *flow, *contributions, *drawn;
+  uint64_t *words;
+} amsa_kernel;
+
+/* Local. Reads a tile's rows from the game, with global nodes in place of slots. */
+typedef struct amsa_tile_reader amsa_tile_reader;
+amsa_tile_reader *amsa_tile_reader_open(const amsa_model *model, amsa_arena *scratch);
+int amsa_tile_read(amsa_model *model, amsa_tile_reader *reader, const amsa_crowd *crowd,
+                   int64_t tile, amsa_error *error);
+
+/* A tile's weights as the shares of kernel->draws, in kernel->drawn. */
+const double *amsa_tile_draw(amsa_model *model, int64_t tile);
+
+static inline int64_t amsa_tile_slots(const amsa_model *model, const amsa_tile *tile) {
+  return tile->pattern ? tile->pattern->diagonals : tile->start[model->actions * AMSA_LANES];
+}
+
+static inline int64_t amsa_tile_weights(const amsa_model *model, const amsa_tile *tile) {
+  return tile->pattern ? (int64_t)tile->pattern->terms * AMSA_LANES : amsa_tile_slots(model, tile);
+}
+
+#endif

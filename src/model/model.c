@@ -1,0 +1,176 @@
+/* Opening a model: the block, its legal actions and its initial distribution. */
+#include "model/parts.h"
+#include "model/policy.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+amsa_field amsa_model_field(const amsa_model *model, const amsa_crowd *crowd, int64_t node) {
+  int population = amsa_tile_population(&model->space, node / AMSA_LANES);
+  const double *all =
+      crowd->density ? crowd->density + node - population * AMSA_LANES : model->unseen;
+  return (amsa_field){.time = crowd->time,
+                      .population = population,
+                      .aggregates = crowd->aggregates ? crowd->aggregates : model->unseen,
+                      .density = all + population * AMSA_LANES,
+                      .densities = all,
+                      .stride = AMSA_LANES};
+}
+
+void amsa_model_fault(amsa_model *model, int64_t node, int action, const char *format, ...) {
+  if (model->fault.code) return;
+  const amsa_game_info *info = model->info;
+  char cause[512], actions[64] = "", population[32] = "";
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(cause, sizeof cause, format, arguments);
+  va_end(arguments);
+  if (action >= 0 && info->kind == AMSA_ZERO_SUM)
+    snprintf(actions, sizeof actions, ", actions %d and %d", action / info->actions2,
+             action % info->actions2);
+  else if (action >= 0)
+    snprintf(actions, sizeof actions, ", action %d", action);
+  if (info->populations > 1)
+    snprintf(population, sizeof population, "population %d, ",
+             amsa_tile_population(&model->space, node / AMSA_LANES));
+  amsa_fail(&model->fault, AMSA_BAD_INPUT, "game %s: %sstate %" PRId64 "%s: %s",
+            model->game->calls.name, population, amsa_node_state(&model->space, node), actions,
+            cause);
+}
+
+static int find_illegal_actions(amsa_model *model, amsa_error *error) {
+  const amsa_game_instance *game = model->game;
+  for (int64_t node = 0; game->calls.legal && node < model->space.nodes; node++) {
+    int64_t state = amsa_node_state(&model->space, node);
+    if (state >= model->space.states) continue;
+    int population = amsa_tile_population(&model->space, node / AMSA_LANES), legal = model->actions;
+    for (int action = 0; action < model->actions; action++) {
+      if (game->calls.legal(game->data, state, population, action)) continue;
+      if (!model->barred) model->barred = AMSA_NEW(&model->arena, double, model->table);
+      if (!model->barred) return amsa_arena_check(&model->arena, error);
+      model->barred[amsa_table_at(node, model->actions) + (int64_t)action * AMSA_LANES] = -INFINITY;
+      legal--;
+    }
+    if (!legal) amsa_model_fault(model, node, -1, "no action is legal");
+  }
+  return AMSA_OK;
+}
+
+static void read_initial(amsa_model *model) {
+  const amsa_game_instance *game = model->game;
+  const amsa_space *space = &model->space;
+  const amsa_reals *given = &game->terms.initial;
+  for (int64_t tile = 0; tile < space->tiles; tile++) {
+    int population = amsa_tile_population(space, tile), lanes = amsa_tile_lanes(space, tile);
+    int64_t first = amsa_tile_state(space, tile);
+    int64_t listed = first + (given->count > space->states ? population * space->states : 0);
+    double *mass = model->initial + tile * AMSA_LANES;
+    for (int l = 0; l < lanes; l++) mass[l] = given->count ? given->values[listed + l] : 0;
+    if (!given->count && game->calls.initial)
+      game->calls.initial(game->data, population, first, lanes, mass);
+    for (int l = 0; l < lanes; l++) {
+      if (!given->count && !game->calls.initial) mass[l] = 1 / (double)space->states;
+      if (!(mass[l] >= 0 && mass[l] < INFINITY))
+        amsa_model_fault(model, tile * AMSA_LANES + l, -1, "its initial mass is %g", mass[l]);
+    }
+  }
+}
+
+/* Collective. Typed numbers, such as three times 0.333, are rescaled. */
+static int normalise_initial(amsa_model *model, amsa_error *error) {
+  const amsa_space *space = &model->space;
+  bool typed = model->game->terms.initial.count > 0;
+  double totals[AMSA_MAX_POPULATIONS];
+  amsa_space_totals(space, model->initial, totals);
+  for (int p = 0; p < space->populations; p++) {
+    if (!(fabs(totals[p] - 1) <= (typed ? 0.01 + 1e-9 : 1e-6)))
+      return amsa_fail(error, AMSA_BAD_INPUT, "game.initial: the %s sums to %.10g, not 1",
+                       typed ? "list" : "game's initial distribution", totals[p]);
+    if (fabs(totals[p] - 1) > 1e-6)
+      amsa_note(error, "game.initial sums to %.10g and was rescaled to 1", totals[p]);
+  }
+  for (int64_t node = 0; node < space->nodes; node++) {
+    double total = totals[amsa_tile_population(space, node / AMSA_LANES)];
+    if (fabs(total - 1) > 1e-14) model->initial[node] /= total;
+  }
+  return AMSA_OK;
+}
+
+static int load_block(amsa_model *model, amsa_error *error) {
+  const amsa_game_instance *game = model->game;
+  const amsa_game_info *info = model->info;
+  int64_t unseen = (int64_t)info->populations * AMSA_BATCH + info->aggregates;
+  model->unseen = AMSA_NEW(&model->arena, double, unseen);
+  model->batch_densities = AMSA_NEW(&model->arena, double, info->populations *AMSA_BATCH);
+  model->initial = AMSA_NEW(&model->arena, double, model->space.nodes);
+  int64_t longest = model->simulator && !game->calls.successors ? info->states : info->successors;
+  model->row_next = AMSA_NEW(&model->arena, int64_t, longest);
+  model->row_probability = AMSA_NEW(&model->arena, double, longest);
+  AMSA_TRY(amsa_arena_check(&model->arena, error));
+  for (int64_t i = 0; i < unseen; i++) model->unseen[i] = NAN;
+  if (game->calls.load)
+    AMSA_TRY(
+        game->calls.load(game->data, model->space.first_state, model->space.local_states, error));
+  AMSA_TRY(find_illegal_actions(model, error));
+  read_initial(model);
+  return amsa_aggregates_open(model, error);
+}
+
+static int agree(amsa_model *model, int code, amsa_error *error) {
+  if (!code && model->fault.code)
+    code = amsa_fail(error, model->fault.code, "%s", model->fault.message);
+  return amsa_team_agree(model->space.team, code, error);
+}
+
+/* Rewards and transitions are first read where the uniform policy starts. */
+static int open_at_start(amsa_model *model, amsa_arena *scratch, amsa_error *error) {
+  bool by_action = model->info->aggregation == AMSA_BY_ACTION;
+  double *aggregates = AMSA_NEW(scratch, double, model->info->aggregates);
+  double *policy = AMSA_NEW(scratch, double, by_action ? model->table : 0);
+  AMSA_TRY(agree(model, amsa_arena_check(scratch, error), error));
+  if (by_action) amsa_policy_uniform(model, policy);
+  amsa_model_aggregates(model, model->initial, policy, aggregates);
+  amsa_crowd start = {.density = model->initial, .aggregates = aggregates};
+  AMSA_TRY(agree(model, amsa_rewards_open(model, &start, error), error));
+  return agree(model, amsa_kernel_open(model, &start, error), error);
+}
+
+int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_team *team,
+                    amsa_error *error) {
+  const amsa_game_info *info = &game->info;
+  *model =
+      (amsa_model){.game = game,
+                   .info = info,
+                   .space = amsa_space_of_rank(team, team->rank, info->states, info->populations),
+                   .actions = amsa_game_width(info),
+                   .layers = info->horizon ? info->horizon : 1,
+                   .simulator = !game->calls.transition,
+                   .moving = info->transition_sees != 0};
+  model->table = model->space.nodes * model->actions;
+  AMSA_TRY(agree(model, load_block(model, error), error));
+  AMSA_TRY(normalise_initial(model, error));
+  amsa_arena scratch = {0};
+  int code = open_at_start(model, &scratch, error);
+  amsa_arena_release(&scratch);
+  return code;
+}
+
+void amsa_model_close(amsa_model *model) { amsa_arena_release(&model->arena); }
+
+double amsa_model_bytes(const amsa_game_instance *game, int ranks) {
+  const amsa_game_info *info = &game->info;
+  double tables = (game->calls.legal != NULL) + (game->calls.reward && !info->reward_sees);
+  double per_node =
+      8 * (4 + tables * amsa_game_width(info)) + amsa_kernel_bytes_per_node(game, ranks);
+  return amsa_space_largest_block(info->states, info->populations, ranks) * per_node;
+}
+
+amsa_array amsa_model_vectors(const amsa_model *model, const char *name, double *data) {
+  return amsa_array_tiled(name, data, &model->space, model->info->horizon);
+}
+
+amsa_array amsa_model_tables(const amsa_model *model, const char *name, double *data) {
+  return amsa_array_widen(amsa_model_vectors(model, name, data), "action", model->actions);
+}

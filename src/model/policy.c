@@ -1,0 +1,99 @@
+#include "model/policy.h"
+
+#include "base/elementary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Rows typed to three places, or saved in single precision, miss 1 by up to this much. */
+static const double row_tolerance = 1e-2;
+
+AMSA_VECTORISED(, amsa_policy_softmax,
+                (const amsa_model *model, const double *logits, double *policy),
+                (model, logits, policy)) {
+  int64_t rows = (int64_t)model->actions * AMSA_LANES;
+  for (int64_t tile = 0; tile < model->space.tiles; tile++)
+    amsa_tile_softmax(model->actions, amsa_tile_barred(model, tile), logits + tile * rows,
+                      policy + tile * rows);
+}
+
+AMSA_VECTORISED(, amsa_policy_softmax_node,
+                (const amsa_model *model, const double *logits, int64_t node, double *probability),
+                (model, logits, node, probability)) {
+  enum { GROUP = 16 }; /* a fixed length, so that the exponentials leave no scalar remainder */
+  int actions = model->actions;
+  int64_t at = amsa_table_at(node, actions);
+  double top = -INFINITY, sum = 0;
+  for (int a = 0; a < actions; a++, at += AMSA_LANES) {
+    probability[a] = model->barred ? logits[at] + model->barred[at] : logits[at];
+    top = probability[a] > top ? probability[a] : top;
+  }
+  for (int first = 0; first < actions; first += GROUP) {
+    int count = actions - first < GROUP ? actions - first : GROUP;
+    double group[GROUP] = {0};
+    for (int i = 0; i < count; i++) group[i] = probability[first + i] - top;
+    for (int i = 0; i < GROUP; i++) group[i] = amsa_exp_inline(group[i]);
+    for (int i = 0; i < count; i++) sum += probability[first + i] = group[i];
+  }
+  double scale = 1 / sum;
+  for (int a = 0; a < actions; a++) probability[a] *= scale;
+}
+
+void amsa_policy_uniform(const amsa_model *model, double *policy) {
+  memset(policy, 0, (size_t)model->table * sizeof *policy);
+  amsa_policy_softmax(model, policy, policy);
+}
+
+AMSA_VECTORISED(, amsa_policy_logits,
+                (const amsa_model *model, const double *policy, double *logits),
+                (model, policy, logits)) {
+  for (int64_t i = 0; i < model->layers * model->table; i++)
+    logits[i] = amsa_log_inline(policy[i] > 1e-300 ? policy[i] : 1e-300);
+  for (int64_t layer = 0; layer < model->layers; layer++)
+    amsa_space_clear_padding(&model->space, model->actions, logits + layer * model->table);
+}
+
+static int check_row(const amsa_model *model, int64_t node, double *row, amsa_error *error) {
+  bool padding = amsa_node_state(&model->space, node) >= model->space.states;
+  double sum = 0;
+  for (int64_t a = 0; a < model->actions; a++) {
+    double *p = &row[a * AMSA_LANES];
+    if (padding) *p = 1.0 / model->actions;
+    if (!(*p >= 0 && *p < INFINITY))
+      return amsa_fail(error, AMSA_BAD_INPUT, "action %" PRId64 " has the probability %g", a, *p);
+    if (!amsa_model_legal(model, node, (int)a)) {
+      if (*p > 1e-12)
+        return amsa_fail(error, AMSA_BAD_INPUT,
+                         "the illegal action %" PRId64 " has the probability %g", a, *p);
+      *p = 0;
+    }
+    sum += *p;
+  }
+  if (fabs(sum - 1) > row_tolerance)
+    return amsa_fail(error, AMSA_BAD_INPUT, "its probabilities sum to %.10g, not 1", sum);
+  if (fabs(sum - 1) > 1e-5)
+    amsa_note(error, "the policy has rows that sum to %.10g; they were rescaled to 1", sum);
+  /* A solution that is read back keeps its bits, and so its metrics. */
+  for (int64_t a = 0; fabs(sum - 1) > 1e-13 && a < model->actions; a++) row[a * AMSA_LANES] /= sum;
+  return AMSA_OK;
+}
+
+static int check_rows(const amsa_model *model, double *policy, amsa_error *error) {
+  for (int64_t layer = 0; layer < model->layers; layer++)
+    for (int64_t node = 0; node < model->space.nodes; node++) {
+      if (!check_row(model, node,
+                     policy + layer * model->table + amsa_table_at(node, model->actions), error))
+        continue;
+      amsa_error_place(error, "state %" PRId64, amsa_node_state(&model->space, node));
+      if (model->space.populations > 1)
+        amsa_error_place(error, "population %d",
+                         amsa_tile_population(&model->space, node / AMSA_LANES));
+      if (model->info->horizon) amsa_error_place(error, "time %" PRId64, layer);
+      return amsa_error_place(error, "policy");
+    }
+  return AMSA_OK;
+}
+
+int amsa_policy_check(const amsa_model *model, double *policy, amsa_error *error) {
+  return amsa_team_agree(model->space.team, check_rows(model, policy, error), error);
+}

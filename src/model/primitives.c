@@ -1,0 +1,164 @@
+/* Push and Backup over a block's transitions.
+ *
+ * A push adds the contributions to each node in the order of their tiles: first those that lower
+ * ranks sent, then its own, then those of higher ranks. That is the order on one rank too. */
+#include "model/kernel.h"
+
+#include <string.h>
+
+static void refresh_row(amsa_model *model, const amsa_crowd *crowd, int64_t t, int row) {
+  const amsa_tile *tile = &model->kernel->tile[t];
+  int64_t node = t * AMSA_LANES + row % AMSA_LANES;
+  int32_t start = tile->start[row], length = tile->start[row + 1] - start;
+  int count = amsa_model_row(model, crowd, node, row / AMSA_LANES);
+  int64_t changed = count != length;
+  for (int i = 0; count == length && i < count; i++)
+    changed |= model->row_next[i] ^ tile->state[start + i];
+  if (changed)
+    amsa_model_fault(model, node, row / AMSA_LANES,
+                     "its list of successors changed with the field; always list all, with "
+                     "probability 0 if need be");
+  else
+    memcpy(tile->weight + start, model->row_probability, (size_t)count * sizeof(double));
+}
+
+void amsa_model_freeze(amsa_model *model, const amsa_crowd *crowd, const amsa_draws *draws) {
+  amsa_kernel *kernel = model->kernel;
+  kernel->crowd = *crowd;
+  kernel->draws = draws ? *draws : (amsa_draws){0};
+  if (!model->moving || model->simulator) return;
+  for (int64_t t = 0; t < model->space.tiles; t++)
+    for (int row = 0; row < model->actions * AMSA_LANES; row++)
+      if (kernel->tile[t].start[row + 1] > kernel->tile[t].start[row])
+        refresh_row(model, crowd, t, row);
+}
+
+AMSA_INLINE const double *weights_of(amsa_model *model, int64_t tile) {
+  return model->kernel->draws.count ? amsa_tile_draw(model, tile)
+                                    : model->kernel->tile[tile].weight;
+}
+
+/* sum[lane] = what a banded tile sends along one diagonal. */
+AMSA_INLINE void diagonal_flow(const amsa_pattern *pattern, int32_t diagonal,
+                               const double *restrict weight, const double *restrict flow,
+                               double *restrict sum) {
+  for (int l = 0; l < AMSA_LANES; l++) sum[l] = 0;
+  for (int32_t i = pattern->diagonal_start[diagonal]; i < pattern->diagonal_start[diagonal + 1];
+       i++) {
+    int64_t term = pattern->by_diagonal[i];
+    const double *w = weight + term * AMSA_LANES,
+                 *from = flow + pattern->term[term].action * AMSA_LANES;
+    for (int l = 0; l < AMSA_LANES; l++) sum[l] += w[l] * from[l];
+  }
+}
+
+/* Adds a tile's contributions to `arrivals`, or else lists them. */
+AMSA_INLINE void push_tile(amsa_model *model, int64_t t, const double *density,
+                           const double *policy, double *arrivals) {
+  amsa_kernel *kernel = model->kernel;
+  const amsa_tile *tile = &kernel->tile[t];
+  int64_t rows = (int64_t)model->actions * AMSA_LANES;
+  const double *weight = weights_of(model, t);
+  const double *restrict mass = density + t * AMSA_LANES, *restrict share = policy + t * rows;
+  double *restrict flow = kernel->flow;
+  for (int64_t row = 0; row < rows; row += AMSA_LANES)
+    for (int l = 0; l < AMSA_LANES; l++) flow[row + l] = mass[l] * share[row + l];
+
+  for (int32_t d = 0; tile->pattern && d < tile->pattern->diagonals; d++) {
+    double sum[AMSA_LANES];
+    diagonal_flow(tile->pattern, d, weight, flow, sum);
+    double *to =
+        arrivals ? arrivals + tile->slot[d] : kernel->contributions + (int64_t)d * AMSA_LANES;
+    for (int l = 0; l < AMSA_LANES; l++) to[l] = arrivals ? to[l] + sum[l] : sum[l];
+  }
+  for (int64_t row = 0; !tile->pattern && row < rows; row++) {
+    double leaving = flow[row];
+    for (int32_t i = tile->start[row], end = tile->start[row + 1]; i < end; i++) {
+      if (arrivals)
+        arrivals[tile->slot[i]] += weight[i] * leaving;
+      else
+        kernel->contributions[i] = weight[i] * leaving;
+    }
+  }
+}
+
+AMSA_VECTORISED(, amsa_model_push,
+                (amsa_model * model, const double *density, const double *policy, double *next),
+                (model, density, policy, next)) {
+  amsa_kernel *kernel = model->kernel;
+  for (int64_t i = 0; i < kernel->exports; i++) {
+    const amsa_export *export = &kernel->export[i];
+    if (i == 0 || export->tile != export[-1].tile)
+      push_tile(model, export->tile, density, policy, NULL);
+    kernel->outgoing[export->position] = kernel->contributions[export->contribution];
+  }
+  amsa_halo *halo = &kernel->writes;
+  amsa_halo_deliver(halo, kernel->outgoing);
+
+  double *arrivals = kernel->arrivals, *own = arrivals + kernel->own;
+  if (!arrivals) __builtin_unreachable(); /* lets the compiler drop push_tile's other case */
+  memset(arrivals, 0, (size_t)kernel->slots * sizeof(double));
+  for (int64_t i = 0; i < halo->served_below; i++) own[halo->node[i]] += halo->buffer[i];
+  for (int64_t t = 0; t < model->space.tiles; t++) push_tile(model, t, density, policy, arrivals);
+  for (int64_t i = halo->served_below; i < halo->served; i++) own[halo->node[i]] += halo->buffer[i];
+  memcpy(next, own, (size_t)model->space.nodes * sizeof(double));
+  model->passes++;
+}
+
+const double *amsa_model_share(amsa_model *model, const double *vector, int shelf) {
+  amsa_kernel *kernel = model->kernel;
+  double *own = kernel->shelf[shelf] + kernel->own, *below = own - kernel->ghosts_below;
+  memcpy(own, vector, (size_t)model->space.nodes * sizeof(double));
+  amsa_halo_fetch(&kernel->reads, vector, below, below + model->space.nodes);
+  model->passes++;
+  return kernel->shelf[shelf];
+}
+
+AMSA_VECTORISED(, amsa_model_backup,
+                (amsa_model * model, int64_t t, const double *shared, double *mean),
+                (model, t, shared, mean)) {
+  const amsa_tile *tile = &model->kernel->tile[t];
+  const amsa_pattern *pattern = tile->pattern;
+  const double *weight = weights_of(model, t);
+  for (int64_t action = 0; pattern && action < model->actions; action++) {
+    double sum[AMSA_LANES];
+    for (int l = 0; l < AMSA_LANES; l++) sum[l] = 0;
+    for (int64_t i = pattern->action_start[action]; i < pattern->action_start[action + 1]; i++) {
+      const double *w = weight + i * AMSA_LANES,
+                   *value = shared + tile->slot[pattern->term[i].diagonal];
+      for (int l = 0; l < AMSA_LANES; l++) sum[l] += w[l] * value[l];
+    }
+    for (int l = 0; l < AMSA_LANES; l++) mean[action * AMSA_LANES + l] = sum[l];
+  }
+  for (int row = 0; !pattern && row < model->actions * AMSA_LANES; row++) {
+    /* Two chains of additions halve the wait for each. */
+    double even = 0, odd = 0;
+    int32_t i = tile->start[row], end = tile->start[row + 1];
+    for (; i + 1 < end; i += 2) {
+      even += weight[i] * shared[tile->slot[i]];
+      odd += weight[i + 1] * shared[tile->slot[i + 1]];
+    }
+    mean[row] = (i < end ? even + weight[i] * shared[tile->slot[i]] : even) + odd;
+  }
+}
+
+void amsa_model_backup_all(amsa_model *model, const double *vector, double *table) {
+  const double *shared = amsa_model_share(model, vector, 0);
+  for (int64_t tile = 0; tile < model->space.tiles; tile++)
+    amsa_model_backup(model, tile, shared, table + tile * model->actions * AMSA_LANES);
+}
+
+void amsa_model_visit(amsa_model *model, int64_t t, amsa_visit *visit, void *context) {
+  const amsa_tile *tile = &model->kernel->tile[t];
+  const double *weight = weights_of(model, t);
+  for (int64_t i = 0; tile->pattern && i < tile->pattern->terms; i++) {
+    amsa_term term = tile->pattern->term[i];
+    for (int l = 0; l < AMSA_LANES; l++)
+      if (weight[i * AMSA_LANES + l] > 0)
+        visit(context, term.action * AMSA_LANES + l, tile->slot[term.diagonal] + l,
+              weight[i * AMSA_LANES + l]);
+  }
+  for (int row = 0; !tile->pattern && row < model->actions * AMSA_LANES; row++)
+    for (int32_t i = tile->start[row]; i < tile->start[row + 1]; i++)
+      if (weight[i] > 0) visit(context, row, tile->slot[i], weight[i]);
+}

@@ -1,0 +1,124 @@
+/* Rewards in the layout of tables, checked. A `reward` that sees nothing is tabulated once. */
+#include "model/parts.h"
+#include "model/policy.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+struct amsa_rewards {
+  double *fixed;   /* the table of `reward`, or NULL */
+  double *written; /* [lane][action], as the game writes a tile */
+};
+
+typedef void reward_call(const void *, const amsa_field *, int64_t, int, double *);
+
+static double checked(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action,
+                      double reward) {
+  if (fabs(reward) < INFINITY) return reward;
+  amsa_model_fault(
+      model, node, action, "the reward at time %" PRId64 " is %g%s", crowd->time, reward,
+      isnan(reward) && !crowd->density ? " (does it read a field that reward_sees leaves out?)"
+                                       : "");
+  return 0;
+}
+
+static void call(const amsa_model *model, reward_call *function, const amsa_crowd *crowd,
+                 int64_t node, int count, double *out) {
+  amsa_field field = amsa_model_field(model, crowd, node);
+  function(model->game->data, &field, amsa_node_state(&model->space, node), count, out);
+}
+
+/* A reward for each lane of a tile. */
+AMSA_INLINE void call_for_states(amsa_model *model, reward_call *function, const amsa_crowd *crowd,
+                                 int64_t tile, double *out) {
+  for (int l = 0; l < AMSA_LANES; l++) out[l] = 0;
+  if (!function) return;
+  call(model, function, crowd, tile * AMSA_LANES, amsa_tile_lanes(&model->space, tile), out);
+  int64_t bad = 0;
+  for (int l = 0; l < AMSA_LANES; l++) bad |= !(fabs(out[l]) < INFINITY);
+  for (int l = 0; bad && l < AMSA_LANES; l++)
+    out[l] = checked(model, crowd, tile * AMSA_LANES + l, -1, out[l]);
+}
+
+static void call_for_actions(amsa_model *model, const amsa_crowd *crowd, int64_t tile,
+                             double *reward) {
+  int64_t actions = model->actions;
+  int lanes = amsa_tile_lanes(&model->space, tile);
+  const double *barred = amsa_tile_barred(model, tile), *written = model->rewards->written;
+  call(model, model->game->calls.reward, crowd, tile * AMSA_LANES, lanes, model->rewards->written);
+  for (int64_t a = 0, row = 0; a < actions; a++)
+    for (int l = 0; l < AMSA_LANES; l++, row++) {
+      bool paid = l < lanes && !(barred && barred[row] != 0);
+      reward[row] =
+          paid ? checked(model, crowd, tile * AMSA_LANES + l, (int)a, written[l * actions + a]) : 0;
+    }
+}
+
+AMSA_VECTORISED(, amsa_model_tile_rewards,
+                (amsa_model * model, const amsa_crowd *crowd, int64_t tile, double *reward),
+                (model, crowd, tile, reward)) {
+  int64_t rows = (int64_t)model->actions * AMSA_LANES;
+  const double *barred = amsa_tile_barred(model, tile), *by_action = NULL;
+  double by_state[AMSA_LANES];
+  call_for_states(model, model->game->calls.state_reward, crowd, tile, by_state);
+  if (model->rewards->fixed) {
+    by_action = model->rewards->fixed + tile * rows;
+  } else if (model->game->calls.reward) {
+    call_for_actions(model, crowd, tile, reward);
+    by_action = reward;
+  }
+  for (int64_t row = 0; row < rows; row += AMSA_LANES) {
+    double sum[AMSA_LANES];
+    for (int l = 0; l < AMSA_LANES; l++)
+      sum[l] = by_action ? by_action[row + l] + by_state[l] : by_state[l];
+    for (int l = 0; barred && l < AMSA_LANES; l++) sum[l] = barred[row + l] == 0 ? sum[l] : 0;
+    for (int l = 0; l < AMSA_LANES; l++) reward[row + l] = sum[l];
+  }
+}
+
+void amsa_model_node_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t node,
+                             double *reward) {
+  const amsa_game *calls = &model->game->calls;
+  const double *fixed = model->rewards->fixed;
+  int64_t at = amsa_table_at(node, model->actions);
+  double by_state = 0;
+  if (calls->state_reward) call(model, calls->state_reward, crowd, node, 1, &by_state);
+  by_state = checked(model, crowd, node, -1, by_state);
+  if (calls->reward && !fixed) call(model, calls->reward, crowd, node, 1, reward);
+  for (int a = 0; a < model->actions; a++, at += AMSA_LANES) {
+    if (model->barred && model->barred[at] != 0)
+      reward[a] = 0;
+    else
+      reward[a] = by_state + (fixed           ? fixed[at]
+                              : calls->reward ? checked(model, crowd, node, a, reward[a])
+                                              : 0);
+  }
+}
+
+void amsa_model_rewards(amsa_model *model, const amsa_crowd *crowd, double *table) {
+  for (int64_t tile = 0; tile < model->space.tiles; tile++)
+    amsa_model_tile_rewards(model, crowd, tile, table + tile * model->actions * AMSA_LANES);
+}
+
+void amsa_model_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, double *vector) {
+  for (int64_t tile = 0; tile < model->space.tiles; tile++)
+    call_for_states(model, model->game->calls.terminal_reward, crowd, tile,
+                    vector + tile * AMSA_LANES);
+}
+
+int amsa_rewards_open(amsa_model *model, const amsa_crowd *start, amsa_error *error) {
+  int64_t rows = (int64_t)model->actions * AMSA_LANES;
+  bool tabulate = model->game->calls.reward && !model->info->reward_sees;
+  struct amsa_rewards *rewards = model->rewards = AMSA_NEW(&model->arena, struct amsa_rewards, 1);
+  double *written = AMSA_NEW(&model->arena, double, rows),
+         *tried = AMSA_NEW(&model->arena, double, rows);
+  double *fixed = tabulate ? AMSA_NEW(&model->arena, double, model->table) : NULL;
+  AMSA_TRY(amsa_arena_check(&model->arena, error));
+  *rewards = (struct amsa_rewards){.fixed = fixed, .written = written};
+  for (int64_t tile = 0; tile < model->space.tiles; tile++) {
+    if (tabulate) call_for_actions(model, &(amsa_crowd){0}, tile, fixed + tile * rows);
+    amsa_model_tile_rewards(model, start, tile, tried);
+  }
+  return AMSA_OK;
+}

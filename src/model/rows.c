@@ -1,0 +1,112 @@
+/* Asking the game for transitions, and checking what it answers. */
+#include "model/model.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static const double sum_tolerance = 1e-9;
+static const double rounding = 1e-12; /* a probability this far below 0 is taken as 0 */
+
+/* Quick, for every row; explain_row then finds the cause. */
+AMSA_VECTORISED(static, inspect_row,
+                (int count, int64_t states, const int64_t *restrict next,
+                 double *restrict probability, bool *sound),
+                (count, states, next, probability, sound)) {
+  int64_t bad = 0;
+  for (int i = 0; i < count; i++) {
+    bad |= ((uint64_t)next[i] >= (uint64_t)states) | !(probability[i] >= -rounding);
+    probability[i] = probability[i] < 0 && probability[i] >= -rounding ? 0 : probability[i];
+  }
+  double part[4] = {0};
+  int i = 0;
+  for (; i + 4 <= count; i += 4)
+    for (int l = 0; l < 4; l++) part[l] += probability[i + l];
+  double sum = (part[0] + part[2]) + (part[1] + part[3]);
+  for (; i < count; i++) sum += probability[i];
+  *sound = !bad && fabs(sum - 1) <= sum_tolerance;
+}
+
+static void explain_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action,
+                        int count) {
+  if (count < 1 ||
+      (count > model->info->successors && (!model->simulator || model->game->calls.successors))) {
+    amsa_model_fault(model, node, action, "it has %d successors, not from 1 to %" PRId64, count,
+                     model->info->successors);
+    return;
+  }
+  const char *when = model->moving ? " in a mean field that the run reached" : "";
+  double sum = 0;
+  for (int i = 0; i < count; i++) {
+    int64_t next = model->row_next[i];
+    double probability = model->row_probability[i];
+    if (next < 0 || next >= model->info->states)
+      amsa_model_fault(model, node, action, "its successor %" PRId64 " is not a state", next);
+    if (!(probability >= 0))
+      amsa_model_fault(model, node, action, "the probability of successor %" PRId64 " is %g%s",
+                       next, probability,
+                       isnan(probability) && !crowd->density
+                           ? " (does it read a field that transition_sees leaves out?)"
+                           : when);
+    sum += probability;
+  }
+  amsa_model_fault(model, node, action, "its transition probabilities sum to %.12g, not 1%s", sum,
+                   when);
+}
+
+static int list_successors(amsa_model *model, int64_t state, int population, int action) {
+  const amsa_game_instance *game = model->game;
+  int count = (int)model->info->states;
+  if (game->calls.successors) {
+    count = game->calls.successors(game->data, state, population, action, model->row_next);
+    if (count > model->info->successors) return count;
+  } else {
+    for (int i = 0; i < count; i++) model->row_next[i] = i;
+  }
+  for (int i = 0; i < count; i++) model->row_probability[i] = i == 0;
+  return count;
+}
+
+int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action) {
+  static const amsa_crowd nobody = {0};
+  const amsa_game_instance *game = model->game;
+  if (!model->moving) crowd = &nobody;
+  amsa_field field = amsa_model_field(model, crowd, node);
+  int64_t state = amsa_node_state(&model->space, node);
+  int count = model->simulator ? list_successors(model, state, field.population, action)
+                               : game->calls.transition(game->data, &field, state, action,
+                                                        model->row_next, model->row_probability);
+  bool sound = count >= 1 &&
+               (count <= model->info->successors || (model->simulator && !game->calls.successors));
+  if (sound)
+    inspect_row(count, model->info->states, model->row_next, model->row_probability, &sound);
+  if (sound) return count;
+  explain_row(model, crowd, node, action, count);
+  model->row_next[0] = state;
+  model->row_probability[0] = 1;
+  return 1;
+}
+
+void amsa_model_step(amsa_model *model, const amsa_crowd *crowd, int count, const uint32_t *node,
+                     const int *action, uint64_t *random, int64_t *next) {
+  if (count == 0) return;
+  int64_t state[AMSA_BATCH];
+  for (int i = 0; i < count; i++) state[i] = amsa_node_state(&model->space, node[i]);
+  amsa_field field = amsa_model_field(model, crowd, node[0]);
+  field.densities = model->unseen;
+  if (crowd->density && (model->info->transition_sees & AMSA_SEES_DENSITY)) {
+    field.densities = model->batch_densities;
+    for (int p = 0; p < model->space.populations; p++)
+      for (int i = 0; i < count; i++)
+        model->batch_densities[p * AMSA_BATCH + i] =
+            crowd->density[(int64_t)node[i] + (p - field.population) * AMSA_LANES];
+  }
+  field.stride = AMSA_BATCH;
+  field.density = field.densities + field.population * field.stride;
+  model->game->calls.step(model->game->data, &field, count, state, action, random, next);
+  for (int i = 0; i < count; i++) {
+    if (next[i] >= 0 && next[i] < model->info->states) continue;
+    amsa_model_fault(model, node[i], action[i], "`step` gave %" PRId64 ", which is not a state",
+                     next[i]);
+    next[i] = state[i];
+  }
+}

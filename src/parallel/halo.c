@@ -1,0 +1,113 @@
+#include "parallel/halo.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+enum { TAG = 1 };
+
+static int group_by_owner(amsa_halo *halo, const amsa_space *space, int64_t count,
+                          const int32_t *nodes, amsa_arena *arena, amsa_error *error) {
+  for (int64_t i = 0; i < count; i++) {
+    int rank = amsa_space_owner(space, nodes[i]);
+    if (!halo->owners || halo->owner[halo->owners - 1].rank != rank) {
+      halo->owner = amsa_arena_grow(arena, halo->owner, halo->owners + 1, sizeof(amsa_peer));
+      AMSA_TRY(amsa_arena_check(arena, error));
+      halo->owner[halo->owners++] = (amsa_peer){rank, i, 0};
+    }
+    if (++halo->owner[halo->owners - 1].count > INT_MAX)
+      return amsa_fail(error, AMSA_BAD_INPUT,
+                       "game: two ranks share over 2^31 transitions; use more ranks");
+  }
+  return AMSA_OK;
+}
+
+/* How far round the ring of ranks any rank's owners lie. Only ranks that near exchange counts, so a
+ * game with local moves is set up in constant time on any number of ranks. */
+static int find_reach(const amsa_halo *halo) {
+  double reach = 0;
+  for (int i = 0; i < halo->owners; i++) {
+    int apart = abs(halo->owner[i].rank - halo->team->rank);
+    if (2 * apart > halo->team->size) apart = halo->team->size - apart;
+    if (apart > reach) reach = apart;
+  }
+  amsa_team_max(halo->team, 1, &reach);
+  return (int)reach;
+}
+
+/* `counts` has two entries for each rank. */
+static void find_askers(amsa_halo *halo, int reach, int64_t *counts) {
+  const amsa_team *team = halo->team;
+  int64_t *asked_of = counts, *asked_by = counts + team->size;
+  for (int i = 0; i < halo->owners; i++) asked_of[halo->owner[i].rank] = halo->owner[i].count;
+  int pending = 0;
+  for (int rank = 0; rank < team->size; rank++) {
+    int apart = abs(rank - team->rank);
+    if (apart == 0 || (apart > reach && team->size - apart > reach)) continue;
+    MPI_Irecv(&asked_by[rank], 1, MPI_INT64_T, rank, TAG, team->comm, &halo->requests[pending++]);
+    MPI_Isend(&asked_of[rank], 1, MPI_INT64_T, rank, TAG, team->comm, &halo->requests[pending++]);
+  }
+  MPI_Waitall(pending, halo->requests, MPI_STATUSES_IGNORE);
+  for (int rank = 0; rank < team->size; rank++) {
+    if (!asked_by[rank]) continue;
+    halo->asker[halo->askers++] = (amsa_peer){rank, halo->served, asked_by[rank]};
+    halo->served += asked_by[rank];
+    if (rank < team->rank) halo->served_below = halo->served;
+  }
+}
+
+static void send_to_owners(amsa_halo *halo, MPI_Datatype type, size_t size, const void *from,
+                           void *to) {
+  MPI_Request *request = halo->requests;
+  for (const amsa_peer *peer = halo->asker; peer < halo->asker + halo->askers; peer++)
+    MPI_Irecv((char *)to + peer->start * size, (int)peer->count, type, peer->rank, TAG,
+              halo->team->comm, request++);
+  for (int i = 0; i < halo->owners; i++) {
+    const amsa_peer *peer = &halo->owner[i];
+    MPI_Isend((const char *)from + peer->start * size, (int)peer->count, type, peer->rank, TAG,
+              halo->team->comm, request++);
+  }
+  MPI_Waitall((int)(request - halo->requests), halo->requests, MPI_STATUSES_IGNORE);
+}
+
+int amsa_halo_open(amsa_halo *halo, const amsa_space *space, int64_t count, const int32_t *nodes,
+                   amsa_arena *arena, amsa_error *error) {
+  const amsa_team *team = space->team;
+  *halo = (amsa_halo){.team = team};
+  if (team->size == 1) return AMSA_OK;
+  AMSA_TRY(amsa_team_agree(team, group_by_owner(halo, space, count, nodes, arena, error), error));
+
+  int reach = find_reach(halo);
+  int64_t *counts = AMSA_NEW(arena, int64_t, 2 * team->size);
+  halo->asker = AMSA_NEW(arena, amsa_peer, 2 * reach);
+  halo->requests = AMSA_NEW(arena, MPI_Request, 4 * reach);
+  AMSA_TRY(amsa_team_agree(team, amsa_arena_check(arena, error), error));
+  find_askers(halo, reach, counts);
+
+  halo->node = AMSA_NEW(arena, int32_t, halo->served);
+  halo->buffer = AMSA_NEW(arena, double, halo->served);
+  AMSA_TRY(amsa_team_agree(team, amsa_arena_check(arena, error), error));
+  send_to_owners(halo, MPI_INT32_T, sizeof *nodes, nodes, halo->node);
+  for (int64_t i = 0; i < halo->served; i++)
+    halo->node[i] -= (int32_t)(space->first_tile * AMSA_LANES);
+  return AMSA_OK;
+}
+
+void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, double *above) {
+  if (!halo->owners && !halo->askers) return;
+  MPI_Request *request = halo->requests;
+  for (int i = 0; i < halo->owners; i++) {
+    const amsa_peer *peer = &halo->owner[i];
+    double *to = (peer->rank < halo->team->rank ? below : above) + peer->start;
+    MPI_Irecv(to, (int)peer->count, MPI_DOUBLE, peer->rank, TAG, halo->team->comm, request++);
+  }
+  for (int64_t i = 0; i < halo->served; i++) halo->buffer[i] = vector[halo->node[i]];
+  for (const amsa_peer *peer = halo->asker; peer < halo->asker + halo->askers; peer++)
+    MPI_Isend(halo->buffer + peer->start, (int)peer->count, MPI_DOUBLE, peer->rank, TAG,
+              halo->team->comm, request++);
+  MPI_Waitall((int)(request - halo->requests), halo->requests, MPI_STATUSES_IGNORE);
+}
+
+void amsa_halo_deliver(amsa_halo *halo, const double *values) {
+  if (halo->owners || halo->askers)
+    send_to_owners(halo, MPI_DOUBLE, sizeof *values, values, halo->buffer);
+}

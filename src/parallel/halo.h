@@ -1,0 +1,35 @@
+/* A fixed exchange between the rank that names some nodes and the ranks that own them. */
+#ifndef AMSA_PARALLEL_HALO_H
+#define AMSA_PARALLEL_HALO_H
+
+#include "base/arena.h"
+#include "parallel/space.h"
+
+typedef struct amsa_peer {
+  int rank;
+  int64_t start, count;
+} amsa_peer;
+
+typedef struct amsa_halo {
+  const amsa_team *team;
+  int owners, askers;
+  amsa_peer *owner; /* runs of this rank's list, by owner */
+  amsa_peer *asker; /* runs of `node` and `buffer`, by the rank that named them, in rank order */
+  int64_t served, served_below; /* entries of all askers, and of those of lower rank */
+  int32_t *node;                /* local nodes */
+  double *buffer;
+  MPI_Request *requests;
+} amsa_halo;
+
+/* Collective. `nodes` are global nodes of other ranks, grouped by owner in rank order. */
+int amsa_halo_open(amsa_halo *halo, const amsa_space *space, int64_t count, const int32_t *nodes,
+                   amsa_arena *arena, amsa_error *error);
+
+/* Collective. Fetches the listed entries of a vector: list entry i goes to below[i] if its owner
+ * has a lower rank, and to above[i] otherwise. */
+void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, double *above);
+
+/* Collective. Sends a value for each list entry to its owner's `buffer`. */
+void amsa_halo_deliver(amsa_halo *halo, const double *values);
+
+#endif
