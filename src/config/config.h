@@ -16,7 +16,8 @@ amsa_config *amsa_config_create(void); /* NULL if memory ran out */
 void amsa_config_destroy(amsa_config *config);
 
 /* Each of these overrides what came before. Relative paths in a file are relative to it; in text,
- * to `directory`; in an assignment (KEY=VALUE), to the working directory. */
+ * to `directory`; in an assignment (KEY=VALUE), to the working directory. An assignment replaces
+ * all that lay below its key. Letter case counts only where two options differ in nothing else. */
 int amsa_config_read_file(amsa_config *config, const char *path, amsa_error *error);
 int amsa_config_read_text(amsa_config *config, const char *yaml, const char *place,
                           const char *directory, amsa_error *error);
@@ -33,6 +34,17 @@ int amsa_config_count(const amsa_config *config);
 const char *amsa_config_key(const amsa_config *config, int index);
 const char *amsa_config_value(const amsa_config *config, int index);
 
+/* The items of the list at `index`; any other value is one item. An item's text is for display. */
+int amsa_config_items(const amsa_config *config, int index);
+const char *amsa_config_item(amsa_config *config, int index, int item);
+/* Assigns an item of another config to `key`, with the place and the folder that it had there. */
+int amsa_config_assign_item(amsa_config *config, const char *key, const amsa_config *other,
+                            int index, int item, amsa_error *error);
+
+/* Puts "PLACE: KEY: " before the message, with the place where the key was set, if it was. Returns
+ * the error's code. */
+int amsa_config_place(const amsa_config *config, const char *key, amsa_error *error);
+
 /* Fills `target` from the keys SECTION.NAME (NAME alone if the section is ""; NAME may have dots)
  * or else the defaults, checking types and ranges. It remembers the table and the target. */
 int amsa_config_bind(amsa_config *config, const char *section, const amsa_option *options,
@@ -42,7 +54,7 @@ int amsa_config_bind(amsa_config *config, const char *section, const amsa_option
 int amsa_config_check_unused(const amsa_config *config, amsa_error *error);
 
 /* The bound targets, with their values as they are now, as YAML that reads back to the same bits.
- * Options that are left out do not appear. The config owns the text. */
+ * Options that are left out do not appear. The config owns the text; NULL if memory ran out. */
 const char *amsa_config_resolved(amsa_config *config);
 
 /* Help for a table: each key with its default, its range and its meaning. */
