@@ -3,17 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const outcome_names[AMSA_OUTCOMES] = {"converged", "finished", "unconverged",
-                                                         "diverged",  "stopped",  "running"};
-
-const char *amsa_outcome_name(amsa_outcome outcome) { return outcome_names[outcome]; }
-
-amsa_outcome amsa_outcome_named(const char *name) {
-  int outcome = 0;
-  while (outcome < AMSA_OUTCOMES && strcmp(name, outcome_names[outcome]) != 0) outcome++;
-  return (amsa_outcome)outcome;
-}
-
 static void add_column(amsa_record *record, amsa_array column) {
   if (column.element != AMSA_FLOAT64) return;
   amsa_arrays_add(&record->columns, &record->trial->arena, column);
@@ -26,7 +15,7 @@ static void add_number(amsa_record *record, const char *name, double *value) {
 
 int amsa_record_open(amsa_record *record, amsa_trial *trial, int64_t index, int keep,
                      amsa_error *error) {
-  *record = (amsa_record){.trial = trial, .index = index, .outcome = AMSA_IS_RUNNING};
+  *record = (amsa_record){.trial = trial, .index = index, .status = AMSA_RUNNING};
   const amsa_outline *outline = &trial->problem->outline;
   amsa_engine *engine = &trial->engine;
   for (int i = 0; i < AMSA_MAX_METRICS; i++) record->score.metric[i] = NAN;

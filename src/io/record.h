@@ -5,19 +5,7 @@
 
 #include "systems/system.h"
 
-/* From best to worst. */
-typedef enum amsa_outcome {
-  AMSA_IS_CONVERGED,
-  AMSA_IS_FINISHED,
-  AMSA_IS_UNCONVERGED,
-  AMSA_IS_DIVERGED,
-  AMSA_IS_STOPPED,
-  AMSA_IS_RUNNING,
-  AMSA_OUTCOMES
-} amsa_outcome;
-
-const char *amsa_outcome_name(amsa_outcome outcome);
-amsa_outcome amsa_outcome_named(const char *name); /* AMSA_OUTCOMES if there is none */
+#include <amsa/amsa.h>
 
 /* The bits of output.record. */
 enum { AMSA_RECORD_THETA = 1, AMSA_RECORD_F = 2 };
@@ -27,7 +15,7 @@ enum { AMSA_RECORD_THETA = 1, AMSA_RECORD_F = 2 };
 typedef struct amsa_record {
   amsa_trial *trial;
   int64_t index;
-  amsa_outcome outcome; /* the caller keeps these two current */
+  amsa_status status; /* the caller keeps these two current */
   amsa_score score;
 
   /* The history: a row for each point, with this rank's part of each column. The file has NaN at

@@ -13,7 +13,7 @@ enum { AMSA_FORMAT_VERSION = 1, AMSA_STATE_VERSION = 1 };
 
 /* The root attributes. A text that is NULL is left out of the file. */
 typedef struct amsa_result_header {
-  amsa_outcome outcome;
+  amsa_status status;
   int64_t iteration, trials;
   const char *config;
   const char *method;                                /* what ran */
@@ -34,7 +34,7 @@ typedef struct amsa_result_content {
   int64_t count;
 } amsa_result_content;
 
-/* Writes each record's outcome, score and history, and its trial's solution and state. `output` is
+/* Writes each record's status, score and history, and its trial's solution and state. `output` is
  * rank 0's claim; `path` is NULL for the claimed file, or a snapshot's beside it. After a failure
  * the file is as it was. */
 int amsa_result_write(const amsa_team *world, const amsa_output *output, const char *path,
@@ -44,8 +44,9 @@ typedef struct amsa_result {
   const amsa_team *world;
   amsa_h5_file file;
   amsa_result_header header;
-  bool resumable;        /* it has /state */
-  const char **datasets; /* those that the digest covers, ending with NULL */
+  bool resumable; /* it has /state */
+  int count;
+  const char **datasets; /* the paths of those that the digest covers */
   amsa_arena arena;      /* holds the header's texts */
 } amsa_result;
 
@@ -58,7 +59,7 @@ void amsa_result_close(amsa_result *result);
 /* Checks the values of every dataset whose path begins with `prefix` ("/" for all). */
 int amsa_result_verify(const amsa_result *result, const char *prefix, amsa_error *error);
 
-/* Verifies the file; then fills the empty timeline on every rank, and each open record's outcome,
+/* Verifies the file; then fills the empty timeline on every rank, and each open record's status,
  * metrics, history and trial state, without a provisional point. amsa_trial_restore is next. A
  * column of output.record that the file lacks is NaN so far. content->header is not used. */
 int amsa_result_restore(const amsa_result *result, const amsa_result_content *content,
