@@ -134,6 +134,8 @@ typedef struct amsa_game {
   /* For the tdc system: a state's features, and the two policies' probabilities there. */
   void (*features)(const void *game, int64_t state, double *features);
   void (*policies)(const void *game, int64_t state, double *target, double *behavior);
+  /* Writes the weights from which tdc starts, over zeros. */
+  void (*weights)(const void *game, double *weights);
 
   /* Writes the label of an entry of an axis as text. All entries of an axis have one type. */
   amsa_label_type (*label)(const void *game, amsa_axis axis, int64_t index, char *text,
