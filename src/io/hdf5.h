@@ -72,6 +72,9 @@ int amsa_h5_read(const amsa_h5_dataset *dataset, hid_t type, int64_t first, int6
 bool amsa_h5_write(const amsa_h5_dataset *dataset, hid_t type, int64_t first, int64_t count,
                    const void *from);
 
+/* UTF-8 strings of `size` bytes, or of any length with H5T_VARIABLE; for H5Tclose. */
+hid_t amsa_h5_string_type(size_t size);
+
 /* All elements of a dataset of strings, of fixed or variable length. */
 int amsa_h5_read_texts(const amsa_h5_dataset *dataset, amsa_arena *arena, const char ***texts,
                        amsa_error *error);

@@ -38,6 +38,14 @@ bool amsa_h5_has_attribute(const amsa_h5_file *file, const char *object, const c
   return exists > 0 || (exists < 0 && amsa_h5_kind(file, object) != H5I_BADID);
 }
 
+hid_t amsa_h5_string_type(size_t size) {
+  hid_t type = H5Tcopy(H5T_C_S1);
+  H5Tset_size(type, size);
+  H5Tset_cset(type, H5T_CSET_UTF8);
+  if (size != H5T_VARIABLE) H5Tset_strpad(type, H5T_STR_NULLPAD);
+  return type;
+}
+
 /* Copies one string as HDF5 read it with `type`, and frees what HDF5 allocated. */
 static const char *take_string(hid_t type, const char *element, amsa_arena *arena) {
   if (H5Tis_variable_str(type) > 0) {

@@ -15,6 +15,7 @@ enum { AMSA_FORMAT_VERSION = 1, AMSA_STATE_VERSION = 1 };
 typedef struct amsa_result_header {
   amsa_status status;
   int64_t iteration, trials;
+  double seconds; /* spent so far, over all launches */
   const char *config;
   const char *method;                                /* what ran */
   const char *game_fingerprint, *system_fingerprint; /* of game.file or a plugin */
@@ -45,6 +46,7 @@ typedef struct amsa_result {
   amsa_h5_file file;
   amsa_result_header header;
   bool resumable; /* it has /state */
+  uint64_t digest;
   int count;
   const char **datasets; /* the paths of those that the digest covers */
   amsa_arena arena;      /* holds the header's texts */
@@ -58,6 +60,14 @@ void amsa_result_close(amsa_result *result);
 
 /* Checks the values of every dataset whose path begins with `prefix` ("/" for all). */
 int amsa_result_verify(const amsa_result *result, const char *prefix, amsa_error *error);
+
+/* Local, and without verifying: whether a dataset is there, a run of its elements, and the status
+ * of each trial. */
+bool amsa_result_has(const amsa_result *result, const char *path);
+int amsa_result_read(const amsa_result *result, const char *path, hid_t type, int64_t first,
+                     int64_t count, void *to, amsa_error *error);
+int amsa_result_statuses(const amsa_result *result, amsa_arena *arena, amsa_status **statuses,
+                         amsa_error *error);
 
 /* Verifies the file; then fills the empty timeline on every rank, and each open record's status,
  * metrics, history and trial state, without a provisional point. amsa_trial_restore is next. A

@@ -1,0 +1,141 @@
+/* Dimension scales: the game's labels where it has some, and otherwise 0, 1, 2, ... */
+#include "io/result_file.h"
+
+#include <hdf5_hl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LABEL_SIZE = 1024 };
+
+static amsa_label_type label_of(const amsa_game_instance *game, amsa_axis axis, int64_t index,
+                                char text[LABEL_SIZE]) {
+  text[0] = 0;
+  amsa_label_type type = game->calls.label(game->data, axis, index, text, LABEL_SIZE);
+  text[LABEL_SIZE - 1] = 0;
+  return type;
+}
+
+static void find_labels(const amsa_game_instance *game, amsa_scale *scale) {
+  if (!game || !game->calls.label || scale->group == AMSA_IN_STATE || !scale->length) return;
+  const amsa_game_info *info = &game->info;
+  const struct {
+    const char *name;
+    amsa_axis axis;
+    int64_t length;
+  } axes[] = {{"state", AMSA_AXIS_STATE, info->states},
+              {"action", AMSA_AXIS_ACTION, info->actions},
+              {"action1", AMSA_AXIS_ACTION, info->actions},
+              {"action2", AMSA_AXIS_ACTION2, info->actions2},
+              {"population", AMSA_AXIS_POPULATION, info->populations},
+              {"aggregate", AMSA_AXIS_AGGREGATE, info->aggregates}};
+  char text[LABEL_SIZE];
+  for (size_t i = 0; i < sizeof axes / sizeof *axes; i++) {
+    if (strcmp(scale->axis, axes[i].name) != 0 || scale->length != axes[i].length) continue;
+    scale->labelled = axes[i].axis;
+    scale->labels = label_of(game, scale->labelled, 0, text);
+  }
+  if (scale->labels != AMSA_TEXT_LABEL) return;
+  scale->size = 1;
+  for (int64_t i = 0; i < scale->length; i++) {
+    label_of(game, scale->labelled, i, text);
+    if (strlen(text) > scale->size) scale->size = strlen(text);
+  }
+}
+
+static amsa_scale *scale_of(const amsa_result_file *file, const amsa_item *item, int axis) {
+  for (amsa_scale *scale = file->scale; scale < file->scale + file->scales; scale++)
+    if (scale->group == item->group && scale->length == item->shape[axis] &&
+        strcmp(scale->axis, item->axis[axis]) == 0)
+      return scale;
+  return NULL;
+}
+
+double amsa_scales_plan(amsa_result_file *file, amsa_arena *arena) {
+  int most = 0;
+  for (int i = 0; i < file->sheets; i++) most += file->sheet[i].item.axes;
+  file->scale = AMSA_NEW(arena, amsa_scale, most);
+  double bytes = 0;
+  for (int i = 0; file->scale && i < file->sheets; i++) {
+    const amsa_item *item = &file->sheet[i].item;
+    for (int axis = 0; axis < item->axes; axis++) {
+      if (scale_of(file, item, axis)) continue;
+      amsa_scale *scale = &file->scale[file->scales++];
+      *scale = (amsa_scale){item->group, item->axis[axis], item->shape[axis], .size = 8};
+      find_labels(file->game, scale);
+      bytes +=
+          scale->group == AMSA_IN_STATE ? 1024 : amsa_writer_bytes(scale->size, 1, &scale->length);
+    }
+  }
+  return bytes;
+}
+
+static void fill(amsa_result_file *file, amsa_scale *scale) {
+  union {
+    char text[1 << 16];
+    double number[1 << 13];
+    int64_t index[1 << 13];
+  } batch;
+  char label[LABEL_SIZE];
+  int64_t most = (int64_t)(sizeof batch / scale->size);
+  for (int64_t first = 0; first < scale->length && !file->writer.fault; first += most) {
+    int64_t count = scale->length - first < most ? scale->length - first : most;
+    for (int64_t i = 0; i < count; i++) {
+      if (scale->labels) label_of(file->game, scale->labelled, first + i, label);
+      if (scale->labels == AMSA_TEXT_LABEL)
+        strncpy(batch.text + (size_t)i * scale->size, label, scale->size);
+      else if (scale->labels)
+        batch.number[i] = strtod(label, NULL);
+      else
+        batch.index[i] = first + i;
+    }
+    amsa_sheet_put(file, &scale->sheet, first, count, &batch);
+  }
+}
+
+static void describe_grid(amsa_result_file *file, hid_t object) {
+  int axes = 0;
+  while (file->game && axes < 4 && file->game->info.grid[axes]) axes++;
+  if (axes)
+    amsa_writer_numbers(&file->writer, object, "state_shape", H5T_NATIVE_INT64, axes,
+                        file->game->info.grid);
+}
+
+static void create(amsa_result_file *file, amsa_scale *scale) {
+  amsa_item *item = &scale->sheet.item;
+  *item = (amsa_item){.axes = 1, .shape = {scale->length}};
+  const char *group = amsa_group_names[scale->group];
+  snprintf(item->path, sizeof item->path, "/%s/%s", group, scale->axis);
+  for (int n = 2; H5Lexists(file->writer.file.id, item->path, H5P_DEFAULT) > 0; n++)
+    snprintf(item->path, sizeof item->path, "/%s/%s_%d", group, scale->axis, n);
+  amsa_sheet_create(file, &scale->sheet,
+                    scale->labels == AMSA_TEXT_LABEL
+                        ? amsa_h5_string_type(scale->size)
+                        : H5Tcopy(scale->labels ? H5T_NATIVE_DOUBLE : H5T_NATIVE_INT64));
+  char name[AMSA_PATH_SIZE];
+  snprintf(name, sizeof name, "%s", strrchr(item->path, '/') + 1);
+  /* An index of 10^8 agents would outweigh their states. This is netCDF's mark for none. */
+  if (scale->group == AMSA_IN_STATE)
+    snprintf(name, sizeof name, "This is a netCDF dimension but not a netCDF variable.%10lld",
+             (long long)scale->length);
+  else
+    fill(file, scale);
+  if (!file->writer.fault)
+    amsa_writer_check(&file->writer, H5DSset_scale(scale->sheet.dataset.id, name));
+  if (strcmp(scale->axis, "state") == 0) describe_grid(file, scale->sheet.dataset.id);
+}
+
+void amsa_scales_write(amsa_result_file *file) {
+  amsa_writer *writer = &file->writer;
+  describe_grid(file, writer->file.id);
+  for (int i = 0; i < file->scales; i++) create(file, &file->scale[i]);
+  for (const amsa_sheet *sheet = file->sheet; sheet < file->sheet + file->sheets; sheet++)
+    for (int axis = 0; axis < sheet->item.axes && !writer->fault; axis++) {
+      hid_t scale = scale_of(file, &sheet->item, axis)->sheet.dataset.id;
+      amsa_writer_check(writer, H5DSattach_scale(sheet->dataset.id, scale, (unsigned)axis));
+    }
+  for (amsa_scale *scale = file->scale; scale < file->scale + file->scales; scale++) {
+    if (scale->group == AMSA_IN_STATE) amsa_writer_finish(writer, &scale->sheet.dataset);
+    amsa_sheet_finish(file, &scale->sheet);
+  }
+}
