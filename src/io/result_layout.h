@@ -13,7 +13,8 @@ typedef enum {
   AMSA_IN_TRIALS,
   AMSA_IN_HISTORY,
   AMSA_IN_STATE,
-  AMSA_GROUPS
+  AMSA_GROUPS,
+  AMSA_AT_ROOT = AMSA_GROUPS /* in a file that has no groups */
 } amsa_group;
 
 extern const char *const amsa_group_names[AMSA_GROUPS];

@@ -104,7 +104,7 @@ static void describe_grid(amsa_result_file *file, hid_t object) {
 static void create(amsa_result_file *file, amsa_scale *scale) {
   amsa_item *item = &scale->sheet.item;
   *item = (amsa_item){.axes = 1, .shape = {scale->length}};
-  const char *group = amsa_group_names[scale->group];
+  const char *group = scale->group == AMSA_AT_ROOT ? "." : amsa_group_names[scale->group];
   snprintf(item->path, sizeof item->path, "/%s/%s", group, scale->axis);
   for (int n = 2; H5Lexists(file->writer.file.id, item->path, H5P_DEFAULT) > 0; n++)
     snprintf(item->path, sizeof item->path, "/%s/%s_%d", group, scale->axis, n);
