@@ -141,3 +141,9 @@ configure() {
   if [[ $(has mpicc) == "$conda_prefix"/* ]]; then export OMPI_CC=${CC:-cc} OMPI_CXX=${CXX:-c++}; fi
   cmake -S "$root" -B "$folder" --log-level=WARNING "${options[@]}" "${@:2}"
 }
+
+# compile FOLDER [BUILD OPTION ...]
+compile() { cmake --build "$1" --parallel "$jobs" "${@:2}"; }
+
+# run_ctest FOLDER [CTEST OPTION ...]
+run_ctest() { (cd "$1" && ctest --parallel "$jobs" --output-on-failure --no-tests=error "${@:2}"); }
