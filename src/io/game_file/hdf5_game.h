@@ -1,0 +1,75 @@
+/* An open HDF5 game file: its datasets, and how their axes map to the game's. */
+#ifndef AMSA_IO_GAME_FILE_HDF5_GAME_H
+#define AMSA_IO_GAME_FILE_HDF5_GAME_H
+
+#include "io/game_file/tables.h"
+#include "io/hdf5.h"
+
+/* The most numbers that are read at once, unless one state has more. */
+enum { AMSA_SLAB = 1 << 20 };
+
+typedef enum {
+  AMSA_PART_TRANSITION,
+  AMSA_PART_REWARD,
+  AMSA_PART_INITIAL,
+  AMSA_PART_TERMINAL_REWARD,
+  AMSA_PART_LEGAL,
+  AMSA_PART_LEGAL1,
+  AMSA_PART_LEGAL2,
+  AMSA_PART_AGGREGATE,
+  AMSA_PART_REWARD_COUPLING,
+  AMSA_PART_TRANSITION_COUPLING,
+  AMSA_PART_CONGESTION,
+  AMSA_PART_FEATURES,
+  AMSA_PART_TARGET_POLICY,
+  AMSA_PART_BEHAVIOR_POLICY,
+  AMSA_PART_STATE_LABELS,
+  AMSA_PART_ACTION_LABELS,
+  AMSA_PART_ACTION1_LABELS,
+  AMSA_PART_ACTION2_LABELS,
+  AMSA_PART_AGGREGATE_LABELS,
+  AMSA_PARTS
+} amsa_part_id;
+
+/* A dataset. Its axes are letters: state S, next state N, actions A and B, time T, aggregate K,
+ * feature D. The file may have them in reverse, and may add or omit axes of length 1. */
+typedef struct amsa_part {
+  amsa_h5_dataset stored; /* closed if the file lacks it */
+  const char *letters;
+  int64_t shape[AMSA_H5_MAX_AXES];
+} amsa_part;
+
+typedef struct amsa_h5_game {
+  amsa_h5_file file;
+  amsa_part parts[AMSA_PARTS];
+  amsa_h5_dataset indptr, indices, data; /* in place of a dense transition */
+  int base;                              /* of indptr and indices: 0 or 1 */
+  bool reversed;
+  bool either_order; /* the shapes would fit the other order of axes too */
+} amsa_h5_game;
+
+static inline bool amsa_h5_game_has(const amsa_h5_game *game, amsa_part_id id) {
+  return game->parts[id].stored.id > 0;
+}
+
+/* hdf5_shapes.c: finds the game's sizes and the order of axes, and checks every shape. */
+int amsa_h5_game_measure(amsa_game_tables *tables, amsa_error *error);
+
+/* hdf5_load.c */
+int amsa_h5_game_load(amsa_game_tables *tables, amsa_error *error);
+
+/* hdf5_slabs.c */
+
+/* The numbers that a part has for each state. */
+int64_t amsa_part_width(const amsa_part *part);
+double amsa_h5_precision(const amsa_h5_dataset *dataset);
+
+/* Reads some states of a part into [state][its other axes]. */
+int amsa_part_read(const amsa_h5_game *game, amsa_part_id id, int64_t first, int64_t count,
+                   double *to, amsa_error *error);
+
+/* Reads entries of indptr, less the base, and checks that they ascend within `indices`. */
+int amsa_h5_game_row_starts(const amsa_h5_game *game, int64_t first, int64_t count, int64_t *starts,
+                            amsa_error *error);
+
+#endif
