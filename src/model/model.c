@@ -106,6 +106,7 @@ static int load_block(amsa_model *model, amsa_error *error) {
   model->batch_densities = AMSA_NEW(&model->arena, double, info->populations *AMSA_BATCH);
   model->initial = AMSA_NEW(&model->arena, double, model->space.nodes);
   int64_t longest = model->simulator && !game->calls.successors ? info->states : info->successors;
+  longest += 4096; /* so that a game which writes too many gets a message, not a crash */
   model->row_next = AMSA_NEW(&model->arena, int64_t, longest);
   model->row_probability = AMSA_NEW(&model->arena, double, longest);
   AMSA_TRY(amsa_arena_check(&model->arena, error));
@@ -137,19 +138,25 @@ static int open_at_start(amsa_model *model, amsa_arena *scratch, amsa_error *err
   return agree(model, amsa_kernel_open(model, &start, error), error);
 }
 
+int amsa_model_open_block(amsa_model *model, const amsa_game_instance *game, amsa_space space,
+                          amsa_error *error) {
+  const amsa_game_info *info = &game->info;
+  *model = (amsa_model){.game = game,
+                        .info = info,
+                        .space = space,
+                        .actions = amsa_game_width(info),
+                        .layers = info->horizon ? info->horizon : 1,
+                        .simulator = !game->calls.transition,
+                        .moving = info->transition_sees != 0};
+  model->table = model->space.nodes * model->actions;
+  return load_block(model, error);
+}
+
 int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_team *team,
                     amsa_error *error) {
-  const amsa_game_info *info = &game->info;
-  *model =
-      (amsa_model){.game = game,
-                   .info = info,
-                   .space = amsa_space_of_rank(team, team->rank, info->states, info->populations),
-                   .actions = amsa_game_width(info),
-                   .layers = info->horizon ? info->horizon : 1,
-                   .simulator = !game->calls.transition,
-                   .moving = info->transition_sees != 0};
-  model->table = model->space.nodes * model->actions;
-  AMSA_TRY(agree(model, load_block(model, error), error));
+  amsa_space space =
+      amsa_space_of_rank(team, team->rank, game->info.states, game->info.populations);
+  AMSA_TRY(agree(model, amsa_model_open_block(model, game, space, error), error));
   AMSA_TRY(normalise_initial(model, error));
   amsa_arena scratch = {0};
   int code = open_at_start(model, &scratch, error);

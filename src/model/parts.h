@@ -4,7 +4,9 @@
 
 #include "model/model.h"
 
-/* Local. */
+/* Local. The first loads any block, with its legal actions, initial mass and aggregate weights. */
+int amsa_model_open_block(amsa_model *model, const amsa_game_instance *game, amsa_space space,
+                          amsa_error *error);
 int amsa_aggregates_open(amsa_model *model, amsa_error *error);
 int amsa_rewards_open(amsa_model *model, const amsa_crowd *start, amsa_error *error);
 
