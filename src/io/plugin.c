@@ -37,33 +37,43 @@ static int open_library(const char *path, void **library, amsa_error *error) {
   return amsa_fail(error, AMSA_BAD_INPUT, "%s: cannot be loaded (%s); %s", path, cause, remedy);
 }
 
+static const char *macro_of(const char *symbol) {
+  return strstr(symbol, "system") ? "AMSA_SYSTEM" : "AMSA_GAME";
+}
+
+int amsa_descriptor_copy(const char *place, const char *symbol, const void *original,
+                         void *descriptor, size_t size, amsa_error *error) {
+  const header *found = original;
+  if (found->version < 1 || found->size < sizeof *found || found->size > LARGEST_DESCRIPTOR)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "%s: %s has no valid size and interface version; begin it with %s_HEADER",
+                     place, symbol, macro_of(symbol));
+  if (found->version > AMSA_INTERFACE)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "%s: it was built for interface version %d, but amsa " AMSA_VERSION
+                     " has version %d; rebuild it against this amsa's headers",
+                     place, found->version, AMSA_INTERFACE);
+  if (found->version == AMSA_INTERFACE ? found->size != size : found->size > size)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "%s: %s has %zu bytes, which does not match interface version %d; rebuild it "
+                     "against this amsa's headers",
+                     place, symbol, found->size, found->version);
+  memset(descriptor, 0, size);
+  memcpy(descriptor, found, found->size);
+  return AMSA_OK;
+}
+
 int amsa_plugin_open(const char *path, const char *symbol, void *descriptor, size_t size,
                      void **library, amsa_error *error) {
   int code = open_library(path, library, error);
   if (code) return code;
-  const char *macro = strstr(symbol, "system") ? "AMSA_SYSTEM" : "AMSA_GAME";
+  const char *macro = macro_of(symbol);
   const header *found = dlsym(*library, symbol);
   if (!found)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "%s: the symbol %s is missing; define it with %s(name) = {%s_HEADER, ...}",
                      path, symbol, macro, macro);
-  if (found->version < 1 || found->size < sizeof *found || found->size > LARGEST_DESCRIPTOR)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "%s: %s has no valid size and interface version; begin it with %s_HEADER",
-                     path, symbol, macro);
-  if (found->version > AMSA_INTERFACE)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "%s: it was built for interface version %d, but amsa " AMSA_VERSION
-                     " has version %d; rebuild it against this amsa's headers",
-                     path, found->version, AMSA_INTERFACE);
-  if (found->version == AMSA_INTERFACE ? found->size != size : found->size > size)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "%s: %s has %zu bytes, which does not match interface version %d; rebuild it "
-                     "against this amsa's headers",
-                     path, symbol, found->size, found->version);
-  memset(descriptor, 0, size);
-  memcpy(descriptor, found, found->size);
-  return AMSA_OK;
+  return amsa_descriptor_copy(path, symbol, found, descriptor, size, error);
 }
 
 void amsa_plugin_close(void *library) {

@@ -10,4 +10,8 @@ int amsa_plugin_open(const char *path, const char *symbol, void *descriptor, siz
                      void **library, amsa_error *error);
 void amsa_plugin_close(void *library);
 
+/* The same for a descriptor in memory. `place` and `symbol` name it in a message. */
+int amsa_descriptor_copy(const char *place, const char *symbol, const void *original,
+                         void *descriptor, size_t size, amsa_error *error);
+
 #endif
