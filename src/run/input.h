@@ -23,6 +23,16 @@ void amsa_input_close(amsa_input *input);
 int amsa_input_open_saved(amsa_input *input, const char *yaml, const char *path,
                           const amsa_input *given, amsa_error *error);
 
+/* Puts the base and then the overrides into an empty config. An override that chooses another game,
+ * criterion, system or sampler also drops the keys of the base that it contradicts. */
+int amsa_input_combine(const amsa_input *input, amsa_config *config, amsa_error *error);
+
+/* If the overrides chose another game or system (the section) than the base, drops the base's keys
+ * there that neither table has, with a note. */
+void amsa_input_drop_foreign(const amsa_input *input, amsa_config *config, const char *section,
+                             const amsa_option *own, const amsa_option *reserved,
+                             amsa_error *error);
+
 /* The value of a key as one line of YAML, or NULL. */
 const char *amsa_setting_text(const amsa_config *config, const char *key);
 

@@ -6,7 +6,7 @@
 #include "run/input.h"
 #include "solver/solver.h"
 
-enum { AMSA_RECORD_THETA = 1, AMSA_RECORD_F = 2 };
+#define AMSA_MAX_TRIALS 1000000
 
 typedef struct amsa_settings {
   amsa_problem problem; /* its game, if it has one, is open but not loaded */
@@ -46,6 +46,7 @@ typedef struct amsa_settings {
   amsa_game_source source;
   amsa_game_instance game;
   void *system_library;
+  bool described;
   amsa_arena arena;
 } amsa_settings;
 
@@ -54,6 +55,16 @@ typedef struct amsa_settings {
  * and removes them from the input first. */
 int amsa_settings_open(amsa_settings *settings, const amsa_input *input, amsa_error *error);
 void amsa_settings_close(amsa_settings *settings);
+
+/* Whether the game and the system allow the exact sampler. */
+bool amsa_problem_has_exact(const amsa_problem *problem);
+
+/* The tables of options.c, with offsets into amsa_settings. */
+extern const amsa_option amsa_system_options[], amsa_method_options[], amsa_run_options[];
+
+/* The words of the settings for a method and a sampler. */
+const char *amsa_method_name(amsa_method method);
+const char *amsa_sampler_name(amsa_sampler_kind kind);
 
 /* Every key that is not a game's own, with its default and its meaning. */
 void amsa_settings_print_options(FILE *stream);

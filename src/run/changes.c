@@ -1,0 +1,105 @@
+/* What may differ between a saved run and the job that goes on with it. */
+#include "io/digest.h"
+#include "run/run.h"
+
+/* Appends a line "SECTION.NAME=DIGEST" for each file that a table of options names. */
+static int list_files(const char *section, const amsa_option *options, const void *data,
+                      const char **list, amsa_arena *arena, amsa_error *error) {
+  for (; options && options->name; options++) {
+    if (options->type != AMSA_PATH) continue;
+    const char *path = *(const char *const *)((const char *)data + options->offset);
+    const char *key = amsa_arena_print(arena, "%s%s=", section, options->name);
+    if (!path || !key || (*list && strstr(*list, key))) continue;
+    char digest[AMSA_DIGEST_SIZE];
+    AMSA_TRY(amsa_fingerprint(path, digest, error));
+    *list = amsa_arena_print(arena, "%s%s%s%s", *list ? *list : "", *list ? "\n" : "", key, digest);
+  }
+  return amsa_arena_check(arena, error);
+}
+
+static int list_all_files(amsa_job *job, amsa_error *error) {
+  const amsa_settings *settings = &job->settings;
+  const amsa_problem *problem = &settings->problem;
+  const char **game = &job->game_fingerprint, **system = &job->system_fingerprint;
+  amsa_arena *arena = &job->arena;
+  AMSA_TRY(list_files("game.", amsa_game_source_options, &settings->source, game, arena, error));
+  AMSA_TRY(
+      list_files("game.", settings->game.calls.options, settings->game.data, game, arena, error));
+  AMSA_TRY(list_files("", amsa_system_options, settings, system, arena, error));
+  return list_files("system.", problem->system->options, problem->options, system, arena, error);
+}
+
+int amsa_job_fingerprint(amsa_run *run, amsa_error *error) {
+  int code = run->world.rank == 0 ? list_all_files(&run->job, error) : AMSA_OK;
+  return amsa_team_agree(&run->world, code, error);
+}
+
+/* The digest that a list has for a key, or NULL. */
+static const char *digest_in(const char *list, const char *key) {
+  size_t length = strlen(key);
+  for (const char *line = list; line; line = strchr(line, '\n') ? strchr(line, '\n') + 1 : NULL)
+    if (strncmp(line, key, length) == 0 && line[length] == '=') return line + length + 1;
+  return NULL;
+}
+
+typedef struct comparison {
+  const amsa_job *job;
+  const amsa_result_header *header;
+  const char *path;
+  amsa_config *before, *after;
+  bool ending_changed;
+} comparison;
+
+static int compare_key(comparison *self, const char *key, amsa_error *error) {
+  const char *before = amsa_setting_text(self->before, key);
+  const char *after = amsa_setting_text(self->after, key);
+  bool game = amsa_setting_within(key, "game");
+  const char *saved =
+      digest_in(game ? self->header->game_fingerprint : self->header->system_fingerprint, key);
+  const char *found =
+      digest_in(game ? self->job->game_fingerprint : self->job->system_fingerprint, key);
+  if (saved && found) { /* a file may move, but not change */
+    if (strncmp(saved, found, AMSA_DIGEST_SIZE - 1) == 0) return AMSA_OK;
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "%s: %s has changed since %s was made from it; put the original back, or "
+                     "begin a new run from this result with start.file",
+                     key, after, self->path);
+  }
+  if ((before && after && strcmp(before, after) == 0) || amsa_setting_within(key, "output") ||
+      strcmp(key, "stop.seconds") == 0)
+    return AMSA_OK;
+  self->ending_changed = true;
+  if (amsa_setting_within(key, "stop") || amsa_setting_within(key, "metrics")) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "%s: it cannot change on resume (it is %.80s in %s, and %.80s now); begin a new "
+                   "run from this result with start.file or start.policy",
+                   key, before ? before : "not set", self->path, after ? after : "not set");
+}
+
+/* The keys that the user gave come first, so that the message names a cause and not its effects. */
+static int compare(comparison *self, const amsa_input *given, amsa_error *error) {
+  const char *resolved = amsa_config_resolved(self->job->settings.config);
+  if (!self->before || !self->after || !resolved)
+    return amsa_fail(error, AMSA_FAILED, "out of memory");
+  AMSA_TRY(amsa_config_read_text(self->before, self->header->config, self->path, ".", error));
+  AMSA_TRY(amsa_config_read_text(self->after, resolved, "settings", ".", error));
+  const amsa_config *lists[] = {given->overrides, given->base, self->after, self->before};
+  for (int list = 0; list < 4; list++)
+    for (int i = 0; i < amsa_config_count(lists[list]); i++) {
+      const char *key = amsa_config_key(lists[list], i);
+      if (amsa_setting_text(self->before, key) || amsa_setting_text(self->after, key))
+        AMSA_TRY(compare_key(self, key, error));
+    }
+  return AMSA_OK;
+}
+
+int amsa_job_compare(amsa_run *run, const amsa_result *result, const char *path,
+                     bool *ending_changed, amsa_error *error) {
+  comparison self = {&run->job, &result->header, path, amsa_config_create(), amsa_config_create(),
+                     false};
+  int code = run->world.rank == 0 ? compare(&self, &run->input, error) : AMSA_OK;
+  if (self.before) amsa_config_destroy(self.before);
+  if (self.after) amsa_config_destroy(self.after);
+  *ending_changed = amsa_team_any(&run->world, self.ending_changed);
+  return amsa_team_agree(&run->world, code, error);
+}

@@ -1,0 +1,111 @@
+#include "run/crew.h"
+
+#include "io/import.h"
+#include "run/memory.h"
+
+amsa_share amsa_share_of(const amsa_settings *settings, int ranks, int rank) {
+  int64_t trials = settings->trials, useful = amsa_problem_useful_ranks(&settings->problem);
+  int teams = trials < ranks ? (int)trials : ranks, team = 0;
+  while (amsa_block_start(ranks, teams, team + 1) <= rank) team++;
+  int64_t leader = amsa_block_start(ranks, teams, team);
+  int64_t size = amsa_block_start(ranks, teams, team + 1) - leader;
+  if (size > useful) size = useful > 1 ? useful : 1;
+  if (rank >= leader + size) return (amsa_share){.teams = teams, .team = teams};
+  int64_t first = amsa_block_start(trials, teams, team);
+  return (amsa_share){teams, team, (int)size, first,
+                      amsa_block_start(trials, teams, team + 1) - first};
+}
+
+static int open_trials(amsa_crew *crew, const amsa_settings *settings, amsa_error *error) {
+  const amsa_problem *problem = &settings->problem;
+  int64_t count = crew->share.count;
+  crew->trials = AMSA_NEW(&crew->arena, amsa_trial, count);
+  crew->records = AMSA_NEW(&crew->arena, amsa_record, count);
+  crew->scored = AMSA_NEW(&crew->arena, int64_t, count);
+  AMSA_TRY(amsa_team_agree(&crew->team, amsa_arena_check(&crew->arena, error), error));
+  crew->has_model = problem->game != NULL;
+  if (crew->has_model) {
+    int code = amsa_problem_open_model(problem, &crew->team, &crew->model, error);
+    AMSA_TRY(amsa_team_agree(&crew->team, code, error));
+  }
+  while (crew->opened < count) {
+    int64_t i = crew->opened++, index = crew->share.first + i;
+    AMSA_TRY(amsa_trial_open(&crew->trials[i], problem, crew->has_model ? &crew->model : NULL,
+                             &crew->team, index, error));
+    int code = amsa_record_open(&crew->records[i], &crew->trials[i], index, settings->output.record,
+                                error);
+    AMSA_TRY(amsa_team_agree(&crew->team, code, error));
+    crew->records[i].status = AMSA_RUNNING;
+    crew->scored[i] = -1;
+  }
+  return AMSA_OK;
+}
+
+int amsa_crew_open(amsa_crew *crew, const amsa_settings *settings, const amsa_team *world,
+                   amsa_error *error) {
+  crew->share = amsa_share_of(settings, world->size, world->rank);
+  double bytes = amsa_memory_for_trials(settings, &crew->share);
+  AMSA_TRY(amsa_memory_check(world, bytes, settings, error));
+  amsa_team_split(&crew->team, world, crew->share.team);
+  int code = crew->share.count ? open_trials(crew, settings, error) : AMSA_OK;
+  return amsa_team_agree(world, code, error);
+}
+
+void amsa_crew_close(amsa_crew *crew) {
+  for (int64_t i = 0; i < crew->opened; i++) amsa_trial_close(&crew->trials[i]);
+  if (crew->has_model) amsa_model_close(&crew->model);
+  amsa_team_close(&crew->team);
+  amsa_arena_release(&crew->arena);
+  *crew = (amsa_crew){0};
+}
+
+static int import_policies(const amsa_trial *trial, int64_t index, const char *source,
+                           amsa_error *error) {
+  for (int i = 0; i < trial->solution.count; i++)
+    if (amsa_is_policy(&trial->solution.item[i]))
+      AMSA_TRY(amsa_import_array(source, index, &trial->solution.item[i], NULL, error));
+  return AMSA_OK;
+}
+
+static int start_from_policy(amsa_trial *trial, int64_t index, const char *source,
+                             amsa_error *error) {
+  if (!trial->calls->adopt_policy)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "the %s system does not begin from a policy; use start.file",
+                     trial->problem->system->name);
+  AMSA_TRY(amsa_team_agree(trial->team, import_policies(trial, index, source, error), error));
+  return amsa_trial_adopt_policy(trial, error) ? amsa_error_place(error, "%s", source) : AMSA_OK;
+}
+
+int amsa_crew_start(amsa_crew *crew, const amsa_settings *settings, amsa_error *error) {
+  const char *policy = settings->start.policy, *file = settings->start.file;
+  for (int64_t i = 0; i < crew->share.count; i++) {
+    amsa_trial *trial = &crew->trials[i];
+    int64_t index = crew->records[i].index;
+    AMSA_TRY(amsa_trial_start(trial, error));
+    if (policy && start_from_policy(trial, index, policy, error))
+      return amsa_error_place(error, "start.policy");
+    if (file &&
+        amsa_team_agree(&crew->team, amsa_import_levels(file, index, &trial->state, error), error))
+      return amsa_error_place(error, "start.file");
+    amsa_trial_restore(trial);
+  }
+  return AMSA_OK;
+}
+
+int amsa_crew_score(amsa_crew *crew, int64_t i, amsa_budget *budget, amsa_error *error) {
+  amsa_trial *trial = &crew->trials[i];
+  amsa_score *score = &crew->records[i].score;
+  if (crew->scored[i] == trial->engine.iteration) return AMSA_OK;
+  if (budget) {
+    AMSA_TRY(amsa_trial_score(trial, budget, score, error));
+    budget->interrupted = amsa_team_any(&crew->team, budget->interrupted);
+    if (!budget->interrupted) {
+      crew->scored[i] = trial->engine.iteration;
+      return AMSA_OK;
+    }
+  }
+  AMSA_TRY(amsa_trial_score(trial, &(amsa_budget){0}, score, error));
+  if (score->missing) score->missing = "the run was saved without scoring this iterate";
+  return AMSA_OK;
+}

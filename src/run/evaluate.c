@@ -1,0 +1,132 @@
+/* Scoring a policy that no run of this job produced. */
+#include "io/import.h"
+#include "run/run.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+/* Without a game in the settings, a result that is to be scored brings its own. */
+static int open_job(amsa_run *run, const char *source, amsa_result *result, amsa_input *saved,
+                    amsa_error *error) {
+  const amsa_input *given = &run->input;
+  static const char *const keys[] = {"game.name", "game.file", "game.plugin", "system.plugin"};
+  bool named = !source;
+  for (int i = 0; i < 4; i++)
+    named |= amsa_config_has(given->base, keys[i]) || amsa_config_has(given->overrides, keys[i]);
+  amsa_error ignored = {0};
+  if (named || amsa_result_open(result, &run->world, source, &ignored))
+    return amsa_job_open(run, given, error);
+  int code = amsa_input_open_saved(saved, result->header.config, source, given, error);
+  AMSA_TRY(amsa_team_agree(&run->world, code, error));
+  amsa_config_remove(saved->base, "start");
+  amsa_config_remove(saved->base, "stop");
+  amsa_config_remove(saved->base, "metrics");
+  return amsa_job_open(run, saved, error);
+}
+
+/* One trial that never iterates needs no agents and no method's memory. */
+static void narrow(amsa_settings *settings) {
+  amsa_problem *problem = &settings->problem;
+  settings->trials = 1;
+  settings->output.record = 0;
+  problem->method = AMSA_AMSA;
+  if (amsa_problem_has_exact(problem)) problem->sampling.kind = AMSA_EXACT;
+}
+
+/* An earlier evaluation may be replaced, but neither a run's result nor a file of another kind. */
+static int claim(amsa_run *run, const char *path, amsa_error *error) {
+  bool exists = false;
+  struct stat file;
+  AMSA_TRY(amsa_job_claim(run, path, &exists, error));
+  if (!amsa_team_any(&run->world, exists && stat(path, &file) == 0 && file.st_size > 0))
+    return AMSA_OK;
+  amsa_result result = {0};
+  amsa_error ignored = {0};
+  bool replaceable = !amsa_result_open(&result, &run->world, path, &ignored) && !result.resumable;
+  amsa_result_close(&result);
+  if (replaceable) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "--output: %s exists and is no earlier evaluation; choose another file", path);
+}
+
+static const char *source_of(const amsa_evaluation *request, const char *name) {
+  for (int i = 0; i < 2; i++)
+    if (request->player[i] && strcmp(name, i ? "policy2" : "policy1") == 0)
+      return request->player[i];
+  return request->policy;
+}
+
+static int import_policies(const amsa_trial *trial, const amsa_evaluation *request,
+                           amsa_error *error) {
+  for (int i = 0; i < trial->solution.count; i++) {
+    const amsa_array *array = &trial->solution.item[i];
+    const char *source = source_of(request, array->name);
+    if (!source || !amsa_is_policy(array)) continue;
+    int64_t trials = 1;
+    AMSA_TRY(
+        amsa_import_array(source, request->trial < 0 ? 0 : request->trial, array, &trials, error));
+    if (trials > 1 && request->trial < 0)
+      amsa_note(error, "%s has %" PRId64 " trials; this is trial 0, and --trial picks another",
+                source, trials);
+  }
+  return AMSA_OK;
+}
+
+/* A system that is scored by its levels, not by a policy, takes them from a result. */
+static int score_levels(amsa_record *record, const amsa_evaluation *request, amsa_budget *budget,
+                        amsa_error *error) {
+  amsa_trial *trial = record->trial;
+  if (request->policy) {
+    int code = amsa_import_levels(request->policy, request->trial < 0 ? 0 : request->trial,
+                                  &trial->state, error);
+    AMSA_TRY(amsa_team_agree(trial->team, code, error));
+    amsa_trial_restore(trial);
+  }
+  return amsa_trial_score(trial, budget, &record->score, error);
+}
+
+static int score(amsa_job *job, const amsa_evaluation *request, amsa_error *error) {
+  amsa_record *record = job->crew.records;
+  amsa_trial *trial = record->trial;
+  amsa_budget budget = {.passes = job->settings.passes};
+  if ((request->player[0] || request->player[1]) && !amsa_arrays_find(&trial->solution, "policy1"))
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "--policy%d: the %s system has no two players; use --policy",
+                     request->player[0] ? 1 : 2, job->settings.problem.system->name);
+  AMSA_TRY(amsa_crew_start(&job->crew, &job->settings, error));
+  record->status = AMSA_FINISHED;
+  if (!trial->calls->evaluate) return score_levels(record, request, &budget, error);
+  AMSA_TRY(amsa_crew_score(&job->crew, 0, NULL, error));
+  AMSA_TRY(amsa_team_agree(trial->team, import_policies(trial, request, error), error));
+  if (!amsa_trial_evaluate(trial, &budget, &record->score, error)) return AMSA_OK;
+  return request->policy ? amsa_error_place(error, "%s", request->policy) : error->code;
+}
+
+static int evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *error) {
+  amsa_job *job = &run->job;
+  narrow(&job->settings);
+  job->unsaved = !request->output;
+  if (request->output) AMSA_TRY(claim(run, request->output, error));
+  AMSA_TRY(amsa_crew_open(&job->crew, &job->settings, &run->world, error));
+  int code = job->crew.share.count ? score(job, request, error) : AMSA_OK;
+  AMSA_TRY(amsa_team_agree(&run->world, code, error));
+  job->status = AMSA_FINISHED;
+  AMSA_TRY(amsa_job_conclude(run, error));
+  if (job->unsaved) return AMSA_OK;
+  AMSA_TRY(amsa_job_fingerprint(run, error));
+  amsa_result_content content = amsa_job_content(job);
+  content.header.method = NULL;
+  content.timeline = NULL;
+  return amsa_result_write(&run->world, &job->output, NULL, &content, error);
+}
+
+int amsa_run_evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *error) {
+  amsa_result result = {0};
+  amsa_input saved = {0};
+  int code = open_job(run, request->policy, &result, &saved, error);
+  amsa_input_close(&saved);
+  amsa_result_close(&result);
+  if (!code) code = evaluate(run, request, error);
+  amsa_output_release(&run->job.output);
+  return code;
+}

@@ -1,0 +1,258 @@
+/* The run loop. All trials advance in rounds, each of which ends in one reduction. The clock
+ * chooses a round's length, so nothing that is saved may depend on it: trials are scored and judged
+ * only at history points, which end a round wherever they fall. */
+#include "run/run.h"
+#include "run/schedule.h"
+
+#include <math.h>
+
+#define ROUND_SECONDS 0.05
+#define RUN_TO_SAVE_RATIO 25
+
+/* What the ranks tell each other after a round: of each entry, the largest. */
+typedef struct news {
+  double failed, wish, interrupted, save_due;
+  double furthest, most_points;         /* of all trials */
+  double minus_iteration, minus_points; /* of those under way; -infinity if there are none */
+  double value;                         /* their stop metric at their last point */
+  double advance_seconds, score_seconds;
+} news;
+
+typedef struct loop {
+  amsa_run *run;
+  amsa_job *job;
+  news news; /* this rank's during a round, and afterwards the world's */
+  int64_t length;
+  double score_seconds; /* of the last scoring */
+  double next_save, next_report;
+  double since;
+  int64_t first_iteration;
+} loop;
+
+static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static double total_seconds(const loop *self) {
+  return self->job->earlier_seconds + amsa_clock() - self->run->created;
+}
+
+static bool any_under_way(const loop *self) { return isfinite(self->news.minus_iteration); }
+
+/* The iteration of the slowest trial under way. Trials differ only after a resume that let a
+ * converged one go on: it catches up along the points that the others left. */
+static int64_t current(const loop *self) { return (int64_t)-self->news.minus_iteration; }
+
+static int64_t last_point(const amsa_timeline *timeline) {
+  return timeline->points ? timeline->iteration[timeline->points - 1] : -1;
+}
+
+static int64_t next_point(const loop *self) {
+  const amsa_timeline *timeline = &self->job->timeline;
+  int64_t point = (int64_t)-self->news.minus_points, from = last_point(timeline) + 1;
+  if (point < timeline->points) return timeline->iteration[point];
+  if (from < self->job->iteration) from = self->job->iteration;
+  return amsa_schedule_next(self->job->settings.output.metrics_every, from);
+}
+
+static bool work_remains(const loop *self) {
+  return any_under_way(self) &&
+         (current(self) < self->job->settings.stop.iterations || next_point(self) == current(self));
+}
+
+/* Ends a round: shares the news, and agrees on `code`. */
+static int meet(loop *self, int code, amsa_error *error) {
+  const amsa_crew *crew = &self->job->crew;
+  news *all = &self->news;
+  all->failed = code != AMSA_OK;
+  all->wish = amsa_watch_poll(&self->run->watch);
+  all->save_due = amsa_clock() >= self->next_save;
+  all->furthest = all->most_points = 0;
+  all->minus_iteration = all->minus_points = all->value = -INFINITY;
+  for (int64_t i = 0; i < crew->share.count; i++) {
+    const amsa_record *record = &crew->records[i];
+    double iteration = (double)crew->trials[i].engine.iteration, points = (double)record->points;
+    all->furthest = fmax(all->furthest, iteration);
+    all->most_points = fmax(all->most_points, points);
+    if (record->status != AMSA_RUNNING) continue;
+    all->minus_iteration = fmax(all->minus_iteration, -iteration);
+    all->minus_points = fmax(all->minus_points, -points);
+    all->value = fmax(all->value, amsa_job_metric_at(self->job, record, record->points - 1));
+  }
+  amsa_watch_max(&self->run->watch, sizeof *all / sizeof(double), (double *)all);
+  if (all->interrupted && all->wish == AMSA_GO_ON) all->wish = AMSA_STOP_SOON;
+  self->job->iteration = (int64_t)all->furthest;
+  return all->failed ? amsa_team_agree(&self->run->world, code, error) : AMSA_OK;
+}
+
+static int advance(loop *self, int64_t until, amsa_error *error) {
+  amsa_crew *crew = &self->job->crew;
+  double since = amsa_clock();
+  for (int64_t i = 0; i < crew->share.count; i++) {
+    if (crew->records[i].status != AMSA_RUNNING || crew->trials[i].engine.iteration >= until)
+      continue;
+    bool diverged = false;
+    AMSA_TRY(amsa_trial_advance(&crew->trials[i], until, &diverged, error));
+    if (diverged) crew->records[i].status = AMSA_DIVERGED;
+  }
+  self->news.advance_seconds = amsa_clock() - since;
+  return AMSA_OK;
+}
+
+/* Scores a trial in full, unless a stop has cut this round's scoring short. */
+static int score(loop *self, int64_t i, amsa_error *error) {
+  amsa_budget budget = {.passes = self->job->settings.passes,
+                        .should_stop = amsa_watch_interrupts,
+                        .context = &self->run->watch};
+  AMSA_TRY(amsa_crew_score(&self->job->crew, i, self->news.interrupted ? NULL : &budget, error));
+  if (budget.interrupted) self->news.interrupted = true;
+  return AMSA_OK;
+}
+
+static bool meets_tolerance(const amsa_job *job, const amsa_record *record) {
+  int metric = job->settings.stop_metric;
+  return metric >= 0 && amsa_job_tolerates(job, record->score.metric[metric]);
+}
+
+/* A trial whose scoring is interrupted lacks the point, and so comes back to it on resume. */
+static int add_point(loop *self, int64_t iteration, int64_t point, amsa_error *error) {
+  amsa_crew *crew = &self->job->crew;
+  self->run->watch.scoring_since = amsa_clock();
+  int code = AMSA_OK;
+  for (int64_t i = 0; i < crew->share.count; i++) {
+    amsa_record *record = &crew->records[i];
+    if (record->status != AMSA_RUNNING || record->points != point ||
+        crew->trials[i].engine.iteration != iteration)
+      continue;
+    AMSA_TRY(score(self, i, error));
+    if (self->news.interrupted) break;
+    if (!code) code = amsa_record_add_point(record, error);
+    if (meets_tolerance(self->job, record)) record->status = AMSA_CONVERGED;
+  }
+  self->news.score_seconds = amsa_clock() - self->run->watch.scoring_since;
+  return code;
+}
+
+static void choose_length(loop *self, int64_t iterations) {
+  if (iterations == 0) return;
+  double fitting = ROUND_SECONDS * (double)iterations / (self->news.advance_seconds + 1e-9);
+  self->length = (int64_t)fmax(1, fmin(fitting, 8 * (double)self->length));
+}
+
+static int save(loop *self, bool snapshot, amsa_error *error) {
+  double since = amsa_clock();
+  AMSA_TRY(amsa_job_save(self->run, snapshot, error));
+  double seconds = self->run->watch.save_seconds = amsa_clock() - since;
+  if (!snapshot)
+    self->next_save = amsa_clock() + fmax(self->job->settings.output.checkpoint_seconds,
+                                          RUN_TO_SAVE_RATIO * seconds);
+  return AMSA_OK;
+}
+
+static void report(loop *self) {
+  const amsa_run *run = self->run;
+  const amsa_settings *settings = &self->job->settings;
+  double now = amsa_clock();
+  if (!run->report || now < self->next_report || !any_under_way(self)) return;
+  self->next_report = now + ROUND_SECONDS / 2;
+  double rate = (double)(current(self) - self->first_iteration) / (now - self->since);
+  double left = (double)(settings->stop.iterations - current(self)) / rate;
+  amsa_progress progress = {.size = sizeof progress,
+                            .iteration = current(self),
+                            .iterations = settings->stop.iterations,
+                            .seconds = now - run->created,
+                            .rate = rate,
+                            .seconds_left =
+                                fmax(0, fmin(left, amsa_watch_deadline(&run->watch) - now)),
+                            .metric = settings->stop.metric,
+                            .value = self->news.value == -INFINITY ? NAN : self->news.value};
+  run->report(run->report_context, &progress);
+}
+
+static int play_round(loop *self, amsa_error *error) {
+  amsa_job *job = self->job;
+  int64_t from = current(self), point = (int64_t)-self->news.minus_points, due = next_point(self);
+  int64_t every = job->unsaved ? 0 : job->settings.output.snapshot_every;
+  int64_t snapshot = every ? amsa_schedule_next(every, job->iteration + 1) : INT64_MAX;
+  int64_t until =
+      least(least(from + self->length, job->settings.stop.iterations), least(due, snapshot));
+
+  self->news = (news){0};
+  int code = advance(self, until, error);
+  if (!code && until == due) code = add_point(self, due, point, error);
+  AMSA_TRY(meet(self, code, error));
+
+  if (self->news.most_points > (double)job->timeline.points) {
+    code = amsa_timeline_add(&job->timeline, due, total_seconds(self), error);
+    AMSA_TRY(amsa_team_agree(&self->run->world, code, error));
+  }
+  if (until == due) self->score_seconds = self->news.score_seconds;
+  choose_length(self, until - from);
+  if (job->iteration == snapshot) AMSA_TRY(save(self, true, error));
+  if (self->news.save_due && !self->news.wish && work_remains(self))
+    AMSA_TRY(save(self, false, error));
+  report(self);
+  return AMSA_OK;
+}
+
+static int judge_trials(loop *self, bool stopping, amsa_error *error) {
+  const amsa_job *job = self->job;
+  const amsa_crew *crew = &job->crew;
+  amsa_status ran_out = isnan(job->settings.stop.tolerance) ? AMSA_FINISHED : AMSA_UNCONVERGED;
+  self->run->watch.scoring_since = amsa_clock();
+  for (int64_t i = 0; i < crew->share.count; i++) {
+    amsa_record *record = &crew->records[i];
+    AMSA_TRY(score(self, i, error));
+    if (record->status != AMSA_RUNNING) continue;
+    bool scored = crew->scored[i] == crew->trials[i].engine.iteration;
+    record->status = stopping || !scored            ? AMSA_STOPPED
+                     : meets_tolerance(job, record) ? AMSA_CONVERGED
+                                                    : ran_out;
+  }
+  return AMSA_OK;
+}
+
+/* The last iterate ends the history, but a resume must not see a point that is off the schedule. */
+static int add_provisional_point(loop *self, amsa_error *error) {
+  amsa_job *job = self->job;
+  if (last_point(&job->timeline) == job->iteration) return AMSA_OK;
+  for (int64_t i = 0; i < job->crew.share.count; i++)
+    if (job->crew.trials[i].engine.iteration == job->iteration &&
+        job->crew.records[i].points == job->timeline.points)
+      AMSA_TRY(amsa_record_add_point(&job->crew.records[i], error));
+  job->timeline.provisional = true;
+  return amsa_timeline_add(&job->timeline, job->iteration, total_seconds(self), error);
+}
+
+static int finish(loop *self, amsa_error *error) {
+  bool stopping = work_remains(self);
+  bool hurried = stopping && (self->news.wish == AMSA_STOP_NOW || self->news.interrupted ||
+                              self->score_seconds > AMSA_GRACE_SECONDS);
+  if (self->news.wish > self->run->watch.wish) self->run->watch.wish = (int)self->news.wish;
+  self->news = (news){.interrupted = hurried};
+  int code = judge_trials(self, stopping, error);
+  if (!code) code = add_provisional_point(self, error);
+  AMSA_TRY(meet(self, code, error));
+  self->job->status = stopping || self->news.interrupted ? AMSA_STOPPED : AMSA_CONVERGED;
+  return AMSA_OK;
+}
+
+static int play(loop *self, amsa_error *error) {
+  AMSA_TRY(meet(self, AMSA_OK, error));
+  if (any_under_way(self)) self->first_iteration = current(self);
+  while (work_remains(self)) {
+    AMSA_TRY(play_round(self, error));
+    if (self->news.wish) break;
+  }
+  return finish(self, error);
+}
+
+int amsa_job_iterate(amsa_run *run, amsa_error *error) {
+  amsa_job *job = &run->job;
+  const amsa_share *share = &job->crew.share;
+  loop self = {.run = run, .job = job, .length = 1, .since = amsa_clock()};
+  self.next_save = job->unsaved ? INFINITY : self.since + job->settings.output.checkpoint_seconds;
+  amsa_watch_open(&run->watch, &run->world, share->teams, share->ranks < run->world.size,
+                  run->created + job->settings.stop.seconds);
+  int code = play(&self, error);
+  amsa_watch_close(&run->watch);
+  return code;
+}

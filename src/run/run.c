@@ -1,0 +1,87 @@
+/* The handle and its settings. */
+#include "run/run.h"
+
+#include <stdlib.h>
+
+static int create(amsa_run **run, const amsa_team *world, amsa_error *error) {
+  *run = calloc(1, sizeof **run);
+  if (!*run) return amsa_fail(error, AMSA_FAILED, "out of memory");
+  (*run)->world = *world;
+  (*run)->created = amsa_clock();
+  (*run)->job.status = AMSA_RUNNING;
+  return amsa_input_open(&(*run)->input, error);
+}
+
+int amsa_run_create(amsa_run **run, MPI_Comm comm, amsa_error *error) {
+  *run = NULL;
+  *error = (amsa_error){0};
+  int started = 0, ended = 0;
+  MPI_Initialized(&started);
+  MPI_Finalized(&ended);
+  if (!started || ended || comm == MPI_COMM_NULL)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "amsa_run_create: it needs a communicator, after MPI_Init");
+  amsa_team world;
+  amsa_team_open(&world, comm);
+  int code = amsa_team_agree(&world, create(run, &world, error), error);
+  if (!code) return AMSA_OK;
+  if (!*run) amsa_team_close(&world);
+  amsa_run_destroy(*run);
+  *run = NULL;
+  return code;
+}
+
+void amsa_run_destroy(amsa_run *run) {
+  if (!run) return;
+  amsa_job_close(&run->job);
+  amsa_input_close(&run->input);
+  amsa_team_close(&run->world);
+  free(run);
+}
+
+int amsa_run_read_file(amsa_run *run, const char *path, amsa_error *error) {
+  return amsa_team_agree(&run->world, amsa_config_read_file(run->input.base, path, error), error);
+}
+
+int amsa_run_read_text(amsa_run *run, const char *yaml, amsa_error *error) {
+  int code = amsa_config_read_text(run->input.base, yaml, "settings", ".", error);
+  return amsa_team_agree(&run->world, code, error);
+}
+
+int amsa_run_set(amsa_run *run, const char *assignment, amsa_error *error) {
+  int code = amsa_config_assign(run->input.overrides, assignment, error);
+  return amsa_team_agree(&run->world, code, error);
+}
+
+void amsa_run_use_game(amsa_run *run, const amsa_game *game) { run->input.game = game; }
+
+void amsa_run_use_system(amsa_run *run, const struct amsa_system *system) {
+  run->input.system = system;
+}
+
+void amsa_run_on_progress(amsa_run *run,
+                          void (*report)(void *context, const amsa_progress *progress),
+                          void *context) {
+  run->report = report;
+  run->report_context = context;
+}
+
+void amsa_run_on_stop(amsa_run *run, int (*should_stop)(void *context), void *context) {
+  run->watch.should_stop = should_stop;
+  run->watch.context = context;
+}
+
+int amsa_job_open(amsa_run *run, const amsa_input *input, amsa_error *error) {
+  amsa_job_close(&run->job);
+  return amsa_team_agree(&run->world, amsa_settings_open(&run->job.settings, input, error), error);
+}
+
+void amsa_job_close(amsa_job *job) {
+  amsa_crew_close(&job->crew);
+  amsa_settings_close(&job->settings);
+  amsa_output_release(&job->output);
+  amsa_arena_release(&job->timeline.arena);
+  amsa_arena_release(&job->solution_arena);
+  amsa_arena_release(&job->arena);
+  *job = (amsa_job){.status = AMSA_RUNNING};
+}

@@ -1,0 +1,106 @@
+/* What stands behind the handle of amsa/amsa.h. Functions here are collective over the world, and
+ * their failures are agreed, unless they say otherwise. */
+#ifndef AMSA_RUN_RUN_H
+#define AMSA_RUN_RUN_H
+
+#include "io/result.h"
+#include "run/crew.h"
+#include "run/watch.h"
+
+/* How one trial ended. */
+typedef struct amsa_verdict {
+  amsa_status status;
+  int64_t iteration;
+  double metric[AMSA_MAX_METRICS];
+  double coverage;
+} amsa_verdict;
+
+/* All that one solve, resume or evaluation holds. A zeroed one holds nothing. */
+typedef struct amsa_job {
+  amsa_settings settings;
+  amsa_crew crew;
+  amsa_timeline timeline;
+  amsa_output output;   /* rank 0's claim */
+  bool unsaved;         /* there is no file to write */
+  bool untouched;       /* a resume found nothing left to do, and left the file as it was */
+  int64_t resumed_from; /* an iteration */
+  double earlier_seconds;
+  const char *game_fingerprint, *system_fingerprint; /* on rank 0 */
+
+  /* The outcome. */
+  amsa_status status;
+  int64_t iteration;
+  amsa_verdict *verdicts; /* of all trials; NULL until the job has ended well */
+  const char *missing;    /* why a metric is NaN */
+  double baseline;        /* see amsa_job_find_baseline */
+  amsa_solution solution;
+  amsa_arena solution_arena, arena;
+} amsa_job;
+
+struct amsa_run {
+  amsa_team world;
+  amsa_input input;
+  double created; /* by amsa_clock */
+  amsa_watch watch;
+  void (*report)(void *context, const amsa_progress *progress);
+  void *report_context;
+  amsa_job job;
+};
+
+static inline amsa_input *amsa_run_input(amsa_run *run) { return &run->input; }
+
+/* Discards the job before, and resolves the settings of a new one. */
+int amsa_job_open(amsa_run *run, const amsa_input *input, amsa_error *error);
+void amsa_job_close(amsa_job *job);
+
+/* Iterates until every trial has ended or the run is to stop, saving on the way; then scores the
+ * last iterates, and sets the statuses and the job's iteration. */
+int amsa_job_iterate(amsa_run *run, amsa_error *error);
+
+/* Local. Whether a value of the stop metric meets the tolerance. */
+static inline bool amsa_job_tolerates(const amsa_job *job, double value) {
+  return value <= job->settings.stop.tolerance;
+}
+
+/* Local. The stop metric at a point of a trial's history; NaN if there is none. */
+double amsa_job_metric_at(const amsa_job *job, const amsa_record *record, int64_t point);
+
+/* Local. What ran, on a rank that has a trial. */
+const char *amsa_job_method(const amsa_job *job);
+
+/* Locks `path` for this job, after checking that it can be written and is none of the inputs. */
+int amsa_job_claim(amsa_run *run, const char *path, bool *exists, amsa_error *error);
+
+/* Takes the digests of the files that the game and the system read. */
+int amsa_job_fingerprint(amsa_run *run, amsa_error *error);
+
+/* Local. The job as the result file takes it. */
+amsa_result_content amsa_job_content(amsa_job *job);
+
+/* Writes the job as it is now to its result, or to the snapshot of its iteration. */
+int amsa_job_save(amsa_run *run, bool snapshot, amsa_error *error);
+
+/* Refuses what differs from the run that wrote `result` and cannot take effect. `ending_changed`
+ * tells whether a setting differs that decides how the run ends. */
+int amsa_job_compare(amsa_run *run, const amsa_result *result, const char *path,
+                     bool *ending_changed, amsa_error *error);
+
+/* Gives every rank the verdicts. */
+int amsa_job_conclude(amsa_run *run, amsa_error *error);
+
+/* Sets the baseline on rank 0: the first metric of a run that has no `start` settings, at iteration
+ * 0; or NaN. For a run that has them it starts trial 0 anew, so the solution is lost. */
+void amsa_job_find_baseline(amsa_run *run);
+
+/* What `amsa evaluate` was asked. A source is as for amsa_import_array, or NULL. */
+typedef struct amsa_evaluation {
+  const char *policy;    /* for all of the system's policies */
+  const char *player[2]; /* for policy1 and policy2 */
+  int64_t trial;         /* of the sources; AMSA_UNSET for the first */
+  const char *output;
+} amsa_evaluation;
+
+/* Scores given policies, or the start, as a job of one trial. */
+int amsa_run_evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *error);
+
+#endif

@@ -1,0 +1,238 @@
+#include "run/settings.h"
+
+#include "io/plugin.h"
+#include "systems/custom.h"
+
+#include <math.h>
+#include <string.h>
+
+#define REFUSE(...) amsa_fail(error, AMSA_BAD_INPUT, __VA_ARGS__)
+
+/* Refuses `word` as the value of `key`, with the valid names (which end with NULL). */
+static int refuse_name(const char *key, const char *word, const char *const *names,
+                       amsa_error *error) {
+  const char *nearest = amsa_nearest_word(word, names);
+  if (nearest) return REFUSE("%s: there is no \"%s\"; did you mean %s?", key, word, nearest);
+  REFUSE("%s: there is no \"%s\"; choose from", key, word);
+  for (int i = 0; names[i]; i++) REFUSE("%s%s %s", error->message, i ? "," : "", names[i]);
+  return AMSA_BAD_INPUT;
+}
+
+/* Binds a game's or a system's own options to zeroed memory. */
+static int bind_own(amsa_settings *settings, const char *section, const amsa_option *options,
+                    size_t size, void **data, amsa_error *error) {
+  *data = amsa_arena_take(&settings->arena, 1, size);
+  AMSA_TRY(amsa_arena_check(&settings->arena, error));
+  return options ? amsa_config_bind(settings->config, section, options, *data, error) : AMSA_OK;
+}
+
+/* ---- The game ---- */
+
+static int find_game(amsa_settings *settings, const amsa_game *own, amsa_error *error) {
+  amsa_game_source *source = &settings->source;
+  if (!own) return amsa_game_source_open(source, &settings->game.calls, error);
+  AMSA_TRY(amsa_descriptor_copy("amsa_run_use_game", "the game", own, &settings->game.calls,
+                                sizeof *own, error));
+  if (!settings->game.calls.name) settings->game.calls.name = "custom";
+  const char *name = settings->game.calls.name;
+  if (source->file || source->plugin || (source->name && strcmp(source->name, name) != 0))
+    return REFUSE("game: the settings name another game than the program's own, %s", name);
+  source->name = name;
+  return AMSA_OK;
+}
+
+static int open_game(amsa_settings *settings, const amsa_input *input, amsa_error *error) {
+  static const amsa_option reserved[] = {
+      {.name = "criterion"}, {.name = "discount"}, {.name = "horizon"}, {0}};
+  amsa_game_instance *game = &settings->game;
+  AMSA_TRY(find_game(settings, input->game, error));
+  amsa_input_drop_foreign(input, settings->config, "game", game->calls.options, reserved, error);
+  void *data = NULL;
+  AMSA_TRY(bind_own(settings, "game", game->calls.options, game->calls.data_size, &data, error));
+  AMSA_TRY(amsa_config_bind(settings->config, "game", amsa_game_term_options, &game->terms, error));
+  game->data = data;
+  settings->problem.game = game;
+  return amsa_game_open(game, error);
+}
+
+/* A slip in a section's name is the likeliest cause, so that is looked for first. */
+static int refuse_no_game(amsa_settings *settings, amsa_error *error) {
+  amsa_config_remove(settings->config, "system");
+  amsa_config_remove(settings->config, "steps");
+  AMSA_TRY(amsa_config_bind(settings->config, "", amsa_run_options, settings, error));
+  AMSA_TRY(amsa_config_check_unused(settings->config, error));
+  return REFUSE("game: none is given; set game.name (see `amsa games`), game.file or game.plugin");
+}
+
+/* ---- The system ---- */
+
+static int wrap_system(amsa_settings *settings, const amsa_system *own, amsa_error *error) {
+  const char *name = settings->system.name, *plugin = settings->system.plugin;
+  amsa_system *calls = AMSA_NEW(&settings->arena, amsa_system, 1);
+  amsa_system_kind *kind = AMSA_NEW(&settings->arena, amsa_system_kind, 1);
+  AMSA_TRY(amsa_arena_check(&settings->arena, error));
+  if (plugin && (own || name)) return REFUSE("system.plugin: another system is given as well");
+  AMSA_TRY(own ? amsa_descriptor_copy("amsa_run_use_system", "the system", own, calls, sizeof *own,
+                                      error)
+               : amsa_plugin_open(plugin, "amsa_plugin_system", calls, sizeof *calls,
+                                  &settings->system_library, error));
+  *kind = amsa_custom_kind(calls);
+  if (name && strcmp(name, kind->name) != 0)
+    return REFUSE("system.name: it is not the program's own system, %s", kind->name);
+  settings->problem.system = kind;
+  return AMSA_OK;
+}
+
+/* Leaves the system NULL if it is to follow from the game. */
+static int find_system(amsa_settings *settings, const amsa_system *own, amsa_error *error) {
+  if (own || settings->system.plugin) return wrap_system(settings, own, error);
+  if (!settings->system.name) return AMSA_OK;
+  const char *names[32] = {0};
+  for (int i = 0; i < 31 && amsa_built_in_systems[i]; i++) {
+    names[i] = amsa_built_in_systems[i]->name;
+    if (strcmp(names[i], settings->system.name) == 0)
+      settings->problem.system = amsa_built_in_systems[i];
+  }
+  if (settings->problem.system) return AMSA_OK;
+  return refuse_name("system.name", settings->system.name, names, error);
+}
+
+static int resolve_game_and_system(amsa_settings *settings, const amsa_input *input,
+                                   amsa_error *error) {
+  amsa_problem *problem = &settings->problem;
+  AMSA_TRY(find_system(settings, input->system, error));
+  bool given = input->game || amsa_config_has(settings->config, "game");
+  bool needed = !problem->system || problem->system->game_kinds;
+  if (given && !needed) return REFUSE("game: the %s system takes none", problem->system->name);
+  if (needed && !given) return refuse_no_game(settings, error);
+  if (needed) AMSA_TRY(open_game(settings, input, error));
+  if (!problem->system) problem->system = amsa_default_system(&settings->game.info);
+  const amsa_system_kind *kind = problem->system;
+  if (!kind) return REFUSE("system.name: no system solves this kind of game");
+  if (!settings->system.plugin) settings->system.name = kind->name;
+  amsa_input_drop_foreign(input, settings->config, "system", kind->options, NULL, error);
+  return bind_own(settings, "system", kind->options, kind->options_size, &problem->options, error);
+}
+
+/* ---- The sampler and the steps ---- */
+
+static bool is_simulator(const amsa_problem *problem) {
+  return problem->game && !problem->game->calls.transition;
+}
+
+bool amsa_problem_has_exact(const amsa_problem *problem) {
+  return !is_simulator(problem) && problem->system->samplers & 1U << AMSA_EXACT;
+}
+
+static int64_t default_agents(const amsa_game_instance *game) {
+  const amsa_game_info *info = game ? &game->info : NULL;
+  double rows = info ? (double)info->states * info->populations * amsa_game_width(info) : 0;
+  int64_t agents = 1024;
+  while (agents < 1 << 20 && (double)agents < 16 * rows) agents *= 2;
+  return agents;
+}
+
+static int resolve_sampler(amsa_settings *settings, amsa_error *error) {
+  struct amsa_sampler_settings *sampler = &settings->sampler;
+  amsa_problem *problem = &settings->problem;
+  bool counted = sampler->agents != AMSA_UNSET;
+  bool has_exact = amsa_problem_has_exact(problem);
+  if (sampler->name < 0) sampler->name = has_exact && !counted ? AMSA_EXACT : AMSA_AGENTS;
+  amsa_sampler_kind kind = (amsa_sampler_kind)sampler->name;
+  if (counted && kind != AMSA_AGENTS)
+    return REFUSE("sampler.agents: the %s sampler has no agents; leave it out, or set "
+                  "sampler.name=agents",
+                  amsa_sampler_name(kind));
+  if (sampler->draws > 1 && kind != AMSA_STATES)
+    return REFUSE("sampler.draws: it applies only with sampler.name=states");
+  if (!counted && kind == AMSA_AGENTS) sampler->agents = default_agents(problem->game);
+  int64_t draws = sampler->draws > 1 ? sampler->draws : 1;
+  sampler->draws = kind == AMSA_STATES ? draws : AMSA_UNSET;
+  problem->sampling = (amsa_sampling){
+      .kind = kind, .agents = kind == AMSA_AGENTS ? sampler->agents : 0, .draws = draws};
+  return AMSA_OK;
+}
+
+static int bind_step(amsa_settings *settings, const char *name, amsa_schedule *schedule,
+                     amsa_error *error) {
+  const char *section = amsa_arena_print(&settings->arena, "steps.%s", name);
+  AMSA_TRY(amsa_arena_check(&settings->arena, error));
+  if (!amsa_config_has(settings->config, section)) amsa_config_remove(settings->config, section);
+  if (amsa_setting_text(settings->config, section))
+    return REFUSE("%s: it is auto or a mapping; for a constant step write %s.initial=%s", section,
+                  section, amsa_setting_text(settings->config, section));
+  return amsa_config_bind(settings->config, section, amsa_schedule_options, schedule, error);
+}
+
+static int bind_steps(amsa_settings *settings, amsa_error *error) {
+  amsa_problem *problem = &settings->problem;
+  for (int i = 0; i < problem->outline.levels; i++)
+    AMSA_TRY(bind_step(settings, problem->outline.level[i], &problem->steps[i], error));
+  return bind_step(settings, "estimate", &problem->estimate, error);
+}
+
+/* ---- Scoring and stopping ---- */
+
+static int resolve_metrics(amsa_settings *settings, amsa_error *error) {
+  const amsa_problem *problem = &settings->problem;
+  bool limited = settings->metrics.passes != AMSA_UNSET;
+  if (limited && (!settings->metrics.exploitability || !problem->game || is_simulator(problem)))
+    return REFUSE("metrics.passes: this run makes no passes over a model for its metrics");
+  settings->passes = limited ? settings->metrics.passes : amsa_problem_budget(problem);
+  if (!settings->metrics.exploitability) settings->passes = 0;
+
+  const char *names[AMSA_MAX_METRICS + 1] = {0};
+  for (int i = 0; i < problem->outline.metrics; i++) names[i] = problem->outline.metric[i];
+  if (!settings->stop.metric) settings->stop.metric = names[0];
+  settings->stop_metric = -1;
+  for (int i = 0; names[i]; i++)
+    if (strcmp(names[i], settings->stop.metric) == 0) settings->stop_metric = i;
+  if (!settings->stop.metric || settings->stop_metric >= 0) return AMSA_OK;
+  if (!names[0]) return REFUSE("stop.metric: the %s system has no metrics", problem->system->name);
+  return refuse_name("stop.metric", settings->stop.metric, names, error);
+}
+
+static int check_start_and_stop(const amsa_settings *settings, amsa_error *error) {
+  if (settings->start.policy && settings->start.file)
+    return REFUSE("start: give start.policy or start.file, not both");
+  const char *obstacle = settings->stop_metric < 0           ? "the system has no metrics"
+                         : is_simulator(&settings->problem)  ? "the game is only a simulator"
+                         : !settings->metrics.exploitability ? "metrics.exploitability is false"
+                                                             : NULL;
+  if (isnan(settings->stop.tolerance) || !obstacle) return AMSA_OK;
+  return REFUSE("stop.tolerance: %s cannot be computed, because %s",
+                settings->stop.metric ? settings->stop.metric : "a metric", obstacle);
+}
+
+int amsa_settings_open(amsa_settings *settings, const amsa_input *input, amsa_error *error) {
+  *settings = (amsa_settings){.config = amsa_config_create()};
+  amsa_config *config = settings->config;
+  amsa_problem *problem = &settings->problem;
+  if (!config) return amsa_fail(error, AMSA_FAILED, "out of memory");
+  AMSA_TRY(amsa_input_combine(input, config, error));
+  AMSA_TRY(amsa_config_bind(config, "game", amsa_game_source_options, &settings->source, error));
+  AMSA_TRY(amsa_config_bind(config, "", amsa_system_options, settings, error));
+  AMSA_TRY(amsa_config_bind(config, "", amsa_method_options, settings, error));
+  AMSA_TRY(resolve_game_and_system(settings, input, error));
+  AMSA_TRY(resolve_sampler(settings, error));
+  problem->method = (amsa_method)settings->method;
+  settings->described = true;
+  AMSA_TRY(amsa_problem_describe(problem, error));
+  AMSA_TRY(bind_steps(settings, error));
+  AMSA_TRY(amsa_config_bind(config, "", amsa_run_options, settings, error));
+  problem->sampling.seed = (uint64_t)settings->seed;
+  AMSA_TRY(amsa_config_check_unused(config, error));
+  AMSA_TRY(amsa_problem_check_steps(problem, error));
+  AMSA_TRY(resolve_metrics(settings, error));
+  return check_start_and_stop(settings, error);
+}
+
+void amsa_settings_close(amsa_settings *settings) {
+  if (settings->described) amsa_problem_release(&settings->problem);
+  amsa_game_close(&settings->game);
+  amsa_game_source_close(&settings->source);
+  if (settings->system_library) amsa_plugin_close(settings->system_library);
+  if (settings->config) amsa_config_destroy(settings->config);
+  amsa_arena_release(&settings->arena);
+  *settings = (amsa_settings){0};
+}

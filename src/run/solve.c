@@ -1,0 +1,139 @@
+/* A job from its settings to its result: afresh, or from a checkpoint. */
+#include "run/memory.h"
+#include "run/run.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static int run_to_end(amsa_run *run, amsa_error *error) {
+  amsa_job *job = &run->job;
+  AMSA_TRY(
+      amsa_memory_check_history(&run->world, &job->crew, &job->settings, job->resumed_from, error));
+  AMSA_TRY(amsa_job_iterate(run, error));
+  AMSA_TRY(amsa_job_conclude(run, error));
+  return job->unsaved ? AMSA_OK : amsa_job_save(run, false, error);
+}
+
+static int start(amsa_run *run, amsa_error *error) {
+  amsa_job *job = &run->job;
+  AMSA_TRY(amsa_crew_open(&job->crew, &job->settings, &run->world, error));
+  if (!job->unsaved) AMSA_TRY(amsa_job_fingerprint(run, error));
+  AMSA_TRY(amsa_team_agree(&run->world, amsa_crew_start(&job->crew, &job->settings, error), error));
+  return run_to_end(run, error);
+}
+
+/* A trial stays frozen if it diverged, or stands at a lasting point that meets today's tolerance.
+ */
+static void revive_trials(amsa_job *job) {
+  for (int64_t i = 0; i < job->crew.share.count; i++) {
+    amsa_record *record = &job->crew.records[i];
+    amsa_trial_restore(record->trial);
+    if (record->status == AMSA_DIVERGED) continue;
+    int64_t last = record->points - 1;
+    bool at_point = last >= 0 && job->timeline.iteration[last] == record->trial->engine.iteration;
+    bool met = at_point && amsa_job_tolerates(job, amsa_job_metric_at(job, record, last));
+    record->status = met ? AMSA_CONVERGED : AMSA_RUNNING;
+  }
+}
+
+static int check_resumable(const amsa_result *result, const char *path, amsa_error *error) {
+  if (result->resumable) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "%s: it holds an evaluation, not a run; begin from it with start.policy", path);
+}
+
+static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_place,
+                 amsa_error *error) {
+  amsa_job *job = &run->job;
+  const amsa_result_header *header = &result->header;
+  bool ending_changed = false;
+  AMSA_TRY(amsa_job_fingerprint(run, error));
+  AMSA_TRY(amsa_job_compare(run, result, path, &ending_changed, error));
+  if (job->settings.stop.iterations < header->iteration)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "stop.iterations: it is the total, and %s has done %" PRId64 " already", path,
+                     header->iteration);
+  AMSA_TRY(amsa_crew_open(&job->crew, &job->settings, &run->world, error));
+  amsa_result_content content = amsa_job_content(job);
+  AMSA_TRY(amsa_result_restore(result, &content, error));
+  job->iteration = job->resumed_from = header->iteration;
+  job->earlier_seconds = header->seconds;
+  job->untouched = in_place && !ending_changed && header->status < AMSA_STOPPED;
+  if (job->untouched) {
+    job->status = header->status;
+    if (header->missing) job->missing = amsa_arena_print(&job->arena, "%s", header->missing);
+    return amsa_job_conclude(run, error);
+  }
+  amsa_result_close(result); /* or its disk space would outlast the next save */
+  revive_trials(job);
+  return run_to_end(run, error);
+}
+
+static int refuse_to_replace(const char *path, const char *remedy, amsa_error *error) {
+  return amsa_fail(error, AMSA_BAD_INPUT, "output.file: %s exists; %s", path, remedy);
+}
+
+static int solve(amsa_run *run, amsa_output_mode mode, amsa_result *result, amsa_error *error) {
+  AMSA_TRY(amsa_job_open(run, &run->input, error));
+  const char *path = run->job.settings.output.file;
+  bool exists = false;
+  run->job.unsaved = mode == AMSA_UNSAVED;
+  if (!run->job.unsaved) AMSA_TRY(amsa_job_claim(run, path, &exists, error));
+  if (!exists || mode == AMSA_REPLACE) return start(run, error);
+  if (mode != AMSA_CONTINUE)
+    return refuse_to_replace(path, "go on with it by --continue, or replace it by --force", error);
+  AMSA_TRY(amsa_result_open(result, &run->world, path, error));
+  AMSA_TRY(check_resumable(result, path, error));
+  return go_on(run, result, path, true, error);
+}
+
+/* The result may have been moved or copied since, so its own output.file does not count. Returns
+ * whether the job writes to `path`. */
+static bool aim_output(amsa_job *job, const amsa_input *input, const char *path) {
+  const char **output = &job->settings.output.file;
+  char *source = realpath(path, NULL), *target = realpath(*output, NULL);
+  bool in_place = !amsa_config_has(input->overrides, "output.file") ||
+                  (source && target && strcmp(source, target) == 0);
+  if (in_place) *output = amsa_arena_print(&job->arena, "%s", source ? source : path);
+  free(source);
+  free(target);
+  return in_place;
+}
+
+static int resume(amsa_run *run, const char *path, amsa_result *result, amsa_input *input,
+                  amsa_error *error) {
+  amsa_job *job = &run->job;
+  amsa_job_close(job);
+  AMSA_TRY(amsa_result_open(result, &run->world, path, error));
+  AMSA_TRY(check_resumable(result, path, error));
+  int code = amsa_input_open_saved(input, result->header.config, path, &run->input, error);
+  AMSA_TRY(amsa_team_agree(&run->world, code, error));
+  AMSA_TRY(amsa_job_open(run, input, error));
+  bool in_place = !amsa_team_any(&run->world, !aim_output(job, input, path)), exists = false;
+  AMSA_TRY(amsa_team_agree(&run->world, amsa_arena_check(&job->arena, error), error));
+  AMSA_TRY(amsa_job_claim(run, job->settings.output.file, &exists, error));
+  if (exists && !in_place)
+    return refuse_to_replace(job->settings.output.file, "remove it, or choose another", error);
+  return go_on(run, result, path, in_place, error);
+}
+
+/* The lock ends with the call. A job that failed has no outcome. */
+static int leave(amsa_run *run, amsa_result *result, int code) {
+  amsa_result_close(result);
+  amsa_output_release(&run->job.output);
+  if (code) amsa_job_close(&run->job);
+  return code;
+}
+
+int amsa_run_solve(amsa_run *run, amsa_output_mode mode, amsa_error *error) {
+  amsa_result result = {0};
+  return leave(run, &result, solve(run, mode, &result, error));
+}
+
+int amsa_run_resume(amsa_run *run, const char *path, amsa_error *error) {
+  amsa_result result = {0};
+  amsa_input input = {0};
+  int code = resume(run, path, &result, &input, error);
+  amsa_input_close(&input);
+  return leave(run, &result, code);
+}

@@ -1,0 +1,49 @@
+/* Watching for a reason to stop: the user's callback, stop.seconds and the end of a Slurm job.
+ *
+ * The ranks normally share their wishes in the reduction that ends a round. A team that is deep in
+ * a long scoring would not hear of another rank's wish, so that rank also sends it a message. */
+#ifndef AMSA_RUN_WATCH_H
+#define AMSA_RUN_WATCH_H
+
+#include "parallel/team.h"
+
+typedef struct amsa_watch {
+  int (*should_stop)(void *context); /* optional */
+  void *context;
+
+  const amsa_team *world;
+  int teams;
+  bool several;        /* not all ranks are in one team */
+  double limit;        /* when stop.seconds is over, by amsa_clock */
+  double job_end;      /* when Slurm's job is nearly over */
+  double save_seconds; /* how long the last save took */
+  double scoring_since;
+  int wish;          /* AMSA_GO_ON, AMSA_STOP_SOON or AMSA_STOP_NOW; it only grows */
+  MPI_Request *told; /* one for each team, once this rank has sent its messages */
+} amsa_watch;
+
+/* How long a scoring may go on although the run is to stop. */
+#define AMSA_GRACE_SECONDS 1.0
+
+/* Seconds on a clock that never goes back. */
+double amsa_clock(void);
+
+/* Local. Keeps the callback. `limit` may be NaN. */
+void amsa_watch_open(amsa_watch *watch, const amsa_team *world, int teams, bool several,
+                     double limit);
+/* Collective. Receives the messages that were sent. */
+void amsa_watch_close(amsa_watch *watch);
+
+/* Local. Brings this rank's wish up to date, and returns it. */
+int amsa_watch_poll(amsa_watch *watch);
+
+/* Local. For amsa_budget.should_stop, in a scoring that began at `scoring_since`. */
+bool amsa_watch_interrupts(void *watch);
+
+/* Local. When the time runs out, by amsa_clock; infinity if it never does. */
+double amsa_watch_deadline(const amsa_watch *watch);
+
+/* Collective. As amsa_team_max over the world, but a rank that has to wait long sleeps. */
+void amsa_watch_max(amsa_watch *watch, int count, double *values);
+
+#endif
