@@ -41,6 +41,10 @@ int amsa_cli_parse(amsa_cli *cli, int count, char **arguments, amsa_error *error
 /* A flag's value; its name if it is a switch; NULL if it was not given. */
 const char *amsa_cli_flag(const amsa_cli *cli, const char *name);
 
+/* A flag's value as a number within bounds; AMSA_UNSET if it was not given. */
+int amsa_cli_integer(const amsa_cli *cli, const char *name, int64_t least, int64_t most,
+                     int64_t *value, amsa_error *error);
+
 /* Refuses the command line with a cause and the command's usage. */
 int amsa_cli_misuse(const amsa_cli *cli, amsa_error *error, const char *format, ...)
     AMSA_PRINTF(3, 4);
@@ -48,10 +52,14 @@ int amsa_cli_misuse(const amsa_cli *cli, amsa_error *error, const char *format, 
 /* Collective. Reads [CONFIG.yaml] [KEY=VALUE ...] from words[first] on into an open input. */
 int amsa_cli_read_settings(const amsa_cli *cli, int first, amsa_input *input, amsa_error *error);
 
+/* Collective. Creates a run with those settings, and returns what `action` does with it. */
+typedef int amsa_cli_action(const amsa_cli *cli, amsa_run *run, amsa_error *error);
+int amsa_cli_with_run(const amsa_cli *cli, int first, amsa_cli_action *action, amsa_error *error);
+
 /* Prints the error's note on the first rank, if there is one, and clears it. */
 void amsa_cli_print_note(const amsa_cli *cli, amsa_error *error);
 
-/* SIGUSR1, SIGUSR2, SIGTERM and SIGINT set a flag, which the second gives to amsa_run_on_stop. */
+/* The signals of docs/clusters.md set a flag, which the second gives to amsa_run_on_stop. */
 void amsa_cli_catch_signals(void);
 int amsa_cli_should_stop(void *unused);
 

@@ -1,0 +1,62 @@
+#include "cli/launch.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* NULL if no MPI launcher started this process. */
+static const char *launcher_rank(void) {
+  static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    if (getenv(names[i])) return getenv(names[i]);
+  return NULL;
+}
+
+bool amsa_launch_is_first(void) {
+  const char *rank = launcher_rank();
+  return !rank || strcmp(rank, "0") == 0;
+}
+
+void amsa_launch_start(amsa_team *world, amsa_error *error) {
+  bool alone = !launcher_rank();
+  if (alone) { /* Open MPI then starts no daemon and probes no network, which saves 0.4 s */
+    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+    setenv("OMPI_MCA_pml", "ob1", 0);
+    setenv("OMPI_MCA_btl", "self", 0);
+  }
+  MPI_Init(NULL, NULL);
+  amsa_team_open(world, MPI_COMM_WORLD);
+  const char *tasks = getenv(alone ? "SLURM_STEP_NUM_TASKS" : "OMPI_COMM_WORLD_SIZE");
+  if (world->size == 1 && tasks && strtol(tasks, NULL, 10) > 1)
+    amsa_note(error,
+              "each of the %s tasks runs alone; to join them, use srun --mpi=pmix, or the "
+              "mpirun of the MPI that amsa was built with",
+              tasks);
+}
+
+static int columns_of(int descriptor) {
+  struct winsize size = {0};
+  if (!isatty(descriptor)) return 0;
+  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
+/* Under mpirun a rank's stderr is always a pipe, so mpirun's own stderr is the one to ask. */
+int amsa_launch_columns(void) {
+  const char *terminal = getenv("TERM");
+  if (terminal && strcmp(terminal, "dumb") == 0) return 0;
+  if (!getenv("OMPI_COMM_WORLD_RANK")) return columns_of(STDERR_FILENO);
+  char path[64];
+  struct stat own, parent;
+  snprintf(path, sizeof path, "/proc/%ld/fd/2", (long)getppid());
+  if (fstat(STDERR_FILENO, &own) || !S_ISFIFO(own.st_mode)) return columns_of(STDERR_FILENO);
+  if (stat(path, &parent) || !S_ISCHR(parent.st_mode)) return 0;
+  int descriptor = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK);
+  if (descriptor < 0) return 0;
+  int columns = columns_of(descriptor);
+  close(descriptor);
+  return columns;
+}

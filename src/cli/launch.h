@@ -1,0 +1,16 @@
+/* What the program can tell about how it was launched: alone, or by mpirun or srun. */
+#ifndef AMSA_CLI_LAUNCH_H
+#define AMSA_CLI_LAUNCH_H
+
+#include "parallel/team.h"
+
+/* Without starting MPI: whether this process is alone or the first rank. */
+bool amsa_launch_is_first(void);
+
+/* Starts MPI and opens the team of all ranks. It may leave a note. */
+void amsa_launch_start(amsa_team *world, amsa_error *error);
+
+/* The width of the terminal on which stderr ends up; 0 if it goes to a file or a pipe. */
+int amsa_launch_columns(void);
+
+#endif
