@@ -39,7 +39,7 @@ void amsa_csv_observe(amsa_csv_style *style, const char *cell);
 typedef enum { AMSA_CSV_NUMBER, AMSA_CSV_NOT_A_NUMBER, AMSA_CSV_AMBIGUOUS } amsa_csv_verdict;
 
 /* Also 0,5, 1 234.5, 50%, 1/3 and (2) for -2. Only 1,234 and 1.234 depend on the style. */
-amsa_csv_verdict amsa_csv_number(const amsa_csv_style *style, const char *cell, double *value);
+amsa_csv_verdict amsa_csv_parse(const amsa_csv_style *style, const char *cell, double *value);
 
 /* ---- Labels (csv_labels.c) ---- */
 

@@ -136,7 +136,7 @@ static bool parse_forms(char *text, double *value) {
   return true;
 }
 
-amsa_csv_verdict amsa_csv_number(const amsa_csv_style *style, const char *cell, double *value) {
+amsa_csv_verdict amsa_csv_parse(const amsa_csv_style *style, const char *cell, double *value) {
   char text[LONGEST_NUMBER + 4];
   if (strlen(cell) > LONGEST_NUMBER) return AMSA_CSV_NOT_A_NUMBER;
   marks found = find_marks(cell);

@@ -67,7 +67,7 @@ int32_t amsa_csv_intern(amsa_csv_axis *axis, amsa_arena *arena, const char *text
 static bool parse_label(const amsa_csv_style *style, amsa_csv_label *label) {
   bool parsed = strchr(label->text, ',')
                     ? style->comma && !strpbrk(label->text, "(/% ") &&
-                          amsa_csv_number(style, label->text, &label->number) == AMSA_CSV_NUMBER
+                          amsa_csv_parse(style, label->text, &label->number) == AMSA_CSV_NUMBER
                     : !strchr(label->text, '_') && amsa_parse_real(label->text, &label->number);
   return parsed && fabs(label->number) < 0x1p53;
 }

@@ -128,8 +128,8 @@ static bool is_filler(const table *csv, const amsa_csv_record *record) {
   double ignored = 0;
   if (record->filled == 0 || column_of(cell_of(csv, record, PROBABILITY)) == PROBABILITY)
     return true;
-  return record->cells[0][0] == '#' && amsa_csv_number(&csv->style, cell_of(csv, record, REWARD),
-                                                       &ignored) == AMSA_CSV_NOT_A_NUMBER;
+  return record->cells[0][0] == '#' && amsa_csv_parse(&csv->style, cell_of(csv, record, REWARD),
+                                                      &ignored) == AMSA_CSV_NOT_A_NUMBER;
 }
 
 static void learn_style(table *csv, amsa_csv_cursor cursor) {
@@ -151,7 +151,7 @@ static int read_number(const table *csv, const amsa_csv_record *record, int colu
                        amsa_error *error) {
   const char *cell = cell_of(csv, record, column), *name = column_names[column];
   if (!*cell) return amsa_fail(error, AMSA_BAD_INPUT, "the %s is blank", name);
-  amsa_csv_verdict verdict = amsa_csv_number(&csv->style, cell, value);
+  amsa_csv_verdict verdict = amsa_csv_parse(&csv->style, cell, value);
   if (verdict == AMSA_CSV_AMBIGUOUS)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "the %s %.60s is ambiguous: its mark may separate decimals or thousands; drop "
