@@ -1,6 +1,7 @@
 #include "io/csv.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <math.h>
@@ -48,14 +49,11 @@ void amsa_csv_text(amsa_csv *csv, const char *text) {
 void amsa_csv_number(amsa_csv *csv, double value) {
   begin_cell(csv);
   if (isnan(value)) return;
-  char text[32];
-  if (fabs(value) < 1e15 && value == floor(value)) {
-    snprintf(text, sizeof text, "%lld", (long long)value); /* indices: far quicker */
-  } else {
-    snprintf(text, sizeof text, "%.15g", value);
-    if (strtod(text, NULL) != value) snprintf(text, sizeof text, "%.17g", value);
-  }
-  fputs(text, csv->stream);
+  char text[AMSA_REAL_TEXT];
+  if (fabs(value) < 1e15 && value == floor(value))
+    fprintf(csv->stream, "%lld", (long long)value); /* an index, most often: far quicker */
+  else
+    fputs(amsa_format_real(value, text), csv->stream);
 }
 
 void amsa_csv_end_row(amsa_csv *csv) {

@@ -128,3 +128,18 @@ int amsa_output_publish(const amsa_output *output, const char *path, amsa_error 
   flush_to_disk(output->directory, O_RDONLY); /* the file is in place whether or not this works */
   return AMSA_OK;
 }
+
+int amsa_make_directory(const char *path, amsa_error *error) {
+  char part[PATH_MAX];
+  if (snprintf(part, sizeof part, "%s/", path) >= (int)sizeof part || !path[0])
+    return unwritable(path, path[0] ? strerror(ENAMETOOLONG) : "the name is empty", error);
+  for (char *slash = strchr(part + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    *slash = 0;
+    struct stat status;
+    int fault = mkdir(part, 0777) ? errno : 0;
+    if (fault && (stat(part, &status) || !S_ISDIR(status.st_mode)))
+      return unwritable(part, fault == EEXIST ? "it is not a directory" : strerror(fault), error);
+    *slash = '/';
+  }
+  return AMSA_OK;
+}

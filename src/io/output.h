@@ -26,4 +26,7 @@ void amsa_output_release(amsa_output *output);
 /* Flushes the temporary file to disk and renames it to `path`, which lies in the same directory. */
 int amsa_output_publish(const amsa_output *output, const char *path, amsa_error *error);
 
+/* Makes a directory and those above it, unless they exist. */
+int amsa_make_directory(const char *path, amsa_error *error);
+
 #endif

@@ -125,15 +125,24 @@ static void create(amsa_result_file *file, amsa_scale *scale) {
   if (strcmp(scale->axis, "state") == 0) describe_grid(file, scale->sheet.dataset.id);
 }
 
+/* The attribute `axes` is for readers that do not follow scales, such as R's and MATLAB's. */
+static void attach(amsa_result_file *file, const amsa_sheet *sheet) {
+  amsa_writer *writer = &file->writer;
+  char axes[AMSA_H5_MAX_AXES * AMSA_PATH_SIZE] = "";
+  for (int i = 0; i < sheet->item.axes && !writer->fault; i++) {
+    const amsa_sheet *scale = &scale_of(file, &sheet->item, i)->sheet;
+    const char *name = strrchr(scale->item.path, '/') + 1;
+    snprintf(axes + strlen(axes), sizeof axes - strlen(axes), "%s%s", i ? "," : "", name);
+    amsa_writer_check(writer, H5DSattach_scale(sheet->dataset.id, scale->dataset.id, (unsigned)i));
+  }
+  if (axes[0]) amsa_writer_word(writer, sheet->dataset.id, "axes", axes);
+}
+
 void amsa_scales_write(amsa_result_file *file) {
   amsa_writer *writer = &file->writer;
   describe_grid(file, writer->file.id);
   for (int i = 0; i < file->scales; i++) create(file, &file->scale[i]);
-  for (const amsa_sheet *sheet = file->sheet; sheet < file->sheet + file->sheets; sheet++)
-    for (int axis = 0; axis < sheet->item.axes && !writer->fault; axis++) {
-      hid_t scale = scale_of(file, &sheet->item, axis)->sheet.dataset.id;
-      amsa_writer_check(writer, H5DSattach_scale(sheet->dataset.id, scale, (unsigned)axis));
-    }
+  for (int i = 0; i < file->sheets; i++) attach(file, &file->sheet[i]);
   for (amsa_scale *scale = file->scale; scale < file->scale + file->scales; scale++) {
     if (scale->group == AMSA_IN_STATE) amsa_writer_finish(writer, &scale->sheet.dataset);
     amsa_sheet_finish(file, &scale->sheet);

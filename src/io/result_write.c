@@ -107,6 +107,9 @@ static void create_sheets(saving *s) {
                       i == s->layout.count + STATUSES
                           ? amsa_h5_string_type(AMSA_STATUS_SIZE)
                           : H5Tcopy(amsa_element_type(sheet->item.element)));
+    /* xarray then takes these two as coordinates. */
+    if (strcmp(sheet->item.path, "/history/samples") == 0)
+      amsa_writer_word(&file->writer, sheet->dataset.id, "coordinates", "iteration seconds");
     const char *const induced[] = {"/solution/mean_field", "/solution/aggregates",
                                    "/solution/value"};
     for (int j = 0; j < 3; j++)

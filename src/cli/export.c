@@ -1,0 +1,24 @@
+#include "cli/cli.h"
+#include "io/result_view.h"
+
+static void announce(const char *path, int64_t rows) {
+  printf("%s: %lld row%s\n", path, (long long)rows, rows == 1 ? "" : "s");
+}
+
+static int export_result(const amsa_cli *cli, amsa_error *error) {
+  const char *directory = amsa_cli_flag(cli, "--csv");
+  if (cli->count != 1) return amsa_cli_misuse(cli, error, "give one result file");
+  if (!directory) return amsa_cli_misuse(cli, error, "give the directory for the tables");
+  amsa_result result;
+  int code = amsa_result_open(&result, cli->world, cli->words[0], error);
+  if (!code) code = amsa_export_csv(&result, directory, announce, error);
+  amsa_result_close(&result);
+  return code;
+}
+
+const amsa_command amsa_command_export = {
+    .name = "export",
+    .usage = "RESULT.h5 --csv DIR",
+    .summary = "Write a result's solution, metrics and history as tidy tables",
+    .flags = {{"--csv", "DIR", "Where the tables go; those of the same names are replaced"}},
+    .run = export_result};
