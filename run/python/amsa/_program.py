@@ -1,0 +1,145 @@
+"""Launching the program."""
+
+import importlib.metadata
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import unquote, urlparse
+
+import xarray as xr
+import yaml
+
+from ._common import Error, FilePath, dotted
+from ._result import load
+
+FLAGS = {"create": [], "force": ["--force"], "continue": ["--continue"]}
+STATUSES_WITH_A_RESULT = (0, 3, 75)
+
+
+def solve(
+    config: FilePath | Mapping[str, Any] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    mode: Literal["create", "force", "continue"] = "create",
+    ranks: int = 1,
+    launcher: Sequence[str] | None = None,
+    program: FilePath | None = None,
+    progress: bool = False,
+    **sections: Any,
+) -> xr.DataTree:
+    """Runs `amsa run` and returns its result, as `load` does.
+
+    `config` is a YAML file or a mapping of settings, nested or with dotted keys. `overrides`, and
+    then keywords such as `stop={"tolerance": 1e-6}`, take precedence. The result file is kept only
+    if the settings name `output.file`; `mode` says what to do if that exists.
+
+    Several `ranks` run under mpirun, unless a `launcher` such as ["srun", "-n", "64"] is given.
+    Bad input and failures raise `Error`. A run that is unconverged, diverged or stopped is returned
+    with a warning.
+    """
+    if mode not in FLAGS:
+        raise Error(f"mode: {mode!r} is none of {', '.join(FLAGS)}")
+    if ranks < 1 or (launcher is not None and ranks != 1):
+        raise Error("ranks: it must be at least 1, and is left to the launcher if there is one")
+    file = None if config is None or isinstance(config, Mapping) else Path(config).absolute()
+    settings: dict[str, Any] = {}
+    for source in (config, overrides, sections):
+        settings.update(dotted(source) if isinstance(source, Mapping) else {})
+    if launcher is None:
+        launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
+
+    output = settings.get("output.file") or (file and _output_of(file))
+    if not output and (mode == "continue" or settings.get("output.snapshot_every")):
+        raise Error("output.file: name one, or there is nothing to continue and no snapshot stays")
+    with tempfile.TemporaryDirectory(prefix="amsa-") as folder:
+        output = settings["output.file"] = Path(output or Path(folder, "result.h5")).expanduser()
+        command = [*launcher, _find_program(program), "run", *([str(file)] if file else [])]
+        command += [f"{key}={_as_yaml(key, value)}" for key, value in settings.items()]
+        _run([*command, *FLAGS[mode], *([] if progress else ["--quiet"])], progress)
+        result = load(output)
+    status, iteration = result.attrs["status"], result.attrs["iteration"]
+    if status not in ("converged", "finished"):
+        warnings.warn(f"the run ended as {status} at iteration {iteration}", stacklevel=2)
+    return result
+
+
+def _as_yaml(key: str, value: Any) -> str:
+    def plain(part: Any) -> Any:
+        if isinstance(part, os.PathLike):
+            return os.fspath(part)
+        if hasattr(part, "tolist"):
+            return part.tolist()
+        raise Error(f"{key}: a {type(part).__name__} is not a number, a text, a path or a list")
+
+    return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def _output_of(config: Path) -> Path | None:
+    """The output.file that a config file names. The program reports what is wrong with the file."""
+    try:
+        settings = yaml.load(config.read_bytes(), yaml.BaseLoader)
+    except (OSError, yaml.YAMLError):
+        return None
+    name = dotted(settings).get("output.file") if isinstance(settings, Mapping) else None
+    return config.parent / Path(name).expanduser() if name and isinstance(name, str) else None
+
+
+def _checkouts() -> Iterator[Path]:
+    """Where this package may have been installed from: pip notes a local folder."""
+    yield Path(__file__).resolve().parents[1]
+    for distribution in importlib.metadata.distributions(name="amsa"):
+        url = urlparse(json.loads(distribution.read_text("direct_url.json") or "{}").get("url", ""))
+        if url.scheme == "file":
+            yield Path(unquote(url.path))
+
+
+def _find_program(program: FilePath | None) -> str:
+    named = program or os.environ.get("AMSA_PROGRAM")
+    built = [at.parents[1] / "build/amsa" for at in _checkouts() if at.match("run/python")]
+    for candidate in [os.fspath(named)] if named else ["amsa", *map(str, built)]:
+        if found := shutil.which(candidate):
+            return found
+    raise Error(
+        f"{named or 'amsa'}: no such program; build it with run/quickstart, and put it on the PATH "
+        "or name it in AMSA_PROGRAM"
+    )
+
+
+def _run(command: Sequence[str], echo: bool) -> None:
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+    except OSError as fault:
+        raise Error(f"{command[0]}: {fault.strerror}", 1) from None
+    lines = []
+    with process:
+        try:
+            for line in process.stdout or []:
+                lines.append(line.strip())
+                if echo:
+                    print(line, end="", file=sys.stderr, flush=True)
+        except BaseException:
+            process.send_signal(signal.SIGUSR1)  # it saves and exits
+            process.communicate()
+            raise
+    errors = [line.partition("amsa: error: ")[2] for line in lines if "amsa: error: " in line]
+    if errors or process.returncode not in STATUSES_WITH_A_RESULT:
+        ending = [f"{command[0]} ended with status {process.returncode}", *lines[-30:]]
+        raise Error("\n".join(errors or ending), process.returncode)
+    for line in lines:
+        if line.startswith("amsa: note: ") and not echo:
+            warnings.warn(line.removeprefix("amsa: note: "), stacklevel=3)

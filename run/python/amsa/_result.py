@@ -1,0 +1,96 @@
+"""Reading a result file."""
+
+import os
+from collections.abc import Collection
+from typing import Any
+
+import h5py
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from ._common import Error, FilePath
+
+FORMAT_VERSION = 1
+GROUPS = ("solution", "metrics", "trials", "history")
+
+
+def load(path: FilePath, groups: Collection[str] = GROUPS) -> xr.DataTree:
+    """Reads a result or a checkpoint into memory, as a tree with the file's groups and attributes.
+
+    `result.solution.policy` has named and labelled axes. The history is indexed by iteration.
+    Name fewer `groups` to leave out, say, a large solution.
+    """
+    groups = [groups] if isinstance(groups, str) else groups
+    for name in set(groups) - set(GROUPS):
+        raise Error(f"groups: {name!r} is none of {', '.join(GROUPS)}")
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            _check_format(file)
+            nodes = {"/": xr.Dataset(attrs={k: _plain(v) for k, v in file.attrs.items()})}
+            for name in groups:
+                if name in file:
+                    nodes.update(_read_group(file[name]))
+    except (OSError, KeyError, RuntimeError) as fault:
+        number = getattr(fault, "errno", None)
+        cause = os.strerror(number) if number else f"not a result of amsa, or damaged: {fault}"
+        raise Error(f"{path}: {cause}") from None
+    return xr.DataTree.from_dict(nodes)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _check_format(file: h5py.File) -> None:
+    if _plain(file.attrs.get("format")) != "amsa":
+        cause = "this is a game, not a result" if "kind" in file.attrs else "not a result of amsa"
+        raise Error(f"{file.filename}: {cause}")
+    version = file.attrs["format_version"]
+    if version != FORMAT_VERSION:
+        raise Error(
+            f"{file.filename}: format_version is {version}, but this package reads only version "
+            f"{FORMAT_VERSION}; install a newer one"
+        )
+
+
+def _digest(values: NDArray[Any]) -> str:
+    """The digest of src/io/digest.c. HDF5's own checksums pass a chunk that was zeroed."""
+    words = values.reshape(-1).view(f"u{values.itemsize}" if values.itemsize in (4, 8) else "u1")
+    total, batch = 0, 1 << 16
+    for first in range(0, words.size, batch):
+        x = words[first : first + batch].astype(np.uint64)
+        x += np.arange(first + 1, first + 1 + x.size, dtype=np.uint64) * 0x9E3779B97F4A7C15
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
+        x = (x ^ x >> 27) * 0x94D049BB133111EB
+        total += int((x ^ x >> 31).sum())
+    return f"{total % 2**64:016x}"
+
+
+def _variable(dataset: h5py.Dataset) -> xr.Variable:
+    values = dataset[()]
+    if _digest(values) != _plain(dataset.attrs["digest"]):
+        raise Error(
+            f"{dataset.file.filename}: the file is damaged or was edited: the values of "
+            f"{dataset.name} do not match the digest"
+        )
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8", "replace")
+    axes = _plain(dataset.attrs.get("axes", dataset.name.rpartition("/")[2])).split(",")
+    kept = {k: _plain(dataset.attrs[k]) for k in ("estimated", "state_shape") if k in dataset.attrs}
+    return xr.Variable(["iteration" if axis == "point" else axis for axis in axes], values, kept)
+
+
+def _read_group(group: h5py.Group) -> dict[str, xr.Dataset]:
+    """The group and those below it, which inherit its coordinates. A user's datasets stay out."""
+    nodes, variables = {}, {}
+    for name in group:
+        member = group[name]
+        if isinstance(member, h5py.Group):
+            nodes.update(_read_group(member))
+        elif "digest" in member.attrs and member.name != "/history/point":
+            variables[name] = _variable(member)
+    data = xr.Dataset(variables)
+    return {group.name: data.set_coords("seconds") if group.name == "/history" else data, **nodes}

@@ -1,0 +1,91 @@
+"""Choosing the panels of a figure."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from .._common import Error, FilePath
+from .._result import GROUPS, load
+from ._convergence import convergence, default_metric
+from ._panel import Panel, arrange
+from ._solution import solution
+
+Result = FilePath | xr.DataTree
+
+
+def figure(
+    results: Result | Sequence[Result],
+    kinds: str | Sequence[str] | None = None,
+    *,
+    labels: Sequence[str] | None = None,
+    metric: str | None = None,
+    x: str = "iteration",
+    trial: int = 0,
+    time: int | None = None,
+    title: str | None = None,
+) -> Figure:
+    """Draws results, given as files or as `load` and `solve` return them.
+
+    `kinds` are "convergence" and names of the solution's arrays. By default one result shows its
+    convergence, mean field and policies, and several show their convergence. The other arguments
+    are the options of amsa-plot.
+    """
+    given = [results] if isinstance(results, str | os.PathLike | xr.DataTree) else list(results)
+    names = list(labels or _default_labels(given))
+    if not given or len(set(names)) != len(given) or len(names) != len(given):
+        raise Error("give at least one result, once, and if you give labels a different one each")
+    wanted = (
+        [kinds] if isinstance(kinds, str) else list(kinds or ["convergence"] * (len(given) > 1))
+    )
+    groups = set(GROUPS) - ({"solution"} if wanted == ["convergence"] else set())
+    trees = {
+        name: result if isinstance(result, xr.DataTree) else load(result, groups)
+        for name, result in zip(names, given, strict=True)
+    }
+    panels = []
+    for kind in wanted or _overview(trees[names[0]], metric):
+        if kind == "convergence":
+            panels.append(convergence(trees, metric, x))
+        else:
+            panels += [_array_panel(trees, name, kind, trial, time) for name in names]
+    return arrange(panels, title)
+
+
+def _default_labels(results: Sequence[Result]) -> list[str]:
+    """The files' names, with their folders where the names alone are alike."""
+    paths = [
+        Path(f"result {i + 1}" if isinstance(result, xr.DataTree) else result)
+        for i, result in enumerate(results)
+    ]
+    stems = [path.stem for path in paths]
+    return stems if len(set(stems)) == len(stems) else [str(path) for path in paths]
+
+
+def _overview(result: xr.DataTree, metric: str | None) -> list[str]:
+    arrays = [str(name) for name in result["solution"].data_vars]
+    main = [name for name in arrays if name.startswith(("mean_field", "policy"))]
+    return ["convergence"] * bool(metric or default_metric(result)) + (main or arrays[:2])
+
+
+def _array_panel(
+    results: dict[str, xr.DataTree], label: str, kind: str, trial: int, time: int | None
+) -> Panel:
+    arrays = results[label]["solution"].dataset
+    if kind not in arrays.data_vars or arrays[kind].size == 0:
+        known = ", ".join(str(name) for name, values in arrays.data_vars.items() if values.size)
+        raise Error(f"{label}: it has no {kind} to draw, only convergence, {known}")
+    array = arrays[kind]
+    title = kind.replace("_", " ") + (" (estimated)" if array.attrs.get("estimated") else "")
+    for axis, index in (("trial", trial), ("time", time)):
+        if index is None:
+            continue
+        length = array.sizes.get(axis, 0)
+        if not -length <= index < length:
+            limits = f"from 0 to {length - 1}" if length else "possible: the game has no horizon"
+            raise Error(f"{label}: {axis} {index} is not {limits}")
+        array = array.isel({axis: index}, drop=True)
+        title += f", {axis} {index % length}" if length > 1 else ""
+    return solution(array, f"{label}: {title}" if len(results) > 1 else title)
