@@ -12,6 +12,8 @@
   ROW(resume)         \
   ROW(evaluate)       \
   ROW(check)          \
+  ROW(show)           \
+  ROW(export)         \
   ROW(games)          \
   ROW(options)
 

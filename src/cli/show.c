@@ -1,3 +1,4 @@
+#include "base/interval.h"
 #include "cli/cli.h"
 #include "io/result_view.h"
 
@@ -8,24 +9,17 @@
 
 /* Over the trials that have a value. */
 typedef struct {
-  int64_t count;
-  double mean, standard_error, least, most;
+  amsa_moments of;
+  double least, most;
 } spread;
 
 static spread spread_of(const double *values, int64_t trials) {
   spread s = {.least = NAN, .most = NAN};
-  double squares = 0;
   for (int64_t i = 0; i < trials; i++) {
-    if (isnan(values[i])) continue;
-    s.count++;
-    s.mean += values[i];
+    if (!isnan(values[i])) amsa_moments_add(&s.of, values[i]);
     s.least = fmin(s.least, values[i]);
     s.most = fmax(s.most, values[i]);
   }
-  s.mean /= (double)s.count;
-  for (int64_t i = 0; i < trials; i++)
-    if (!isnan(values[i])) squares += (values[i] - s.mean) * (values[i] - s.mean);
-  s.standard_error = sqrt(squares / (double)(s.count - 1) / (double)s.count);
   return s;
 }
 
@@ -48,13 +42,15 @@ static void print_status(const amsa_result *result, const amsa_summary *summary)
 
 static void print_metrics(const amsa_result_header *header, const amsa_summary *summary) {
   if (summary->metrics)
-    printf("\nmetrics%s\n", header->trials > 1 ? ": mean +- standard error (least to most)" : "");
+    printf("\nmetrics%s\n", header->trials > 1 ? ": mean +- 95% confidence (least to most)" : "");
   for (int i = 0; i < summary->metrics; i++) {
     spread s = spread_of(summary->metric[i], header->trials);
     printf("  %-24s ", summary->name[i]);
-    printf(s.count ? "%.6g" : "not available", s.mean);
-    if (s.count > 1) printf(" +- %.2g (%.6g to %.6g)", s.standard_error, s.least, s.most);
-    if (s.count && s.count < header->trials) printf(", of %lld trials only", (long long)s.count);
+    printf(s.of.count ? "%.6g" : "not available", s.of.mean);
+    if (s.of.count > 1)
+      printf(" +- %.2g (%.6g to %.6g)", amsa_moments_interval(&s.of), s.least, s.most);
+    if (s.of.count && s.of.count < header->trials)
+      printf(", of %lld trials only", (long long)s.of.count);
     putchar('\n');
   }
   if (header->missing) printf("  Not all were computed: %s.\n", header->missing);
@@ -109,7 +105,7 @@ static void print_json(const amsa_result_header *header, const amsa_summary *sum
   for (int i = 0; i < summary->metrics; i++) {
     spread s = spread_of(summary->metric[i], header->trials);
     begin_key(summary->name[i]);
-    amsa_json_number(s.count == header->trials ? s.mean : NAN);
+    amsa_json_number(s.of.count == header->trials ? s.of.mean : NAN);
   }
   print_json_trials(summary, header->trials);
   const char *const texts[][2] = {{"method", header->method},
