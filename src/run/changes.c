@@ -2,6 +2,8 @@
 #include "io/digest.h"
 #include "run/run.h"
 
+#include <strings.h>
+
 /* Appends a line "SECTION.NAME=DIGEST" for each file that a table of options names. */
 static int list_files(const char *section, const amsa_option *options, const void *data,
                       const char **list, amsa_arena *arena, amsa_error *error) {
@@ -38,7 +40,7 @@ int amsa_job_fingerprint(amsa_run *run, amsa_error *error) {
 static const char *digest_in(const char *list, const char *key) {
   size_t length = strlen(key);
   for (const char *line = list; line; line = strchr(line, '\n') ? strchr(line, '\n') + 1 : NULL)
-    if (strncmp(line, key, length) == 0 && line[length] == '=') return line + length + 1;
+    if (strncasecmp(line, key, length) == 0 && line[length] == '=') return line + length + 1;
   return NULL;
 }
 
@@ -66,7 +68,7 @@ static int compare_key(comparison *self, const char *key, amsa_error *error) {
                      key, after, self->path);
   }
   if ((before && after && strcmp(before, after) == 0) || amsa_setting_within(key, "output") ||
-      strcmp(key, "stop.seconds") == 0)
+      amsa_setting_within(key, "stop.seconds"))
     return AMSA_OK;
   self->ending_changed = true;
   if (amsa_setting_within(key, "stop") || amsa_setting_within(key, "metrics")) return AMSA_OK;
@@ -98,8 +100,8 @@ int amsa_job_compare(amsa_run *run, const amsa_result *result, const char *path,
   comparison self = {&run->job, &result->header, path, amsa_config_create(), amsa_config_create(),
                      false};
   int code = run->world.rank == 0 ? compare(&self, &run->input, error) : AMSA_OK;
-  if (self.before) amsa_config_destroy(self.before);
-  if (self.after) amsa_config_destroy(self.after);
+  amsa_config_destroy(self.before);
+  amsa_config_destroy(self.after);
   *ending_changed = amsa_team_any(&run->world, self.ending_changed);
   return amsa_team_agree(&run->world, code, error);
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <string.h>
+#include <strings.h>
 
 int amsa_input_open(amsa_input *input, amsa_error *error) {
   *input = (amsa_input){.base = amsa_config_create(), .overrides = amsa_config_create()};
@@ -10,30 +11,34 @@ int amsa_input_open(amsa_input *input, amsa_error *error) {
 }
 
 void amsa_input_close(amsa_input *input) {
-  if (input->base) amsa_config_destroy(input->base);
-  if (input->overrides) amsa_config_destroy(input->overrides);
+  amsa_config_destroy(input->base);
+  amsa_config_destroy(input->overrides);
   *input = (amsa_input){0};
 }
 
 const char *amsa_setting_text(const amsa_config *config, const char *key) {
-  for (int i = 0; i < amsa_config_count(config); i++)
+  const char *similar = NULL;
+  for (int i = 0; i < amsa_config_count(config); i++) {
     if (strcmp(amsa_config_key(config, i), key) == 0) return amsa_config_value(config, i);
-  return NULL;
+    if (strcasecmp(amsa_config_key(config, i), key) == 0) similar = amsa_config_value(config, i);
+  }
+  return similar;
 }
 
 bool amsa_setting_within(const char *key, const char *section) {
   size_t length = strlen(section);
-  return strncmp(key, section, length) == 0 && (key[length] == '.' || key[length] == 0);
+  return strncasecmp(key, section, length) == 0 && (key[length] == '.' || key[length] == 0);
 }
 
 /* Loading a library runs its code, and a result may come from anyone. */
 static int refuse_unnamed_plugin(const amsa_input *input, const char *key, const char *path,
                                  amsa_error *error) {
   if (!amsa_config_has(input->base, key) || amsa_config_has(input->overrides, key)) return AMSA_OK;
+  const char *library = amsa_setting_text(input->base, key);
   return amsa_fail(error, AMSA_BAD_INPUT,
                    "%s: it was made with a plugin, which is loaded only if you name it; if you "
                    "trust that library, add %s=%s",
-                   path, key, amsa_setting_text(input->base, key));
+                   path, key, library ? library : "LIBRARY");
 }
 
 int amsa_input_open_saved(amsa_input *input, const char *yaml, const char *path,
@@ -69,7 +74,7 @@ int amsa_input_combine(const amsa_input *input, amsa_config *config, amsa_error 
   for (size_t i = 0; i < sizeof choices / sizeof *choices; i++) {
     const char *value = amsa_setting_text(input->overrides, choices[i].key);
     if (!value || !amsa_config_has(input->overrides, choices[i].key)) continue;
-    if (choices[i].value && strcmp(value, choices[i].value) != 0) continue;
+    if (choices[i].value && strcasecmp(value, choices[i].value) != 0) continue;
     for (int j = 0; j < 2 && choices[i].obsolete[j]; j++)
       amsa_config_remove(config, choices[i].obsolete[j]);
   }

@@ -31,10 +31,6 @@ typedef struct loop {
 
 static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
-static double total_seconds(const loop *self) {
-  return self->job->earlier_seconds + amsa_clock() - self->run->created;
-}
-
 static bool any_under_way(const loop *self) { return isfinite(self->news.minus_iteration); }
 
 /* The iteration of the slowest trial under way. Trials differ only after a resume that let a
@@ -181,7 +177,7 @@ static int play_round(loop *self, amsa_error *error) {
   AMSA_TRY(meet(self, code, error));
 
   if (self->news.most_points > (double)job->timeline.points) {
-    code = amsa_timeline_add(&job->timeline, due, total_seconds(self), error);
+    code = amsa_timeline_add(&job->timeline, due, amsa_job_seconds(job), error);
     AMSA_TRY(amsa_team_agree(&self->run->world, code, error));
   }
   if (until == due) self->score_seconds = self->news.score_seconds;
@@ -219,13 +215,14 @@ static int add_provisional_point(loop *self, amsa_error *error) {
         job->crew.records[i].points == job->timeline.points)
       AMSA_TRY(amsa_record_add_point(&job->crew.records[i], error));
   job->timeline.provisional = true;
-  return amsa_timeline_add(&job->timeline, job->iteration, total_seconds(self), error);
+  return amsa_timeline_add(&job->timeline, job->iteration, amsa_job_seconds(job), error);
 }
 
 static int finish(loop *self, amsa_error *error) {
   bool stopping = work_remains(self);
   bool hurried = stopping && (self->news.wish == AMSA_STOP_NOW || self->news.interrupted ||
                               self->score_seconds > AMSA_GRACE_SECONDS);
+  self->job->cut_short = self->news.interrupted;
   if (self->news.wish > self->run->watch.wish) self->run->watch.wish = (int)self->news.wish;
   self->news = (news){.interrupted = hurried};
   int code = judge_trials(self, stopping, error);
@@ -250,7 +247,7 @@ int amsa_job_iterate(amsa_run *run, amsa_error *error) {
   const amsa_share *share = &job->crew.share;
   loop self = {.run = run, .job = job, .length = 1, .since = amsa_clock()};
   self.next_save = job->unsaved ? INFINITY : self.since + job->settings.output.checkpoint_seconds;
-  amsa_watch_open(&run->watch, &run->world, share->teams, share->ranks < run->world.size,
+  amsa_watch_open(&run->watch, &run->world, share->ranks < run->world.size,
                   run->created + job->settings.stop.seconds);
   int code = play(&self, error);
   amsa_watch_close(&run->watch);

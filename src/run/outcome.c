@@ -55,7 +55,7 @@ void amsa_job_find_baseline(amsa_run *run) {
     return;
   }
   if (job->status == AMSA_STOPPED || job->untouched) return;
-  amsa_budget budget = {settings->passes, amsa_watch_interrupts, &run->watch, false};
+  amsa_budget budget = {.passes = settings->passes};
   amsa_error ignored = {0};
   amsa_score score;
   if (amsa_trial_start(record->trial, &ignored)) return;

@@ -73,6 +73,7 @@ void amsa_run_on_stop(amsa_run *run, int (*should_stop)(void *context), void *co
 
 int amsa_job_open(amsa_run *run, const amsa_input *input, amsa_error *error) {
   amsa_job_close(&run->job);
+  run->job.began = amsa_clock();
   return amsa_team_agree(&run->world, amsa_settings_open(&run->job.settings, input, error), error);
 }
 

@@ -20,11 +20,13 @@ typedef struct amsa_job {
   amsa_settings settings;
   amsa_crew crew;
   amsa_timeline timeline;
-  amsa_output output;   /* rank 0's claim */
-  bool unsaved;         /* there is no file to write */
-  bool untouched;       /* a resume found nothing left to do, and left the file as it was */
-  int64_t resumed_from; /* an iteration */
-  double earlier_seconds;
+  amsa_output output;     /* rank 0's claim */
+  bool unsaved;           /* there is no file to write */
+  bool untouched;         /* a resume found nothing left to do, and left the file as it was */
+  bool cut_short;         /* a stop interrupted a scoring */
+  int64_t resumed_from;   /* an iteration */
+  double began;           /* by amsa_clock */
+  double earlier_seconds; /* of the launches before */
   const char *game_fingerprint, *system_fingerprint; /* on rank 0 */
 
   /* The outcome. */
@@ -56,6 +58,11 @@ void amsa_job_close(amsa_job *job);
 /* Iterates until every trial has ended or the run is to stop, saving on the way; then scores the
  * last iterates, and sets the statuses and the job's iteration. */
 int amsa_job_iterate(amsa_run *run, amsa_error *error);
+
+/* Local. The time spent on the job so far, over all launches. */
+static inline double amsa_job_seconds(const amsa_job *job) {
+  return job->earlier_seconds + amsa_clock() - job->began;
+}
 
 /* Local. Whether a value of the stop metric meets the tolerance. */
 static inline bool amsa_job_tolerates(const amsa_job *job, double value) {

@@ -61,7 +61,7 @@ int amsa_job_save(amsa_run *run, bool snapshot, amsa_error *error) {
   amsa_job *job = &run->job;
   amsa_arena arena = {0};
   amsa_result_content content = amsa_job_content(job);
-  content.header.seconds = job->earlier_seconds + amsa_clock() - run->created;
+  content.header.seconds = amsa_job_seconds(job);
   const char *path = snapshot && run->world.rank == 0
                          ? snapshot_path(job->output.path, job->iteration, &arena)
                          : NULL;

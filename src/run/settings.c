@@ -157,10 +157,6 @@ static int bind_step(amsa_settings *settings, const char *name, amsa_schedule *s
                      amsa_error *error) {
   const char *section = amsa_arena_print(&settings->arena, "steps.%s", name);
   AMSA_TRY(amsa_arena_check(&settings->arena, error));
-  if (!amsa_config_has(settings->config, section)) amsa_config_remove(settings->config, section);
-  if (amsa_setting_text(settings->config, section))
-    return REFUSE("%s: it is auto or a mapping; for a constant step write %s.initial=%s", section,
-                  section, amsa_setting_text(settings->config, section));
   return amsa_config_bind(settings->config, section, amsa_schedule_options, schedule, error);
 }
 
@@ -204,11 +200,9 @@ static int check_start_and_stop(const amsa_settings *settings, amsa_error *error
                 settings->stop.metric ? settings->stop.metric : "a metric", obstacle);
 }
 
-int amsa_settings_open(amsa_settings *settings, const amsa_input *input, amsa_error *error) {
-  *settings = (amsa_settings){.config = amsa_config_create()};
+static int resolve(amsa_settings *settings, const amsa_input *input, amsa_error *error) {
   amsa_config *config = settings->config;
   amsa_problem *problem = &settings->problem;
-  if (!config) return amsa_fail(error, AMSA_FAILED, "out of memory");
   AMSA_TRY(amsa_input_combine(input, config, error));
   AMSA_TRY(amsa_config_bind(config, "game", amsa_game_source_options, &settings->source, error));
   AMSA_TRY(amsa_config_bind(config, "", amsa_system_options, settings, error));
@@ -227,12 +221,28 @@ int amsa_settings_open(amsa_settings *settings, const amsa_input *input, amsa_er
   return check_start_and_stop(settings, error);
 }
 
+/* A message that begins with a key which the user set gains the place where that was. */
+static int locate(const amsa_config *config, amsa_error *error) {
+  char key[128];
+  int length = 0;
+  sscanf(error->message, "%127[A-Za-z0-9_.]: %n", key, &length);
+  if (!length || !amsa_setting_text(config, key)) return error->code;
+  memmove(error->message, error->message + length, strlen(error->message + length) + 1);
+  return amsa_config_place(config, key, error);
+}
+
+int amsa_settings_open(amsa_settings *settings, const amsa_input *input, amsa_error *error) {
+  *settings = (amsa_settings){.config = amsa_config_create()};
+  if (!settings->config) return amsa_fail(error, AMSA_FAILED, "out of memory");
+  return resolve(settings, input, error) ? locate(settings->config, error) : AMSA_OK;
+}
+
 void amsa_settings_close(amsa_settings *settings) {
   if (settings->described) amsa_problem_release(&settings->problem);
   amsa_game_close(&settings->game);
   amsa_game_source_close(&settings->source);
-  if (settings->system_library) amsa_plugin_close(settings->system_library);
-  if (settings->config) amsa_config_destroy(settings->config);
+  amsa_plugin_close(settings->system_library);
+  amsa_config_destroy(settings->config);
   amsa_arena_release(&settings->arena);
   *settings = (amsa_settings){0};
 }

@@ -11,6 +11,11 @@ static int run_to_end(amsa_run *run, amsa_error *error) {
       amsa_memory_check_history(&run->world, &job->crew, &job->settings, job->resumed_from, error));
   AMSA_TRY(amsa_job_iterate(run, error));
   AMSA_TRY(amsa_job_conclude(run, error));
+  if (job->status == AMSA_STOPPED && job->cut_short && job->iteration == job->resumed_from)
+    amsa_note(error,
+              "the stop came while iteration %" PRId64 " was being scored, so this launch made "
+              "no progress; allow more time, or lower metrics.passes",
+              job->iteration);
   return job->unsaved ? AMSA_OK : amsa_job_save(run, false, error);
 }
 
@@ -42,6 +47,21 @@ static int check_resumable(const amsa_result *result, const char *path, amsa_err
                    "%s: it holds an evaluation, not a run; begin from it with start.policy", path);
 }
 
+/* Saving in place would drop what output.record has kept so far. */
+static int check_record_kept(const amsa_job *job, const amsa_result *result, const char *path,
+                             amsa_error *error) {
+  static const char *const names[] = {"theta", "f"}, *const groups[] = {"/history/theta/",
+                                                                        "/history/f/"};
+  for (int bit = 0; bit < 2; bit++)
+    for (int i = 0; !(job->settings.output.record >> bit & 1) && i < result->count; i++)
+      if (strncmp(result->datasets[i], groups[bit], strlen(groups[bit])) == 0)
+        return amsa_fail(error, AMSA_BAD_INPUT,
+                         "output.record: %s has the history of %s, which would be lost; keep it "
+                         "in the list, or resume into another output.file",
+                         path, names[bit]);
+  return AMSA_OK;
+}
+
 static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_place,
                  amsa_error *error) {
   amsa_job *job = &run->job;
@@ -49,6 +69,7 @@ static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_p
   bool ending_changed = false;
   AMSA_TRY(amsa_job_fingerprint(run, error));
   AMSA_TRY(amsa_job_compare(run, result, path, &ending_changed, error));
+  if (in_place) AMSA_TRY(check_record_kept(job, result, path, error));
   if (job->settings.stop.iterations < header->iteration)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "stop.iterations: it is the total, and %s has done %" PRId64 " already", path,
@@ -114,6 +135,10 @@ static int resume(amsa_run *run, const char *path, amsa_result *result, amsa_inp
   AMSA_TRY(amsa_job_claim(run, job->settings.output.file, &exists, error));
   if (exists && !in_place)
     return refuse_to_replace(job->settings.output.file, "remove it, or choose another", error);
+  if (in_place) { /* another run may have saved it again before this one had the lock */
+    amsa_result_close(result);
+    AMSA_TRY(amsa_result_open(result, &run->world, path, error));
+  }
   return go_on(run, result, path, in_place, error);
 }
 

@@ -25,12 +25,11 @@ static double slurm_deadline(void) {
   return amsa_clock() + left - fmin(left / 4, 60);
 }
 
-void amsa_watch_open(amsa_watch *watch, const amsa_team *world, int teams, bool several,
-                     double limit) {
+void amsa_watch_open(amsa_watch *watch, const amsa_team *world, bool several, double limit) {
   *watch = (amsa_watch){.should_stop = watch->should_stop,
                         .context = watch->context,
                         .world = world,
-                        .teams = teams,
+
                         .several = several,
                         .limit = isnan(limit) ? INFINITY : limit,
                         .job_end = slurm_deadline()};
@@ -48,30 +47,28 @@ int amsa_watch_poll(amsa_watch *watch) {
   return watch->wish;
 }
 
-static int leader(const amsa_watch *watch, int team) {
-  return (int)amsa_block_start(watch->world->size, watch->teams, team);
+static void tell_others(amsa_watch *watch) {
+  const amsa_team *world = watch->world;
+  if (watch->told) return;
+  for (int64_t step = 1; step < world->size; step *= 2)
+    MPI_Isend(NULL, 0, MPI_BYTE, (int)((world->rank + step) % world->size), STOP_TAG, world->comm,
+              &watch->messages[watch->told++]);
 }
 
-static bool was_told(const amsa_watch *watch) {
-  int told = 0;
-  if (watch->several)
-    MPI_Iprobe(MPI_ANY_SOURCE, STOP_TAG, watch->world->comm, &told, MPI_STATUS_IGNORE);
-  return told;
-}
-
-static void tell_leaders(amsa_watch *watch) {
-  if (watch->told || was_told(watch)) return;
-  watch->told = calloc((size_t)watch->teams, sizeof(MPI_Request));
-  for (int team = 0; watch->told && team < watch->teams; team++)
-    MPI_Isend(NULL, 0, MPI_BYTE, leader(watch, team), STOP_TAG, watch->world->comm,
-              &watch->told[team]);
+/* Whether this rank knows of a stop; if so it passes the word on. */
+static bool spread_word(amsa_watch *watch) {
+  int heard = 0;
+  if (!amsa_watch_poll(watch) && watch->world->size > 1)
+    MPI_Iprobe(MPI_ANY_SOURCE, STOP_TAG, watch->world->comm, &heard, MPI_STATUS_IGNORE);
+  if (heard) watch->wish = AMSA_STOP_SOON;
+  if (watch->wish) tell_others(watch);
+  return watch->wish != AMSA_GO_ON;
 }
 
 bool amsa_watch_interrupts(void *context) {
   amsa_watch *watch = context;
-  if (amsa_watch_poll(watch) == AMSA_STOP_NOW) return true;
-  return amsa_clock() - watch->scoring_since > AMSA_GRACE_SECONDS &&
-         (watch->wish || was_told(watch));
+  bool urgent = amsa_watch_poll(watch) == AMSA_STOP_NOW;
+  return (urgent || amsa_clock() - watch->scoring_since > AMSA_GRACE_SECONDS) && spread_word(watch);
 }
 
 void amsa_watch_max(amsa_watch *watch, int count, double *values) {
@@ -84,19 +81,14 @@ void amsa_watch_max(amsa_watch *watch, int count, double *values) {
   double since = amsa_clock();
   for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), !done;) {
     double waited = amsa_clock() - since;
-    if (waited > AMSA_GRACE_SECONDS && amsa_watch_poll(watch)) tell_leaders(watch);
+    if (waited > AMSA_GRACE_SECONDS) spread_word(watch);
     if (waited > 0.002) nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
   }
 }
 
 void amsa_watch_close(amsa_watch *watch) {
-  if (!watch->several) return;
-  int senders = watch->told != NULL;
-  MPI_Allreduce(MPI_IN_PLACE, &senders, 1, MPI_INT, MPI_SUM, watch->world->comm);
-  for (int team = 0; team < watch->teams; team++)
-    for (int i = 0; leader(watch, team) == watch->world->rank && i < senders; i++)
-      MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, STOP_TAG, watch->world->comm, MPI_STATUS_IGNORE);
-  if (watch->told) MPI_Waitall(watch->teams, watch->told, MPI_STATUSES_IGNORE);
-  free(watch->told);
-  watch->told = NULL;
+  tell_others(watch);
+  for (int i = 0; i < watch->told; i++)
+    MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, STOP_TAG, watch->world->comm, MPI_STATUS_IGNORE);
+  MPI_Waitall(watch->told, watch->messages, MPI_STATUSES_IGNORE);
 }

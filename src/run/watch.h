@@ -1,7 +1,9 @@
 /* Watching for a reason to stop: the user's callback, stop.seconds and the end of a Slurm job.
  *
- * The ranks normally share their wishes in the reduction that ends a round. A team that is deep in
- * a long scoring would not hear of another rank's wish, so that rank also sends it a message. */
+ * The ranks share their wishes in the reduction that ends a round. A rank that is deep in a long
+ * scoring would not hear of another's wish, so word also spreads by message: once in a run each
+ * rank tells those 1, 2, 4, ... places after it. It does so when it learns of a stop, or else at
+ * the end, so that every rank knows how many messages it has to receive. */
 #ifndef AMSA_RUN_WATCH_H
 #define AMSA_RUN_WATCH_H
 
@@ -12,14 +14,14 @@ typedef struct amsa_watch {
   void *context;
 
   const amsa_team *world;
-  int teams;
   bool several;        /* not all ranks are in one team */
   double limit;        /* when stop.seconds is over, by amsa_clock */
   double job_end;      /* when Slurm's job is nearly over */
   double save_seconds; /* how long the last save took */
   double scoring_since;
-  int wish;          /* AMSA_GO_ON, AMSA_STOP_SOON or AMSA_STOP_NOW; it only grows */
-  MPI_Request *told; /* one for each team, once this rank has sent its messages */
+  int wish; /* AMSA_GO_ON, AMSA_STOP_SOON or AMSA_STOP_NOW; it only grows */
+  int told; /* how many messages this rank has sent */
+  MPI_Request messages[32];
 } amsa_watch;
 
 /* How long a scoring may go on although the run is to stop. */
@@ -29,8 +31,7 @@ typedef struct amsa_watch {
 double amsa_clock(void);
 
 /* Local. Keeps the callback. `limit` may be NaN. */
-void amsa_watch_open(amsa_watch *watch, const amsa_team *world, int teams, bool several,
-                     double limit);
+void amsa_watch_open(amsa_watch *watch, const amsa_team *world, bool several, double limit);
 /* Collective. Receives the messages that were sent. */
 void amsa_watch_close(amsa_watch *watch);
 
