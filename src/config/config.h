@@ -24,6 +24,9 @@ int amsa_config_read_text(amsa_config *config, const char *yaml, const char *pla
 int amsa_config_assign(amsa_config *config, const char *assignment, amsa_error *error);
 int amsa_config_merge(amsa_config *config, const amsa_config *other, amsa_error *error);
 
+/* Whether `key` is `section` or lies below it, without regard to letter case. */
+bool amsa_key_is_within(const char *key, const char *section);
+
 /* Whether the key, or any key below it, has a value other than `auto`. */
 bool amsa_config_has(const amsa_config *config, const char *key);
 /* Drops the key and all below it. */

@@ -38,7 +38,6 @@ struct amsa_config {
 
 /* Keys are compared without regard to letter case. */
 bool amsa_key_is_below(const char *key, const char *section);
-bool amsa_key_is_within(const char *key, const char *section); /* below it, or the same */
 
 /* Adds an entry whose texts are the config's own, in place of those that it overrides. */
 int amsa_entry_add(amsa_config *config, amsa_entry entry, amsa_error *error);

@@ -55,7 +55,7 @@ typedef struct comparison {
 static int compare_key(comparison *self, const char *key, amsa_error *error) {
   const char *before = amsa_setting_text(self->before, key);
   const char *after = amsa_setting_text(self->after, key);
-  bool game = amsa_setting_within(key, "game");
+  bool game = amsa_key_is_within(key, "game");
   const char *saved =
       digest_in(game ? self->header->game_fingerprint : self->header->system_fingerprint, key);
   const char *found =
@@ -67,11 +67,11 @@ static int compare_key(comparison *self, const char *key, amsa_error *error) {
                      "begin a new run from this result with start.file",
                      key, after, self->path);
   }
-  if ((before && after && strcmp(before, after) == 0) || amsa_setting_within(key, "output") ||
-      amsa_setting_within(key, "stop.seconds"))
+  if ((before && after && strcmp(before, after) == 0) || amsa_key_is_within(key, "output") ||
+      amsa_key_is_within(key, "stop.seconds"))
     return AMSA_OK;
   self->ending_changed = true;
-  if (amsa_setting_within(key, "stop") || amsa_setting_within(key, "metrics")) return AMSA_OK;
+  if (amsa_key_is_within(key, "stop") || amsa_key_is_within(key, "metrics")) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT,
                    "%s: it cannot change on resume (it is %.80s in %s, and %.80s now); begin a new "
                    "run from this result with start.file or start.policy",

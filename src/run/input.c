@@ -25,11 +25,6 @@ const char *amsa_setting_text(const amsa_config *config, const char *key) {
   return similar;
 }
 
-bool amsa_setting_within(const char *key, const char *section) {
-  size_t length = strlen(section);
-  return strncasecmp(key, section, length) == 0 && (key[length] == '.' || key[length] == 0);
-}
-
 /* Loading a library runs its code, and a result may come from anyone. */
 static int refuse_unnamed_plugin(const amsa_input *input, const char *key, const char *path,
                                  amsa_error *error) {
@@ -98,7 +93,7 @@ static bool replaced(const amsa_input *input, const char *section) {
 
 static bool declares(const amsa_option *options, const char *name) {
   for (; options && options->name; options++)
-    if (amsa_setting_within(name, options->name)) return true;
+    if (amsa_key_is_within(name, options->name)) return true;
   return false;
 }
 
@@ -109,7 +104,7 @@ void amsa_input_drop_foreign(const amsa_input *input, amsa_config *config, const
   char dropped[256] = "";
   for (int i = 0; i < amsa_config_count(input->base); i++) {
     const char *key = amsa_config_key(input->base, i), *name = strchr(key, '.');
-    if (!name++ || !amsa_setting_within(key, section) || !amsa_config_has(config, key)) continue;
+    if (!name++ || !amsa_key_is_within(key, section) || !amsa_config_has(config, key)) continue;
     if (amsa_setting_text(input->overrides, key) || declares(own, name) || declares(reserved, name))
       continue;
     size_t length = strlen(dropped);

@@ -36,7 +36,4 @@ void amsa_input_drop_foreign(const amsa_input *input, amsa_config *config, const
 /* The value of a key as one line of YAML, or NULL. */
 const char *amsa_setting_text(const amsa_config *config, const char *key);
 
-/* Whether `key` is `section` or lies below it. */
-bool amsa_setting_within(const char *key, const char *section);
-
 #endif
