@@ -43,6 +43,14 @@ static double scheduled(const amsa_schedule *given, double automatic, int64_t it
   return step * last->value;
 }
 
+double amsa_schedule_step(const amsa_schedule *given, double automatic, int64_t iteration) {
+  return scheduled(given, automatic, iteration, &(last_decay){0});
+}
+
+bool amsa_schedule_is_given(const amsa_schedule *given) {
+  return !isnan(given->initial) || !isnan(given->delay) || !isnan(given->power) || !isnan(given->lookahead);
+}
+
 AMSA_VECTORISED(static, look_ahead, (const amsa_level *level), (level)) {
   const double *restrict theta = level->theta, *restrict f = level->f;
   double *restrict ahead = level->ahead, beta = level->lookahead;
@@ -110,7 +118,10 @@ bool amsa_engine_iterate(amsa_engine *engine) {
   double samples = operators->sample(engine->system, engine);
   bool trouble = false;
   find_trouble(engine, &trouble);
-  if (amsa_team_any(engine->team, trouble)) return false;
+  if (amsa_team_any(engine->team, trouble)) {
+    amsa_engine_prepare(engine);
+    return false;
+  }
 
   update(engine);
   for (int i = 0; operators->project && i < engine->levels; i++)

@@ -17,6 +17,11 @@ typedef struct amsa_schedule {
 
 extern const amsa_option amsa_schedule_options[];
 
+bool amsa_schedule_is_given(const amsa_schedule *given);
+
+/* The step of an iteration, where `automatic` stands in for an `initial` that was left out. */
+double amsa_schedule_step(const amsa_schedule *given, double automatic, int64_t iteration);
+
 enum { AMSA_LEVEL_PARTS = 2 };
 
 typedef struct amsa_level {
@@ -24,7 +29,7 @@ typedef struct amsa_level {
   double *theta, *f;
   double *sample;      /* F */
   const double *point; /* where F is sampled: theta, or `ahead` */
-  double *ahead;
+  double *ahead;       /* a system may overwrite it once it has read the point */
   amsa_schedule given;
   double step, lookahead; /* alpha and beta of the coming iteration */
 

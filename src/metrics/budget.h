@@ -2,6 +2,7 @@
 #ifndef AMSA_METRICS_BUDGET_H
 #define AMSA_METRICS_BUDGET_H
 
+#include "model/game.h"
 #include "parallel/team.h"
 
 typedef struct amsa_budget {
@@ -11,6 +12,9 @@ typedef struct amsa_budget {
   void *context;
   bool interrupted; /* should_stop said so on some rank of the team */
 } amsa_budget;
+
+/* About twenty seconds of one core, within bounds. `info` may be NULL. */
+int64_t amsa_budget_default(const amsa_game_info *info);
 
 /* Collective. Takes one pass; false if none is left or the run is to stop. */
 bool amsa_budget_spend(amsa_budget *budget, const amsa_team *team);

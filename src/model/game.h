@@ -42,6 +42,11 @@ static inline int amsa_game_width(const amsa_game_info *info) {
   return info->kind == AMSA_ZERO_SUM ? info->actions * info->actions2 : info->actions;
 }
 
+/* Pairs of a state and an action in one layer, over all populations. */
+static inline double amsa_game_rows(const amsa_game_info *info) {
+  return (double)info->states * info->populations * amsa_game_width(info);
+}
+
 /* The games of games/, in order of name, ending with NULL. The build generates the list. */
 extern const amsa_game *const amsa_built_in_games[];
 

@@ -94,6 +94,10 @@ void amsa_model_aggregates(amsa_model *model, const double *density, const doubl
  */
 int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action);
 
+/* The length of a legal row, which is the same in every crowd; and the fault if it was not. */
+int amsa_model_row_length(amsa_model *model, int64_t node, int action);
+void amsa_model_fault_changed_row(amsa_model *model, int64_t node, int action);
+
 enum { AMSA_BATCH = 256 };
 
 /* A simulator's checked step for up to AMSA_BATCH local nodes of one population; `next` is states.
@@ -130,6 +134,9 @@ void amsa_model_backup_all(amsa_model *model, const double *vector, double *tabl
  * `row` is action * AMSA_LANES + lane; `slot` indexes what amsa_model_share returns. */
 typedef void amsa_visit(void *context, int64_t row, int64_t slot, double probability);
 void amsa_model_visit(amsa_model *model, int64_t tile, amsa_visit *visit, void *context);
+
+/* The same for each successor that a row may have in any crowd. */
+void amsa_model_visit_possible(const amsa_model *model, int64_t tile, amsa_visit *visit, void *context);
 
 /* The global node behind a slot. */
 int64_t amsa_model_slot_node(const amsa_model *model, int64_t slot);

@@ -39,6 +39,10 @@ AMSA_VECTORISED(, amsa_policy_softmax_node,
   for (int a = 0; a < actions; a++) probability[a] *= scale;
 }
 
+void amsa_policy_softmax_all(const amsa_model *model, const double *logits, double *policy) {
+  for (int64_t layer = 0; layer < model->layers; layer++) amsa_policy_softmax(model, logits + layer * model->table, policy + layer * model->table);
+}
+
 void amsa_policy_uniform(const amsa_model *model, double *policy) {
   memset(policy, 0, (size_t)model->table * sizeof *policy);
   amsa_policy_softmax(model, policy, policy);

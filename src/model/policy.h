@@ -8,6 +8,9 @@
 /* policy = softmax(logits) over the legal actions. `policy` may be `logits`. */
 void amsa_policy_softmax(const amsa_model *model, const double *logits, double *policy);
 
+/* The same in all layers. */
+void amsa_policy_softmax_all(const amsa_model *model, const double *logits, double *policy);
+
 /* The same bits for one node, into probability[action]. */
 void amsa_policy_softmax_node(const amsa_model *model, const double *logits, int64_t node,
                               double *probability);

@@ -6,6 +6,12 @@
 
 #include <string.h>
 
+int amsa_model_row_length(amsa_model *model, int64_t node, int action) {
+  const int32_t *start = model->kernel->tile[node / AMSA_LANES].start;
+  int64_t row = (int64_t)action * AMSA_LANES + node % AMSA_LANES;
+  return start ? start[row + 1] - start[row] : amsa_model_row(model, &(amsa_crowd){0}, node, action);
+}
+
 static void refresh_row(amsa_model *model, const amsa_crowd *crowd, int64_t t, int row) {
   const amsa_tile *tile = &model->kernel->tile[t];
   int64_t node = t * AMSA_LANES + row % AMSA_LANES;
@@ -15,9 +21,7 @@ static void refresh_row(amsa_model *model, const amsa_crowd *crowd, int64_t t, i
   for (int i = 0; count == length && i < count; i++)
     changed |= model->row_next[i] ^ tile->state[start + i];
   if (changed)
-    amsa_model_fault(model, node, row / AMSA_LANES,
-                     "its list of successors changed with the field; always list all, with "
-                     "probability 0 if need be");
+    amsa_model_fault_changed_row(model, node, row / AMSA_LANES);
   else
     memcpy(tile->weight + start, model->row_probability, (size_t)count * sizeof(double));
 }
@@ -148,9 +152,7 @@ void amsa_model_backup_all(amsa_model *model, const double *vector, double *tabl
     amsa_model_backup(model, tile, shared, table + tile * model->actions * AMSA_LANES);
 }
 
-void amsa_model_visit(amsa_model *model, int64_t t, amsa_visit *visit, void *context) {
-  const amsa_tile *tile = &model->kernel->tile[t];
-  const double *weight = weights_of(model, t);
+static void visit_tile(const amsa_model *model, const amsa_tile *tile, const double *weight, bool zeros, amsa_visit *visit, void *context) {
   for (int64_t i = 0; tile->pattern && i < tile->pattern->terms; i++) {
     amsa_term term = tile->pattern->term[i];
     for (int l = 0; l < AMSA_LANES; l++)
@@ -160,5 +162,14 @@ void amsa_model_visit(amsa_model *model, int64_t t, amsa_visit *visit, void *con
   }
   for (int row = 0; !tile->pattern && row < model->actions * AMSA_LANES; row++)
     for (int32_t i = tile->start[row]; i < tile->start[row + 1]; i++)
-      if (weight[i] > 0) visit(context, row, tile->slot[i], weight[i]);
+      if (weight[i] > 0 || zeros) visit(context, row, tile->slot[i], weight[i]);
+}
+
+void amsa_model_visit(amsa_model *model, int64_t tile, amsa_visit *visit, void *context) {
+  visit_tile(model, &model->kernel->tile[tile], weights_of(model, tile), false, visit, context);
+}
+
+void amsa_model_visit_possible(const amsa_model *model, int64_t tile, amsa_visit *visit, void *context) {
+  const amsa_tile *stored = &model->kernel->tile[tile];
+  visit_tile(model, stored, stored->weight, model->moving, visit, context);
 }

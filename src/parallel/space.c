@@ -25,6 +25,10 @@ double amsa_space_largest_block(int64_t states, int populations, int ranks) {
   return (double)amsa_block_start(tiles_for(states), ranks, 1) * populations * AMSA_LANES;
 }
 
+int64_t amsa_space_first_tile(const amsa_space *space, int rank) {
+  return amsa_block_start(tiles_for(space->states), space->team->size, rank) * space->populations;
+}
+
 int amsa_space_owner(const amsa_space *space, int64_t node) {
   int64_t all = tiles_for(space->states), index = node / AMSA_LANES / space->populations;
   int64_t each = all / space->team->size, extra = all % space->team->size;
@@ -69,40 +73,70 @@ AMSA_VECTORISED(static, find_largest, (int64_t count, const double *x, double *l
   memcpy(largest, &top, sizeof top);
 }
 
-double amsa_space_largest(const amsa_space *space, int64_t count, const double *x) {
+double amsa_largest(int64_t count, const double *x) {
   double largest;
   find_largest(count, x, &largest);
-  if (isnan(largest)) largest = INFINITY;
+  return isnan(largest) ? INFINITY : largest;
+}
+
+double amsa_space_largest(const amsa_space *space, int64_t count, const double *x) {
+  double largest = amsa_largest(count, x);
   amsa_team_max(space->team, 1, &largest);
   return largest;
 }
 
-void amsa_space_totals(const amsa_space *space, const double *vector, double *totals) {
+enum { TOTALS_AT_ONCE = 4 * AMSA_MAX_POPULATIONS };
+
+/* totals[layer][population], in one reduction. */
+AMSA_INLINE void find_totals(const amsa_space *space, int layers, const double *vectors, double *totals) {
   if (space->all_tiles == 1 && space->team->size == 1) { /* the same bits, sooner */
-    totals[0] = amsa_lanes_sum(vector) + 0.0;
+    for (int64_t layer = 0; layer < layers; layer++) totals[layer] = amsa_lanes_sum(vectors + layer * AMSA_LANES) + 0.0;
     return;
   }
-  amsa_sum sums[AMSA_MAX_POPULATIONS];
-  memset(sums, 0, (size_t)space->populations * sizeof *sums);
-  for (int64_t tile = 0; tile < space->tiles; tile++)
-    amsa_sum_add(&sums[amsa_tile_population(space, tile)],
-                 amsa_lanes_sum(vector + tile * AMSA_LANES));
-  amsa_team_sum(space->team, space->populations, sums, totals);
+  amsa_sum sums[TOTALS_AT_ONCE];
+  memset(sums, 0, (size_t)layers * space->populations * sizeof *sums);
+  for (int layer = 0; layer < layers; layer++)
+    for (int64_t tile = 0; tile < space->tiles; tile++, vectors += AMSA_LANES)
+      amsa_sum_add(&sums[layer * space->populations + amsa_tile_population(space, tile)], amsa_lanes_sum(vectors));
+  amsa_team_sum(space->team, layers * space->populations, sums, totals);
+}
+
+AMSA_VECTORISED(, amsa_space_totals, (const amsa_space *space, const double *vector, double *totals), (space, vector, totals)) {
+  find_totals(space, 1, vector, totals);
+}
+
+AMSA_VECTORISED(, amsa_space_normalise, (const amsa_space *space, int64_t layers, double *vectors), (space, layers, vectors)) {
+  double totals[TOTALS_AT_ONCE];
+  for (int64_t i = 0, count = layers * space->nodes; i < count; i += AMSA_LANES)
+    for (int l = 0; l < AMSA_LANES; l++) vectors[i + l] = vectors[i + l] > 0 ? vectors[i + l] : 0;
+  int most = layers == 1 ? 1 : TOTALS_AT_ONCE / space->populations;
+  for (int64_t first = 0; first < layers; first += most) {
+    int count = layers - first < most ? (int)(layers - first) : most;
+    find_totals(space, count, vectors, totals);
+    for (int i = 0; i < count * space->populations; i++) totals[i] = totals[i] > 0 ? 1 / totals[i] : 0;
+    for (int layer = 0; layer < count; layer++)
+      for (int64_t tile = 0; tile < space->tiles; tile++, vectors += AMSA_LANES) {
+        double scale = totals[layer * space->populations + amsa_tile_population(space, tile)];
+        for (int l = 0; l < AMSA_LANES; l++) vectors[l] *= scale;
+      }
+  }
+}
+
+AMSA_VECTORISED(, amsa_space_centre, (const amsa_space *space, double *vector), (space, vector)) {
+  double totals[AMSA_MAX_POPULATIONS];
+  find_totals(space, 1, vector, totals);
+  for (int64_t tile = 0; tile < space->tiles; tile++, vector += AMSA_LANES) {
+    double mean = totals[amsa_tile_population(space, tile)] / (double)space->states;
+    int64_t lanes = amsa_tile_lanes(space, tile);
+    for (int64_t l = 0; l < AMSA_LANES; l++) vector[l] = l < lanes ? vector[l] - mean : 0;
+  }
 }
 
 void amsa_space_gather(const amsa_space *space, size_t tile_bytes, const void *local, void *whole) {
   const amsa_team *team = space->team;
   char *mine = (char *)whole + (size_t)space->first_tile * tile_bytes;
   if (mine != local) memcpy(mine, local, (size_t)space->tiles * tile_bytes);
-  if (team->size == 1) return;
-  int counts[team->size], starts[team->size];
-  for (int rank = 0; rank < team->size; rank++) {
-    amsa_space block = amsa_space_of_rank(team, rank, space->states, space->populations);
-    counts[rank] = (int)block.tiles, starts[rank] = (int)block.first_tile;
-  }
-  MPI_Datatype tile;
-  MPI_Type_contiguous((int)tile_bytes, MPI_BYTE, &tile);
-  MPI_Type_commit(&tile);
-  MPI_Allgatherv(MPI_IN_PLACE, 0, tile, whole, counts, starts, tile, team->comm);
-  MPI_Type_free(&tile);
+  int64_t start[team->size + 1];
+  for (int rank = 0; rank <= team->size; rank++) start[rank] = amsa_space_first_tile(space, rank);
+  amsa_team_gather(team, tile_bytes, start, whole);
 }

@@ -31,6 +31,9 @@ amsa_space amsa_space_of_rank(const amsa_team *team, int rank, int64_t states, i
 /* The most nodes that one of `ranks` ranks holds, for estimates of memory. */
 double amsa_space_largest_block(int64_t states, int populations, int ranks);
 
+/* Where a rank's block begins; for the team's size, where the last one ends. */
+int64_t amsa_space_first_tile(const amsa_space *space, int rank);
+
 /* The rank that owns a global node. */
 int amsa_space_owner(const amsa_space *space, int64_t node);
 
@@ -82,11 +85,18 @@ void amsa_sum_products(amsa_sum *sum, int64_t count, const double *x, const doub
 /* Collective: the same, finished. */
 double amsa_space_dot(const amsa_space *space, int64_t count, const double *x, const double *y);
 
-/* Collective: the largest |x_i|, or infinity if one is NaN. */
+/* The largest |x_i|, or infinity if one is NaN: on this rank, and (collective) on all. */
+double amsa_largest(int64_t count, const double *x);
 double amsa_space_largest(const amsa_space *space, int64_t count, const double *x);
 
 /* Collective: totals[p] is the sum of a vector over population p. */
 void amsa_space_totals(const amsa_space *space, const double *vector, double *totals);
+
+/* Collective. Clips `layers` adjacent vectors at zero, and scales each population in them to 1. */
+void amsa_space_normalise(const amsa_space *space, int64_t layers, double *vectors);
+
+/* Collective. Shifts each population's entries to a mean of zero. */
+void amsa_space_centre(const amsa_space *space, double *vector);
 
 /* Collective: every rank receives all tiles, of `tile_bytes` each, into `whole`. `local` may be
  * this rank's part of `whole`. */

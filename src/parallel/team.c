@@ -75,3 +75,17 @@ void amsa_team_sum(const amsa_team *team, int count, amsa_sum *sums, double *val
   amsa_team_merge(team, count, sums);
   for (int i = 0; i < count; i++) values[i] = amsa_sum_value(&sums[i]);
 }
+
+void amsa_team_gather(const amsa_team *team, size_t item_bytes, const int64_t *start, void *whole) {
+  if (team->size == 1) return;
+  int counts[team->size], offsets[team->size];
+  for (int rank = 0; rank < team->size; rank++) {
+    offsets[rank] = (int)start[rank];
+    counts[rank] = (int)(start[rank + 1] - start[rank]);
+  }
+  MPI_Datatype item;
+  MPI_Type_contiguous((int)item_bytes, MPI_BYTE, &item);
+  MPI_Type_commit(&item);
+  MPI_Allgatherv(MPI_IN_PLACE, 0, item, whole, counts, offsets, item, team->comm);
+  MPI_Type_free(&item);
+}

@@ -32,6 +32,9 @@ void amsa_team_max(const amsa_team *team, int count, double *values);
 void amsa_team_merge(const amsa_team *team, int count, amsa_sum *sums);
 void amsa_team_sum(const amsa_team *team, int count, amsa_sum *sums, double *values);
 
+/* Each rank r has filled items [start[r], start[r + 1]) of `whole`, and receives the others. */
+void amsa_team_gather(const amsa_team *team, size_t item_bytes, const int64_t *start, void *whole);
+
 /* Where block `index` begins when `total` items are cut into `blocks` nearly equal ones. */
 static inline int64_t amsa_block_start(int64_t total, int64_t blocks, int64_t index) {
   int64_t extra = total % blocks;

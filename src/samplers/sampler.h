@@ -52,11 +52,13 @@ typedef struct amsa_sampler {
   int64_t *visited; /* layer * nodes + node, for the local nodes with any weight */
   int64_t visits;   /* how many those are */
   double samples;   /* how many transitions that took, over all ranks */
+  const double *played; /* with agents, the policy as probabilities, at least at the visited nodes */
 
   struct amsa_agents *agents;
+  double *results; /* room for the integrand */
 } amsa_sampler;
 
-/* Local. `team` is all ranks of the trial; with agents the model may be a replica on each. Agents
+/* Collective, with failures agreed. `team` is all ranks of the trial; with agents the model may be a replica on each. Agents
  * start from the game's initial distribution, or uniformly, and are added to `state`. */
 int amsa_sampler_open(amsa_sampler *sampler, const amsa_sampling *sampling, amsa_model *model,
                       const amsa_team *team, int functions, amsa_arena *arena, amsa_arrays *state,
@@ -65,6 +67,12 @@ int amsa_sampler_open(amsa_sampler *sampler, const amsa_sampling *sampling, amsa
 /* Collective. Places the agents for a fresh run. */
 void amsa_sampler_start(amsa_sampler *sampler, bool uniformly);
 
+/* Collective, with failures agreed. Places a stationary game's agents by another distribution. */
+int amsa_sampler_start_from(amsa_sampler *sampler, const double *density, amsa_error *error);
+
+/* Collective. With agents: how many are now at each local node. */
+void amsa_sampler_census(amsa_sampler *sampler, double *counts);
+
 /* Collective. With agents, each makes one transition, or plays one episode if the horizon is
  * finite. `states` and `exact` serve stationary games here; a system that sweeps over time calls
  * amsa_sampler_freeze and then the model's own primitives. */
@@ -72,6 +80,13 @@ void amsa_sampler_backup(amsa_sampler *sampler, const amsa_request *request);
 
 /* For `states` and `exact`: amsa_model_freeze with this iteration's draws, if any. */
 void amsa_sampler_freeze(amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration);
+
+/* Whether the agents are few enough that their samples are listed, and most nodes go unvisited. */
+bool amsa_agents_are_few(const amsa_sampling *sampling, const amsa_game_info *info);
+
+/* Whether agents would spend much of an iteration on work that every rank repeats, unless the model
+ * is in blocks. Blocks need a game with a model and a request without an integrand. */
+bool amsa_sampler_wants_blocks(const amsa_sampling *sampling, const amsa_game_info *info);
 
 /* About what a sampler allocates on each of `ranks` ranks. */
 double amsa_sampler_bytes(const amsa_sampling *sampling, const amsa_game_info *info, int functions,

@@ -92,7 +92,8 @@ typedef struct amsa_system_kind {
   void (*release)(amsa_problem *problem);
   /* About what one trial allocates on each of `ranks` ranks, its sampler included. */
   double (*bytes)(const amsa_problem *problem, int ranks);
-  /* Local. Allocates a trial from its arena. */
+  /* Allocates a trial from its arena. Local but for amsa_sampler_open, which must be reached on all
+   * ranks or on none. */
   int (*open)(amsa_trial *trial, amsa_error *error);
 } amsa_system_kind;
 

@@ -1,0 +1,46 @@
+/* The Markov chain that a policy makes of a model's frozen transitions, and its linear equations.
+ *
+ * They are solved by elimination where that is cheap, and else by iteration over the ranks' blocks;
+ * if that stalls, elimination takes over where it is possible. The choice depends on the game alone.
+ * All functions are collective, and return false if the budget ran out. */
+#ifndef AMSA_METRICS_CHAIN_H
+#define AMSA_METRICS_CHAIN_H
+
+#include "metrics/budget.h"
+#include "metrics/elimination.h"
+#include "metrics/krylov.h"
+
+enum { AMSA_CHAIN_VECTORS = AMSA_KRYLOV_VECTORS + 2 };
+
+/* The side of P on which the unknown stands. */
+typedef enum { AMSA_VALUES, AMSA_DENSITIES } amsa_side;
+
+typedef struct amsa_chain {
+  amsa_model *model;
+  const double *policy;
+  amsa_budget *budget;
+
+  amsa_elimination direct;
+  bool direct_first;
+  double factored; /* the leak of the factors that are in `direct`, or 0 */
+
+  amsa_krylov krylov;
+  double *row_sum; /* 1 but for rounding, which would leak mass */
+  bool summed;
+  double *start, *tile;
+} amsa_chain;
+
+/* With failures agreed. */
+int amsa_chain_open(amsa_chain *chain, amsa_model *model, amsa_arena *arena, amsa_error *error);
+
+/* Call it whenever the policy or the frozen transitions have changed. */
+void amsa_chain_set(amsa_chain *chain, const double *policy, amsa_budget *budget);
+
+/* x = the mean of x P^t (or of P^t x) over all t: the distribution in the long run, or the gain. */
+bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x);
+
+/* x = b + discount x P (or P x), from a first guess in x. With a discount of 1, b's limit must be 0,
+ * and x is found up to a constant on each closed class. */
+bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b, double *x);
+
+#endif

@@ -1,0 +1,81 @@
+/* A finite horizon: one sweep forward for the flow, and one backward for all values. */
+#include "metrics/criteria.h"
+
+#include <string.h>
+
+bool amsa_finite_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen, const amsa_flow *flow) {
+  amsa_model *model = judge->model;
+  int64_t nodes = model->space.nodes, layers = amsa_flow_layers(model->game);
+  memcpy(flow->density, model->initial, (size_t)nodes * sizeof(double));
+  for (int64_t t = 0;; t++) {
+    amsa_flow_aggregate(model, flow, policy, t);
+    if (t + 1 == layers) return true;
+    if (!amsa_judge_spend(judge)) return false;
+    amsa_crowd crowd = amsa_flow_crowd(model, seen ? seen : flow, t);
+    amsa_model_freeze(model, &crowd, NULL);
+    amsa_model_push(model, flow->density + t * nodes, policy + t * model->table, flow->density + (t + 1) * nodes);
+  }
+}
+
+/* One step back. The values of the step after are shared, or NULL if there is none. */
+typedef struct {
+  amsa_crowd crowd;
+  const double *policy, *later_own, *later_best;
+  double *own;
+  double weight; /* discount^(2 t) */
+  amsa_sum gradient;
+} layer;
+
+AMSA_VECTORISED(static, step_back, (amsa_judge * judge, const amsa_appraisal *asked, layer *now), (judge, asked, now)) {
+  amsa_model *model = judge->model;
+  int actions = model->actions;
+  double *reward = judge->tile[0], *q = judge->tile[1];
+  for (int64_t tile = 0; tile < model->space.tiles; tile++) {
+    int64_t node = tile * AMSA_LANES, row = now->crowd.time * model->table + node * actions;
+    const double *barred = amsa_tile_barred(model, tile);
+    amsa_model_tile_rewards(model, &now->crowd, tile, reward);
+    amsa_tile_q(model, tile, reward, now->later_own, q);
+    amsa_tile_average(actions, now->policy + row, q, now->own + node);
+    if (asked->advantage) amsa_tile_advantage(actions, barred, q, now->own + node, asked->advantage + row);
+    if (asked->visits) {
+      const double *visits = asked->visits + now->crowd.time * model->space.nodes + node;
+      amsa_sum_add(&now->gradient, now->weight * amsa_tile_gradient(actions, visits, now->policy + row, q, now->own + node));
+    }
+    if (!asked->best) continue;
+    if (now->later_best) amsa_tile_q(model, tile, reward, now->later_best, q);
+    amsa_tile_best(actions, barred, q, judge->best + node);
+    if (asked->response) amsa_tile_response(actions, barred, q, judge->best + node, asked->response + row);
+  }
+}
+
+bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd, amsa_appraisal *appraisal) {
+  amsa_model *model = judge->model;
+  int64_t nodes = model->space.nodes;
+  layer now = {.policy = policy};
+  if (model->game->calls.terminal_reward) {
+    now.crowd = amsa_flow_crowd(model, crowd, model->layers);
+    amsa_model_terminal_rewards(model, &now.crowd, now.own = judge->own);
+    memcpy(judge->best, judge->own, (size_t)nodes * sizeof(double));
+  }
+  for (int64_t t = model->layers - 1; t >= 0; t--) {
+    if (!amsa_judge_spend(judge)) return false;
+    now.crowd = amsa_flow_crowd(model, crowd, t);
+    if (now.own) {
+      amsa_model_freeze(model, &now.crowd, NULL);
+      now.later_own = amsa_model_share(model, now.own, 0);
+      if (appraisal->best) now.later_best = amsa_model_share(model, judge->best, 1);
+    }
+    now.own = appraisal->value ? appraisal->value + t * nodes : judge->own;
+    now.weight = t ? amsa_pow(model->info->discount, 2 * (double)t) : 1;
+    step_back(judge, appraisal, &now);
+  }
+  amsa_sum sums[3] = {now.gradient};
+  double totals[3];
+  amsa_sum_products(&sums[1], nodes, model->initial, now.own);
+  if (appraisal->best) amsa_sum_products(&sums[2], nodes, model->initial, judge->best);
+  amsa_team_sum(model->space.team, 3, sums, totals);
+  appraisal->gradient_norm = sqrt(totals[0]);
+  appraisal->own_return = totals[1];
+  appraisal->best_return = totals[2];
+  return true;
+}

@@ -1,0 +1,28 @@
+/* The alias tables from which many agents draw. Every rank holds all of them and builds the part that
+ * belongs to its block of the model. A row is node * actions + action, with global nodes. */
+#ifndef AMSA_SAMPLERS_TABLES_H
+#define AMSA_SAMPLERS_TABLES_H
+
+#include "model/model.h"
+#include "samplers/alias.h"
+
+typedef struct amsa_span {
+  uint32_t start, count;
+} amsa_span;
+
+typedef struct amsa_tables {
+  amsa_alias *action;    /* [row]; the outcomes are rows */
+  amsa_span *span;       /* [row], into `successor`; NULL for a simulator */
+  amsa_alias *successor; /* the outcomes are nodes */
+  int64_t *rank_start;   /* into `successor` */
+  double *probability;
+  uint32_t *work;
+} amsa_tables;
+
+/* Collective over `team`, with failures agreed. Transitions that never change are tabulated now. */
+int amsa_tables_open(amsa_tables *tables, amsa_model *model, const amsa_team *team, amsa_arena *arena, amsa_error *error);
+
+/* Collective over the model's team. `policy` is one layer. */
+void amsa_tables_update(amsa_tables *tables, amsa_model *model, const double *policy, const amsa_crowd *crowd);
+
+#endif
