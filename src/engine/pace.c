@@ -1,0 +1,69 @@
+#include "engine/pace.h"
+
+#include "engine/engine.h"
+
+#include <math.h>
+
+/* Distances are in the norm of the iterate, and times in iterations that sample every entry. */
+static const double FIRST_REACH = 0.03, MOST_REACH = 0.2, MOST_STRIDE = 0.03;
+static const double FAST_MIXING = 0.11; /* a slower chain amplifies the jitter of the iterate */
+static const double SHORTEST_EPOCH = 16;
+
+amsa_pace amsa_pace_start(void) { return (amsa_pace){.reach = FIRST_REACH}; }
+
+/* Near a corner the operator vanishes. The floor keeps the steps from growing faster than time. */
+double amsa_pace_scale(const amsa_pace *pace) {
+  return fmax(sqrt(pace->square), 0.05 * pace->peak);
+}
+
+void amsa_pace_measure(amsa_pace *pace, const amsa_regime *regime, double square) {
+  /* Quick to brake and slow to release. */
+  double weight = fmax(square > pace->square ? 0.5 : 0.1, 1 / regime->iteration);
+  pace->square += weight * (square - pace->square);
+  pace->peak = fmax(pace->peak / (1 + regime->span / regime->iteration), sqrt(pace->square));
+  pace->path += regime->span * pace->step * sqrt(square);
+}
+
+double amsa_pace_jitter(const amsa_pace *pace, const amsa_regime *regime) {
+  return regime->noise > 0 ? pace->lookahead * fmin(1, 0.1 / sqrt(regime->mixing)) : 0;
+}
+
+/* The logarithm of the factor by which the reach changes. */
+static double verdict(const amsa_pace *pace, const amsa_regime *regime, amsa_moves moves) {
+  /* Noise: the cosine between two moves is 1 in a drift, 0 in a random walk and -1/2 at rest. */
+  if (regime->noise > 0) {
+    double lengths = sqrt(moves.now) * sqrt(moves.before);
+    return lengths > 0 ? 0.5 * (moves.across / lengths - 0.15) : 0;
+  }
+  /* No noise: only oscillation makes the path longer than the move. */
+  return pace->path > 0 ? 2 * (fmin(1, sqrt(moves.now) / pace->path) - 0.9) : 0;
+}
+
+void amsa_pace_end_epoch(amsa_pace *pace, const amsa_regime *regime, amsa_moves moves) {
+  if (++pace->epochs > 2) pace->reach *= amsa_exp(verdict(pace, regime, moves));
+  double shortest = fmax(regime->lag, SHORTEST_EPOCH) / regime->coverage;
+  double share = regime->noise > 0 ? 0.03 : 0.02;
+  pace->epoch_end = regime->iteration + fmax(shortest, share * regime->iteration);
+  pace->path = 0;
+}
+
+/* A run may end at any time, so the jitter must be small at all times: under noise the bound
+ * decays. Its second term leaves a slow chain room for the first approach. */
+static double most_reach(const amsa_regime *regime, double time) {
+  double ease = fmin(1, regime->mixing / FAST_MIXING);
+  double decay = regime->noise > 0 ? amsa_decay((int64_t)time, 2000, 0.75) : 1;
+  return MOST_REACH * ease * ease * decay + 0.05 / (1 + time / regime->lag);
+}
+
+/* A step of order 1/t averages the noise as well as any, and a smaller one only freezes it. */
+static double least_reach(const amsa_regime *regime, double time) {
+  return 0.5 * regime->noise / (regime->mixing * time) + 1e-15;
+}
+
+void amsa_pace_choose(amsa_pace *pace, const amsa_regime *regime) {
+  double time = regime->iteration * regime->coverage, scale = amsa_pace_scale(pace);
+  pace->reach = fmin(fmax(pace->reach, least_reach(regime, time)), most_reach(regime, time));
+  double stride = fmin(0.8 * pace->reach / regime->lag, MOST_STRIDE);
+  pace->step = scale > 0 ? fmin(stride / scale, regime->limit) : 0;
+  pace->lookahead = scale > 0 ? fmin(pace->reach / scale, regime->limit) : 0;
+}

@@ -1,0 +1,33 @@
+/* What step control measures on a mean-field learner. Each state counts by its share of the
+ * population and each action by its share in the state, so that a norm of logits tells how much the
+ * population's behaviour changes. All are collective. */
+#ifndef AMSA_SYSTEMS_MFG_GAUGES_H
+#define AMSA_SYSTEMS_MFG_GAUGES_H
+
+#include "engine/engine.h"
+#include "engine/pace.h"
+#include "samplers/sampler.h"
+
+/* Where the last iteration left its data. */
+typedef struct amsa_gauges {
+  const amsa_sampler *sampler; /* `mean`, which is V(s'), is read only in a stationary game */
+  const double *policy;        /* the one played, in all layers; read only without agents */
+  const amsa_level *logits, *density, *value;
+} amsa_gauges;
+
+/* The mean square of the policy's operator, less its mean in each state. */
+double amsa_gauge_operator(const amsa_gauges *gauges);
+
+/* The largest share of a population in one state. */
+double amsa_gauge_largest_share(const amsa_gauges *gauges);
+
+/* For a stationary game, <V, (I - P) V> and <V, V> with V centred. Their quotient is the rate at
+ * which the shapes that make up V relax, and the slowest weigh most. */
+void amsa_gauge_relaxation(const amsa_gauges *gauges, double products[2]);
+
+/* Compares the move of theta - jitter f from `mark` with the `move` before, and updates both
+ * tables. `move` may be NULL. `scratch` has room for two numbers for each action. */
+amsa_moves amsa_gauge_moves(const amsa_gauges *gauges, double jitter, double *mark, double *move,
+                            double *scratch);
+
+#endif

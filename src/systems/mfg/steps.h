@@ -1,0 +1,41 @@
+/* The mfg system's automatic steps (docs/steps.md). The mean field and the value follow schedules
+ * that depend on how many samples a state gets; the policy is paced by engine/pace.h. */
+#ifndef AMSA_SYSTEMS_MFG_STEPS_H
+#define AMSA_SYSTEMS_MFG_STEPS_H
+
+#include "systems/mfg/gauges.h"
+#include "systems/system.h"
+
+typedef struct amsa_mfg_steps {
+  amsa_gauges gauges;
+  double entropy;
+  bool vanilla;
+  bool paced;       /* the user gave no policy step */
+  double per_state; /* samples in an iteration; infinite if exact */
+  double coverage;
+
+  /* All doubles, saved as one list. */
+  struct {
+    double seen, window_start, window_end; /* iterations */
+    double squares, measured;              /* of the policy's operator, in this window */
+    double relaxation[2];
+    double density_step, value_step, lambda;
+    amsa_pace pace;
+  } state;
+  double *mark, *move; /* the logits when the last epoch ended, and their move in it */
+  double *scratch;
+} amsa_mfg_steps;
+
+/* Local. Call it once the sampler is open; the engine's levels are the policy, the mean field and
+ * the value. `policy` is as in amsa_gauges. A failure is left in the trial's arena. */
+void amsa_mfg_steps_open(amsa_mfg_steps *steps, amsa_trial *trial, const amsa_sampler *sampler,
+                         const double *policy, double entropy, bool vanilla);
+
+/* How many tables of the policy's size that allocates. */
+int amsa_mfg_steps_tables(const amsa_problem *problem);
+
+/* The engine's `default_steps` and `observe`. */
+void amsa_mfg_steps_set(const amsa_mfg_steps *steps, amsa_engine *engine);
+void amsa_mfg_steps_observe(amsa_mfg_steps *steps, const amsa_engine *engine);
+
+#endif
