@@ -48,7 +48,8 @@ double amsa_schedule_step(const amsa_schedule *given, double automatic, int64_t 
 }
 
 bool amsa_schedule_is_given(const amsa_schedule *given) {
-  return !isnan(given->initial) || !isnan(given->delay) || !isnan(given->power) || !isnan(given->lookahead);
+  return !isnan(given->initial) || !isnan(given->delay) || !isnan(given->power) ||
+         !isnan(given->lookahead);
 }
 
 AMSA_VECTORISED(static, look_ahead, (const amsa_level *level), (level)) {

@@ -23,13 +23,15 @@ static int allocate(amsa_trial *trial, size_t size, amsa_error *error) {
 
 int amsa_baseline_open(amsa_trial *trial, size_t size, amsa_error *error) {
   AMSA_TRY(amsa_team_agree(trial->team, allocate(trial, size, error), error));
-  return amsa_judge_open(&((amsa_baseline *)trial->self)->judge, trial->model, &trial->arena, error);
+  return amsa_judge_open(&((amsa_baseline *)trial->self)->judge, trial->model, &trial->arena,
+                         error);
 }
 
 double amsa_baseline_bytes(const amsa_problem *problem, int ranks, int tables) {
   const amsa_game_info *info = &problem->game->info;
   double vectors = (double)amsa_flow_layers(problem->game) * ((2.0 + tables) * info->actions + 3);
-  return 8 * vectors * amsa_space_largest_block(info->states, info->populations, ranks) + amsa_judge_bytes(problem->game, ranks);
+  return 8 * vectors * amsa_space_largest_block(info->states, info->populations, ranks) +
+         amsa_judge_bytes(problem->game, ranks);
 }
 
 amsa_judge *amsa_baseline_judge(amsa_baseline *self) {
@@ -39,16 +41,24 @@ amsa_judge *amsa_baseline_judge(amsa_baseline *self) {
 }
 
 bool amsa_baseline_fail(amsa_trial *trial) {
-  amsa_fail(&trial->fault, AMSA_BAD_INPUT, "method: %s needs the exact mean field and values of each iterate, and at iteration %" PRId64 " their solvers did not converge; use auto or amsa", trial->method, trial->engine.iteration);
+  amsa_fail(
+      &trial->fault, AMSA_BAD_INPUT,
+      "method: %s needs the exact mean field and values of each iterate, and at iteration %" PRId64
+      " their solvers did not converge; use auto or amsa",
+      trial->method, trial->engine.iteration);
   return false;
 }
 
-bool amsa_baseline_score(amsa_baseline *self, double *advantage, amsa_budget *budget, amsa_score *score) {
-  bool found = amsa_mfg_solution_score(self->model, &self->judge, &self->solution, NULL, advantage, budget, score);
+bool amsa_baseline_score(amsa_baseline *self, double *advantage, amsa_budget *budget,
+                         amsa_score *score) {
+  bool found = amsa_mfg_solution_score(self->model, &self->judge, &self->solution, NULL, advantage,
+                                       budget, score);
   if (!found) amsa_mfg_solution_blank(self->model, &self->solution);
   return found;
 }
 
-int amsa_baseline_evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
-  return amsa_mfg_solution_evaluate(trial->model, &((amsa_baseline *)trial->self)->solution, budget, score, error);
+int amsa_baseline_evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score,
+                           amsa_error *error) {
+  return amsa_mfg_solution_evaluate(trial->model, &((amsa_baseline *)trial->self)->solution, budget,
+                                    score, error);
 }

@@ -24,13 +24,16 @@ double amsa_baseline_bytes(const amsa_problem *problem, int ranks, int tables);
 /* The judge, with a fresh budget for an iteration. */
 amsa_judge *amsa_baseline_judge(amsa_baseline *self);
 
-/* For an iteration whose judge ran out of that budget: leaves the trial's fault, and returns false. */
+/* For an iteration whose judge ran out of that budget: leaves the trial's fault, and returns false.
+ */
 bool amsa_baseline_fail(amsa_trial *trial);
 
-/* Collective. Scores the solution's policy. These methods keep no estimates, so where that fails the
- * solution's other arrays are NaN. */
-bool amsa_baseline_score(amsa_baseline *self, double *advantage, amsa_budget *budget, amsa_score *score);
+/* Collective. Scores the solution's policy. These methods keep no estimates, so where that fails
+ * the solution's other arrays are NaN. */
+bool amsa_baseline_score(amsa_baseline *self, double *advantage, amsa_budget *budget,
+                         amsa_score *score);
 
-int amsa_baseline_evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error);
+int amsa_baseline_evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score,
+                           amsa_error *error);
 
 #endif

@@ -1,5 +1,5 @@
-/* Fictitious play (Perrin et al., 2020), as MFGLib runs it. Update k gives the best response b, whose
- * own flow is nu, the weight w = 1 / (k + 1) against the policy pi and its flow mu:
+/* Fictitious play (Perrin et al., 2020), as MFGLib runs it. Update k gives the best response b,
+ * whose own flow is nu, the weight w = 1 / (k + 1) against the policy pi and its flow mu:
  *
  *   pi <- ((1 - w) mu pi + w nu b) / ((1 - w) mu + w nu),   and uniform where nobody goes.
  *
@@ -13,14 +13,19 @@ typedef struct {
   amsa_flow response_flow;
 } fictitious_play;
 
-static void copy_table(const amsa_baseline *self, const double *from, double *to) { memcpy(to, from, (size_t)self->level->size * sizeof(double)); }
+static void copy_table(const amsa_baseline *self, const double *from, double *to) {
+  memcpy(to, from, (size_t)self->level->size * sizeof(double));
+}
 
-static void set_weight(amsa_trial *trial, int64_t iteration) { ((amsa_baseline *)trial->self)->level->step = 1 / (double)(iteration + 2); }
+static void set_weight(amsa_trial *trial, int64_t iteration) {
+  ((amsa_baseline *)trial->self)->level->step = 1 / (double)(iteration + 2);
+}
 
 static int start(amsa_trial *trial, amsa_error *error) {
   (void)error;
   const amsa_baseline *self = trial->self;
-  for (int64_t layer = 0; layer < self->model->layers; layer++) amsa_policy_uniform(self->model, self->level->theta + layer * self->model->table);
+  for (int64_t layer = 0; layer < self->model->layers; layer++)
+    amsa_policy_uniform(self->model, self->level->theta + layer * self->model->table);
   return AMSA_OK;
 }
 
@@ -37,8 +42,10 @@ static void merge_node(fictitious_play *self, int64_t layer, int64_t node) {
   const amsa_model *model = self->base.model;
   int64_t place = layer * model->space.nodes + node, at = amsa_table_at(place, model->actions);
   double weight = self->base.level->step, legal = 0;
-  double kept = (1 - weight) * self->base.solution.flow.density[place], added = weight * self->response_flow.density[place];
-  for (int a = 0; kept + added == 0 && a < model->actions; a++) legal += amsa_model_legal(model, node, a);
+  double kept = (1 - weight) * self->base.solution.flow.density[place],
+         added = weight * self->response_flow.density[place];
+  for (int a = 0; kept + added == 0 && a < model->actions; a++)
+    legal += amsa_model_legal(model, node, a);
   if (legal == 0) { /* as shares first, since a product of a tiny mass could underflow */
     double total = kept + added;
     kept /= total;
@@ -46,7 +53,8 @@ static void merge_node(fictitious_play *self, int64_t layer, int64_t node) {
   }
   for (int a = 0; a < model->actions; a++, at += AMSA_LANES) {
     double *policy = &self->base.level->theta[at];
-    *policy = legal > 0 ? amsa_model_legal(model, node, a) / legal : kept * *policy + added * self->response[at];
+    *policy = legal > 0 ? amsa_model_legal(model, node, a) / legal
+                        : kept * *policy + added * self->response[at];
   }
 }
 
@@ -57,9 +65,12 @@ static bool iterate(amsa_trial *trial) {
   const amsa_flow *flow = &self->base.solution.flow;
   amsa_judge *judge = amsa_baseline_judge(&self->base);
   amsa_appraisal appraisal = {.best = true, .response = self->response};
-  if (!amsa_judge_induce(judge, policy, NULL, flow) || !amsa_judge_appraise(judge, policy, flow, &appraisal)) return amsa_baseline_fail(trial);
+  if (!amsa_judge_induce(judge, policy, NULL, flow) ||
+      !amsa_judge_appraise(judge, policy, flow, &appraisal))
+    return amsa_baseline_fail(trial);
   if (!isfinite(appraisal.best_return)) return false;
-  if (!amsa_judge_induce(judge, self->response, NULL, &self->response_flow)) return amsa_baseline_fail(trial);
+  if (!amsa_judge_induce(judge, self->response, NULL, &self->response_flow))
+    return amsa_baseline_fail(trial);
   for (int64_t layer = 0; layer < model->layers; layer++)
     for (int64_t node = 0; node < model->space.nodes; node++) merge_node(self, layer, node);
   set_weight(trial, trial->engine.iteration + 1);
@@ -72,10 +83,13 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_baseline_score(self, NULL, budget, score);
 }
 
-static double bytes(const amsa_problem *problem, int ranks) { return amsa_baseline_bytes(problem, ranks, 1); }
+static double bytes(const amsa_problem *problem, int ranks) {
+  return amsa_baseline_bytes(problem, ranks, 1);
+}
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls calls = {start, adopt_policy, restore, score, amsa_baseline_evaluate, iterate};
+  static const amsa_trial_calls calls = {start, adopt_policy,           restore,
+                                         score, amsa_baseline_evaluate, iterate};
   trial->calls = &calls;
   trial->method = "fictitious_play";
   AMSA_TRY(amsa_baseline_open(trial, sizeof(fictitious_play), error));

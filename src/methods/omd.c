@@ -11,7 +11,8 @@ typedef struct {
 } mirror_descent;
 
 static void play(mirror_descent *self) {
-  if (!self->played) amsa_policy_softmax_all(self->base.model, self->base.level->theta, self->base.solution.policy);
+  if (!self->played)
+    amsa_policy_softmax_all(self->base.model, self->base.level->theta, self->base.solution.policy);
   self->played = true;
 }
 
@@ -48,7 +49,8 @@ AMSA_VECTORISED(static, descend, (mirror_descent * self), (self)) {
       const double *restrict advantage = self->advantage + at;
       for (int64_t row = 0; row < rows; row += AMSA_LANES)
         for (int l = 0; l < AMSA_LANES; l++) logits[row + l] += step * advantage[row + l];
-      amsa_tile_softmax(model->actions, amsa_tile_barred(model, tile), logits, self->base.solution.policy + at);
+      amsa_tile_softmax(model->actions, amsa_tile_barred(model, tile), logits,
+                        self->base.solution.policy + at);
     }
 }
 
@@ -62,11 +64,15 @@ static bool iterate(amsa_trial *trial) {
   if (!self->known || !model->info->horizon) {
     amsa_judge *judge = amsa_baseline_judge(&self->base);
     amsa_appraisal appraisal = {.advantage = self->advantage};
-    if (!amsa_judge_induce(judge, solution->policy, NULL, &solution->flow) || !amsa_judge_appraise(judge, solution->policy, &solution->flow, &appraisal))
+    if (!amsa_judge_induce(judge, solution->policy, NULL, &solution->flow) ||
+        !amsa_judge_appraise(judge, solution->policy, &solution->flow, &appraisal))
       return amsa_baseline_fail(trial);
   }
   if (model->info->horizon) model->passes = passes + 2 * (amsa_flow_layers(model->game) - 1);
-  if (!(self->base.level->step * amsa_space_largest(&model->space, self->base.level->size, self->advantage) < 1e130)) return false;
+  if (!(self->base.level->step *
+            amsa_space_largest(&model->space, self->base.level->size, self->advantage) <
+        1e130))
+    return false;
   descend(self);
   self->known = false;
   set_step(trial, trial->engine.iteration + 1);
@@ -79,10 +85,13 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   self->known = amsa_baseline_score(&self->base, self->advantage, budget, score);
 }
 
-static double bytes(const amsa_problem *problem, int ranks) { return amsa_baseline_bytes(problem, ranks, 1); }
+static double bytes(const amsa_problem *problem, int ranks) {
+  return amsa_baseline_bytes(problem, ranks, 1);
+}
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls calls = {start, adopt_policy, restore, score, amsa_baseline_evaluate, iterate};
+  static const amsa_trial_calls calls = {start, adopt_policy,           restore,
+                                         score, amsa_baseline_evaluate, iterate};
   trial->calls = &calls;
   trial->method = "omd";
   AMSA_TRY(amsa_baseline_open(trial, sizeof(mirror_descent), error));

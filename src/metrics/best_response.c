@@ -1,8 +1,10 @@
-/* The best response in a stationary game. Value iteration is the cheaper way on a large game; policy
- * iteration (Howard's, for several closed classes) finishes what that leaves. */
+/* The best response in a stationary game. Value iteration is the cheaper way on a large game;
+ * policy iteration (Howard's, for several closed classes) finishes what that leaves. */
 #include "metrics/criteria.h"
 
-static bool is_average(const amsa_judge *judge) { return judge->model->info->criterion == AMSA_AVERAGE; }
+static bool is_average(const amsa_judge *judge) {
+  return judge->model->info->criterion == AMSA_AVERAGE;
+}
 
 /* Moves judge->best towards its backup, and leaves the difference in judge->spare. */
 AMSA_VECTORISED(static, sweep, (amsa_judge * judge, double damping), (judge, damping)) {
@@ -10,7 +12,8 @@ AMSA_VECTORISED(static, sweep, (amsa_judge * judge, double damping), (judge, dam
   const double *shared = amsa_model_share(model, judge->best, 0);
   double *q = judge->tile[0], top[AMSA_LANES];
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
-    double *restrict best = judge->best + tile * AMSA_LANES, *restrict change = judge->spare + tile * AMSA_LANES;
+    double *restrict best = judge->best + tile * AMSA_LANES, *restrict change =
+                                                                 judge->spare + tile * AMSA_LANES;
     amsa_tile_q(model, tile, judge->rewards + tile * AMSA_LANES * model->actions, shared, q);
     amsa_tile_best(model->actions, amsa_tile_barred(model, tile), q, top);
     for (int l = 0; l < AMSA_LANES; l++) change[l] = top[l] - best[l];
@@ -28,7 +31,8 @@ static bool iterate_values(amsa_judge *judge) {
     sweep(judge, is_average(judge) ? 0.8 : 1);
     if (is_average(judge) || done % 8) continue;
     /* The error is at most change / leak. */
-    double size[2] = {amsa_largest(space->nodes, judge->spare), amsa_largest(space->nodes, judge->best)};
+    double size[2] = {amsa_largest(space->nodes, judge->spare),
+                      amsa_largest(space->nodes, judge->best)};
     amsa_team_max(space->team, 2, size);
     if (size[0] <= fmax(1e-13 * leak, 2e-15) * size[1]) return true;
   }
@@ -36,7 +40,8 @@ static bool iterate_values(amsa_judge *judge) {
 }
 
 /* Q of a tile for judge->best. An action that leads to a lower gain than another gets -infinity. */
-AMSA_INLINE double *rank_actions(amsa_judge *judge, int64_t tile, const double *values, const double *gains, double reward_size) {
+AMSA_INLINE double *rank_actions(amsa_judge *judge, int64_t tile, const double *values,
+                                 const double *gains, double reward_size) {
   amsa_model *model = judge->model;
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   double *q = judge->tile[0], *next_gain = judge->tile[1], top[AMSA_LANES];
@@ -45,12 +50,14 @@ AMSA_INLINE double *rank_actions(amsa_judge *judge, int64_t tile, const double *
   amsa_model_backup(model, tile, gains, next_gain);
   amsa_tile_best(model->actions, amsa_tile_barred(model, tile), next_gain, top);
   for (int64_t row = 0; row < rows; row += AMSA_LANES)
-    for (int l = 0; l < AMSA_LANES; l++) q[row + l] = next_gain[row + l] < top[l] - 1e-10 * reward_size ? -INFINITY : q[row + l];
+    for (int l = 0; l < AMSA_LANES; l++)
+      q[row + l] = next_gain[row + l] < top[l] - 1e-10 * reward_size ? -INFINITY : q[row + l];
   return q;
 }
 
 /* Gives a lane its best action, unless the present choice is within `slack` of that. */
-static bool improve_lane(int actions, const double *barred, const double *q, double top, double slack, double *choice) {
+static bool improve_lane(int actions, const double *barred, const double *q, double top,
+                         double slack, double *choice) {
   int64_t chosen = -1, rows = (int64_t)actions * AMSA_LANES;
   for (int64_t row = 0; row < rows; row += AMSA_LANES) {
     if (choice[row] == 1 && q[row] >= top - slack) return false;
@@ -74,18 +81,22 @@ AMSA_VECTORISED(static, improve, (amsa_judge * judge, improvement *round), (judg
   const double *gains = is_average(judge) ? amsa_model_share(model, judge->gain, 1) : NULL;
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t row = tile * AMSA_LANES * actions;
-    const double *barred = amsa_tile_barred(model, tile), *q = rank_actions(judge, tile, values, gains, round->reward_size);
+    const double *barred = amsa_tile_barred(model, tile),
+                 *q = rank_actions(judge, tile, values, gains, round->reward_size);
     double top[AMSA_LANES];
     amsa_tile_best(actions, barred, q, top);
     if (round->response) amsa_tile_response(actions, barred, q, top, round->response + row);
     for (int l = 0; !round->response && l < AMSA_LANES; l++) {
-      double slack = round->first ? -INFINITY : round->tolerance * (round->reward_size + fabs(top[l]));
-      round->changed |= improve_lane(actions, barred ? barred + l : NULL, q + l, top[l], slack, judge->choice + row + l);
+      double slack =
+          round->first ? -INFINITY : round->tolerance * (round->reward_size + fabs(top[l]));
+      round->changed |= improve_lane(actions, barred ? barred + l : NULL, q + l, top[l], slack,
+                                     judge->choice + row + l);
     }
   }
 }
 
-/* The tolerance grows slowly, so that the solver's own error cannot keep two equal actions in turn. */
+/* The tolerance grows slowly, so that the solver's own error cannot keep two equal actions in turn.
+ */
 static bool iterate_policies(amsa_judge *judge, improvement *round) {
   for (round->first = true; amsa_judge_spend(judge); round->first = false) {
     round->changed = false;
@@ -99,7 +110,9 @@ static bool iterate_policies(amsa_judge *judge, improvement *round) {
 
 bool amsa_best_response(amsa_judge *judge, double *response) {
   const amsa_model *model = judge->model;
-  improvement round = {.reward_size = amsa_space_largest(&model->space, model->table, judge->rewards), .tolerance = 1e-14};
+  improvement round = {.reward_size =
+                           amsa_space_largest(&model->space, model->table, judge->rewards),
+                       .tolerance = 1e-14};
   if (!iterate_values(judge) && !iterate_policies(judge, &round)) return false;
   round.response = response;
   if (response) improve(judge, &round);

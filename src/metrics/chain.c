@@ -5,8 +5,8 @@
 #include <string.h>
 
 /* Elimination reaches the undiscounted quantities through a leak. A limit is a sum of terms of one
- * sign, so its leak can be next to nothing. In a bias terms cancel, and the leak bounds the constant
- * that their rounding adds. */
+ * sign, so its leak can be next to nothing. In a bias terms cancel, and the leak bounds the
+ * constant that their rounding adds. */
 static const double limit_leak = 1e-150, bias_leak = 1e-14;
 
 int amsa_chain_open(amsa_chain *chain, amsa_model *model, amsa_arena *arena, amsa_error *error) {
@@ -17,7 +17,8 @@ int amsa_chain_open(amsa_chain *chain, amsa_model *model, amsa_arena *arena, ams
   chain->tile = AMSA_NEW(arena, double, (int64_t)model->actions *AMSA_LANES);
   AMSA_TRY(amsa_team_agree(model->space.team, amsa_arena_check(arena, error), error));
   AMSA_TRY(amsa_elimination_open(&chain->direct, model, arena, error));
-  chain->direct_first = chain->direct.possible && chain->direct.work <= fmax(2e6, 50 * chain->direct.entries);
+  chain->direct_first =
+      chain->direct.possible && chain->direct.work <= fmax(2e6, 50 * chain->direct.entries);
   return AMSA_OK;
 }
 
@@ -34,7 +35,8 @@ AMSA_VECTORISED(static, expect, (amsa_chain * chain, const double *x, double *y)
   const double *shared = amsa_model_share(model, x, 0);
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     amsa_model_backup(model, tile, shared, chain->tile);
-    amsa_tile_average(model->actions, chain->policy + tile * model->actions * AMSA_LANES, chain->tile, y + tile * AMSA_LANES);
+    amsa_tile_average(model->actions, chain->policy + tile * model->actions * AMSA_LANES,
+                      chain->tile, y + tile * AMSA_LANES);
   }
 }
 
@@ -45,15 +47,18 @@ typedef struct {
   double products; /* left before elimination takes over */
 } matrix;
 
-AMSA_VECTORISED(static, subtract_from_stay, (const matrix *a, const double *restrict x, double *restrict y), (a, x, y)) {
+AMSA_VECTORISED(static, subtract_from_stay,
+                (const matrix *a, const double *restrict x, double *restrict y), (a, x, y)) {
   const double *restrict row_sum = a->chain->row_sum, discount = a->discount;
-  for (int64_t i = 0, nodes = a->chain->model->space.nodes; i < nodes; i++) y[i] = (1 - discount) * x[i] + discount * (row_sum[i] * x[i] - y[i]);
+  for (int64_t i = 0, nodes = a->chain->model->space.nodes; i < nodes; i++)
+    y[i] = (1 - discount) * x[i] + discount * (row_sum[i] * x[i] - y[i]);
 }
 
 static bool apply(void *context, const double *x, double *y) {
   matrix *a = context;
   amsa_chain *chain = a->chain;
-  if (--a->products < 0 || !amsa_budget_spend(chain->budget, chain->model->space.team)) return false;
+  if (--a->products < 0 || !amsa_budget_spend(chain->budget, chain->model->space.team))
+    return false;
   if (a->side == AMSA_DENSITIES)
     amsa_model_push(chain->model, x, chain->policy, y);
   else
@@ -62,7 +67,8 @@ static bool apply(void *context, const double *x, double *y) {
   return true;
 }
 
-static bool iterate(amsa_chain *chain, amsa_side side, double discount, const double *b, double *x) {
+static bool iterate(amsa_chain *chain, amsa_side side, double discount, const double *b,
+                    double *x) {
   if (chain->direct_first) return false;
   if (!chain->summed) {
     for (int64_t i = 0; i < chain->model->space.nodes; i++) chain->row_sum[i] = 1;
@@ -70,13 +76,16 @@ static bool iterate(amsa_chain *chain, amsa_side side, double discount, const do
     chain->summed = true;
   }
   const amsa_elimination *direct = &chain->direct;
-  matrix a = {chain, side, discount, direct->possible ? 200 + 2 * direct->work / direct->entries : INFINITY};
-  amsa_equation equation = {apply, &a, b, .damping = discount < 1 ? 1 : 0.8, .entrywise = side == AMSA_DENSITIES && !b};
+  matrix a = {chain, side, discount,
+              direct->possible ? 200 + 2 * direct->work / direct->entries : INFINITY};
+  amsa_equation equation = {apply, &a, b, .damping = discount < 1 ? 1 : 0.8,
+                            .entrywise = side == AMSA_DENSITIES && !b};
   return amsa_krylov_solve(&chain->krylov, &equation, x);
 }
 
 static bool eliminate(amsa_chain *chain, amsa_side side, double leak, const double *b, double *x) {
-  if (!chain->direct.possible || !amsa_budget_spend(chain->budget, chain->model->space.team)) return false;
+  if (!chain->direct.possible || !amsa_budget_spend(chain->budget, chain->model->space.team))
+    return false;
   if (chain->factored != leak) amsa_elimination_factor(&chain->direct, chain->policy, leak);
   chain->factored = leak;
   amsa_elimination_solve(&chain->direct, side == AMSA_DENSITIES, b, x);
@@ -95,6 +104,8 @@ bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x) {
   return found;
 }
 
-bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b, double *x) {
-  return iterate(chain, side, discount, b, x) || eliminate(chain, side, discount < 1 ? 1 - discount : bias_leak, b, x);
+bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b,
+                      double *x) {
+  return iterate(chain, side, discount, b, x) ||
+         eliminate(chain, side, discount < 1 ? 1 - discount : bias_leak, b, x);
 }

@@ -1,8 +1,8 @@
 /* The Markov chain that a policy makes of a model's frozen transitions, and its linear equations.
  *
  * They are solved by elimination where that is cheap, and else by iteration over the ranks' blocks;
- * if that stalls, elimination takes over where it is possible. The choice depends on the game alone.
- * All functions are collective, and return false if the budget ran out. */
+ * if that stalls, elimination takes over where it is possible. The choice depends on the game
+ * alone. All functions are collective, and return false if the budget ran out. */
 #ifndef AMSA_METRICS_CHAIN_H
 #define AMSA_METRICS_CHAIN_H
 
@@ -39,8 +39,9 @@ void amsa_chain_set(amsa_chain *chain, const double *policy, amsa_budget *budget
 /* x = the mean of x P^t (or of P^t x) over all t: the distribution in the long run, or the gain. */
 bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x);
 
-/* x = b + discount x P (or P x), from a first guess in x. With a discount of 1, b's limit must be 0,
- * and x is found up to a constant on each closed class. */
-bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b, double *x);
+/* x = b + discount x P (or P x), from a first guess in x. With a discount of 1, b's limit must be
+ * 0, and x is found up to a constant on each closed class. */
+bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b,
+                      double *x);
 
 #endif

@@ -5,38 +5,51 @@
 #include "metrics/judge.h"
 #include "model/policy.h"
 
-bool amsa_finite_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen, const amsa_flow *flow);
-bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd, amsa_appraisal *appraisal);
+bool amsa_finite_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen,
+                        const amsa_flow *flow);
+bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
+                          amsa_appraisal *appraisal);
 
-bool amsa_stationary_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen, const amsa_flow *flow);
-bool amsa_stationary_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd, amsa_appraisal *appraisal);
+bool amsa_stationary_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen,
+                            const amsa_flow *flow);
+bool amsa_stationary_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
+                              amsa_appraisal *appraisal);
 
-/* The values of a policy in a stationary game, for the frozen transitions and judge->rewards, from a
- * first guess in `value`. With the average reward they are the bias, and judge->gain is set. */
+/* The values of a policy in a stationary game, for the frozen transitions and judge->rewards, from
+ * a first guess in `value`. With the average reward they are the bias, and judge->gain is set. */
 bool amsa_stationary_values(amsa_judge *judge, const double *policy, double *value);
 
 /* The same for the best policy, from a first guess in judge->best. */
 bool amsa_best_response(amsa_judge *judge, double *response);
 
-static inline bool amsa_judge_spend(amsa_judge *judge) { return amsa_budget_spend(judge->budget, judge->model->space.team); }
+static inline bool amsa_judge_spend(amsa_judge *judge) {
+  return amsa_budget_spend(judge->budget, judge->model->space.team);
+}
 
 /* q = reward + discount P v for a tile, where v is shared, or NULL for 0. */
-AMSA_INLINE void amsa_tile_q(amsa_model *model, int64_t tile, const double *restrict reward, const double *shared, double *restrict q) {
+AMSA_INLINE void amsa_tile_q(amsa_model *model, int64_t tile, const double *restrict reward,
+                             const double *shared, double *restrict q) {
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   double discount = model->info->discount;
   if (shared) amsa_model_backup(model, tile, shared, q);
   for (int64_t row = 0; row < rows; row += AMSA_LANES)
-    for (int l = 0; l < AMSA_LANES; l++) q[row + l] = shared ? reward[row + l] + discount * q[row + l] : reward[row + l];
+    for (int l = 0; l < AMSA_LANES; l++)
+      q[row + l] = shared ? reward[row + l] + discount * q[row + l] : reward[row + l];
 }
 
 /* advantage = q - value at the legal actions. */
-AMSA_INLINE void amsa_tile_advantage(int actions, const double *restrict barred, const double *restrict q, const double *restrict value, double *restrict advantage) {
+AMSA_INLINE void amsa_tile_advantage(int actions, const double *restrict barred,
+                                     const double *restrict q, const double *restrict value,
+                                     double *restrict advantage) {
   for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
-    for (int l = 0; l < AMSA_LANES; l++) advantage[row + l] = barred && barred[row + l] != 0 ? 0 : q[row + l] - value[l];
+    for (int l = 0; l < AMSA_LANES; l++)
+      advantage[row + l] = barred && barred[row + l] != 0 ? 0 : q[row + l] - value[l];
 }
 
 /* The sum of the squares of the policy gradient, visits policy (q - value). */
-AMSA_INLINE double amsa_tile_gradient(int actions, const double *restrict visits, const double *restrict policy, const double *restrict q, const double *restrict value) {
+AMSA_INLINE double amsa_tile_gradient(int actions, const double *restrict visits,
+                                      const double *restrict policy, const double *restrict q,
+                                      const double *restrict value) {
   double squares[AMSA_LANES];
   for (int l = 0; l < AMSA_LANES; l++) squares[l] = 0;
   for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
@@ -48,11 +61,15 @@ AMSA_INLINE double amsa_tile_gradient(int actions, const double *restrict visits
 }
 
 /* The policy that is uniform over the legal actions whose q ties with the best. */
-AMSA_INLINE void amsa_tile_response(int actions, const double *restrict barred, const double *restrict q, const double *restrict best, double *restrict response) {
+AMSA_INLINE void amsa_tile_response(int actions, const double *restrict barred,
+                                    const double *restrict q, const double *restrict best,
+                                    double *restrict response) {
   int64_t rows = (int64_t)actions * AMSA_LANES;
   double ties[AMSA_LANES] = {0};
   for (int64_t row = 0; row < rows; row += AMSA_LANES)
-    for (int l = 0; l < AMSA_LANES; l++) ties[l] += response[row + l] = (barred ? q[row + l] + barred[row + l] : q[row + l]) >= best[l] - 1e-10;
+    for (int l = 0; l < AMSA_LANES; l++)
+      ties[l] += response[row + l] =
+          (barred ? q[row + l] + barred[row + l] : q[row + l]) >= best[l] - 1e-10;
   for (int64_t row = 0; row < rows; row += AMSA_LANES)
     for (int l = 0; l < AMSA_LANES; l++) response[row + l] /= ties[l];
 }

@@ -27,10 +27,14 @@ static void find_envelope(amsa_elimination *self) {
   const amsa_space *space = &self->model->space;
   for (int32_t k = 0; k < self->nodes; k++) self->first[k] = k;
   for (int64_t tile = 0; tile < space->tiles; tile++)
-    amsa_model_visit_possible(self->model, tile, widen, &(tile_visit){.self = self, .first_node = (space->first_tile + tile) * AMSA_LANES});
+    amsa_model_visit_possible(
+        self->model, tile, widen,
+        &(tile_visit){.self = self, .first_node = (space->first_tile + tile) * AMSA_LANES});
   if (space->team->size > 1) {
-    MPI_Allreduce(MPI_IN_PLACE, self->first, (int)self->nodes, MPI_INT32_T, MPI_MIN, space->team->comm);
-    MPI_Allreduce(MPI_IN_PLACE, &self->entries, 1, MPI_DOUBLE, MPI_SUM, space->team->comm); /* whole numbers */
+    MPI_Allreduce(MPI_IN_PLACE, self->first, (int)self->nodes, MPI_INT32_T, MPI_MIN,
+                  space->team->comm);
+    MPI_Allreduce(MPI_IN_PLACE, &self->entries, 1, MPI_DOUBLE, MPI_SUM,
+                  space->team->comm); /* whole numbers */
   }
   for (int64_t k = 0; k < self->nodes; k++) {
     int64_t width = k - self->first[k];
@@ -40,7 +44,8 @@ static void find_envelope(amsa_elimination *self) {
   }
 }
 
-int amsa_elimination_open(amsa_elimination *self, amsa_model *model, amsa_arena *arena, amsa_error *error) {
+int amsa_elimination_open(amsa_elimination *self, amsa_model *model, amsa_arena *arena,
+                          amsa_error *error) {
   const amsa_team *team = model->space.team;
   int64_t nodes = model->space.all_tiles * AMSA_LANES;
   *self = (amsa_elimination){.model = model, .nodes = nodes};
@@ -86,7 +91,8 @@ AMSA_INLINE double dot(int64_t count, const double *restrict x, const double *re
   for (; i + 8 <= count; i += 8)
     for (int l = 0; l < 8; l++) part[l] += x[i + l] * y[i + l];
   for (; i < count; i++) sum += x[i] * y[i];
-  return sum + (((part[0] + part[4]) + (part[2] + part[6])) + ((part[1] + part[5]) + (part[3] + part[7])));
+  return sum + (((part[0] + part[4]) + (part[2] + part[6])) +
+                ((part[1] + part[5]) + (part[3] + part[7])));
 }
 
 /* Afterwards `lower` holds the rates into each node as it is eliminated, and `upper` and `leak` the
@@ -103,7 +109,8 @@ AMSA_VECTORISED(static, eliminate, (amsa_elimination * self, double leak), (self
     width = kept;
     for (int32_t j = self->joins[k]; j; j = self->next_to_join[j]) self->front[width++] = j;
 
-    double lost = leak + dot(k - first[k], lower + (base[k] + first[k]), self->leak + first[k]), pivot = lost;
+    double lost = leak + dot(k - first[k], lower + (base[k] + first[k]), self->leak + first[k]),
+           pivot = lost;
     for (int64_t i = 0; i < width; i++) {
       int64_t j = self->front[i], from = first[j] > first[k] ? first[j] : first[k];
       lower[base[j] + k] += dot(k - from, lower + (base[j] + from), upper + (base[k] + from));
@@ -121,17 +128,21 @@ void amsa_elimination_factor(amsa_elimination *self, const double *policy, doubl
   const amsa_space *space = &model->space;
   memset(self->lower, 0, (size_t)(2 * self->size) * sizeof(double));
   for (int64_t tile = 0; tile < space->tiles; tile++) {
-    tile_visit visit = {self, (space->first_tile + tile) * AMSA_LANES, policy + tile * model->actions * AMSA_LANES, 1 - leak};
+    tile_visit visit = {self, (space->first_tile + tile) * AMSA_LANES,
+                        policy + tile * model->actions * AMSA_LANES, 1 - leak};
     amsa_model_visit(model, tile, add_transition, &visit);
   }
   model->passes++;
   /* One rank alone wrote each entry, so the sum is exact. */
-  if (space->team->size > 1) MPI_Allreduce(MPI_IN_PLACE, self->lower, (int)(2 * self->size), MPI_DOUBLE, MPI_SUM, space->team->comm);
+  if (space->team->size > 1)
+    MPI_Allreduce(MPI_IN_PLACE, self->lower, (int)(2 * self->size), MPI_DOUBLE, MPI_SUM,
+                  space->team->comm);
   eliminate(self, leak);
 }
 
 AMSA_VECTORISED(static, substitute, (const amsa_elimination *self, bool left), (self, left)) {
-  const double *forward = left ? self->upper : self->lower, *backward = left ? self->lower : self->upper;
+  const double *forward = left ? self->upper : self->lower,
+               *backward = left ? self->lower : self->upper;
   double *x = self->whole;
   for (int64_t k = 0; k < self->nodes; k++) {
     int64_t first = self->first[k];
@@ -141,7 +152,8 @@ AMSA_VECTORISED(static, substitute, (const amsa_elimination *self, bool left), (
   for (int64_t k = self->nodes - 1; k >= 0; k--) {
     if (left) x[k] /= self->pivot[k];
     double known = x[k];
-    for (int64_t i = self->first[k], base = self->base[k]; i < k; i++) x[i] += backward[base + i] * known;
+    for (int64_t i = self->first[k], base = self->base[k]; i < k; i++)
+      x[i] += backward[base + i] * known;
   }
 }
 

@@ -1,8 +1,8 @@
 /* Direct solves with A = I - discount P for a small or narrow Markov chain, on every rank alike.
  *
- * States are eliminated as by Grassmann, Taksar and Heyman (1985): a pivot is the sum of what leaves
- * a state, so nothing is subtracted, and even a chain that is almost reducible keeps all its digits.
- * Only the envelope of the matrix is stored. */
+ * States are eliminated as by Grassmann, Taksar and Heyman (1985): a pivot is the sum of what
+ * leaves a state, so nothing is subtracted, and even a chain that is almost reducible keeps all its
+ * digits. Only the envelope of the matrix is stored. */
 #ifndef AMSA_METRICS_ELIMINATION_H
 #define AMSA_METRICS_ELIMINATION_H
 
@@ -24,7 +24,8 @@ typedef struct amsa_elimination {
 } amsa_elimination;
 
 /* Collective, with failures agreed. */
-int amsa_elimination_open(amsa_elimination *self, amsa_model *model, amsa_arena *arena, amsa_error *error);
+int amsa_elimination_open(amsa_elimination *self, amsa_model *model, amsa_arena *arena,
+                          amsa_error *error);
 
 /* Collective. Factorises for the frozen transitions under a policy, with discount = 1 - leak. The
  * leak must be positive, and may be far too small to change 1. */

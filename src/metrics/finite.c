@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-bool amsa_finite_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen, const amsa_flow *flow) {
+bool amsa_finite_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen,
+                        const amsa_flow *flow) {
   amsa_model *model = judge->model;
   int64_t nodes = model->space.nodes, layers = amsa_flow_layers(model->game);
   memcpy(flow->density, model->initial, (size_t)nodes * sizeof(double));
@@ -13,7 +14,8 @@ bool amsa_finite_induce(amsa_judge *judge, const double *policy, const amsa_flow
     if (!amsa_judge_spend(judge)) return false;
     amsa_crowd crowd = amsa_flow_crowd(model, seen ? seen : flow, t);
     amsa_model_freeze(model, &crowd, NULL);
-    amsa_model_push(model, flow->density + t * nodes, policy + t * model->table, flow->density + (t + 1) * nodes);
+    amsa_model_push(model, flow->density + t * nodes, policy + t * model->table,
+                    flow->density + (t + 1) * nodes);
   }
 }
 
@@ -26,7 +28,8 @@ typedef struct {
   amsa_sum gradient;
 } layer;
 
-AMSA_VECTORISED(static, step_back, (amsa_judge * judge, const amsa_appraisal *asked, layer *now), (judge, asked, now)) {
+AMSA_VECTORISED(static, step_back, (amsa_judge * judge, const amsa_appraisal *asked, layer *now),
+                (judge, asked, now)) {
   amsa_model *model = judge->model;
   int actions = model->actions;
   double *reward = judge->tile[0], *q = judge->tile[1];
@@ -36,19 +39,24 @@ AMSA_VECTORISED(static, step_back, (amsa_judge * judge, const amsa_appraisal *as
     amsa_model_tile_rewards(model, &now->crowd, tile, reward);
     amsa_tile_q(model, tile, reward, now->later_own, q);
     amsa_tile_average(actions, now->policy + row, q, now->own + node);
-    if (asked->advantage) amsa_tile_advantage(actions, barred, q, now->own + node, asked->advantage + row);
+    if (asked->advantage)
+      amsa_tile_advantage(actions, barred, q, now->own + node, asked->advantage + row);
     if (asked->visits) {
       const double *visits = asked->visits + now->crowd.time * model->space.nodes + node;
-      amsa_sum_add(&now->gradient, now->weight * amsa_tile_gradient(actions, visits, now->policy + row, q, now->own + node));
+      amsa_sum_add(&now->gradient,
+                   now->weight *
+                       amsa_tile_gradient(actions, visits, now->policy + row, q, now->own + node));
     }
     if (!asked->best) continue;
     if (now->later_best) amsa_tile_q(model, tile, reward, now->later_best, q);
     amsa_tile_best(actions, barred, q, judge->best + node);
-    if (asked->response) amsa_tile_response(actions, barred, q, judge->best + node, asked->response + row);
+    if (asked->response)
+      amsa_tile_response(actions, barred, q, judge->best + node, asked->response + row);
   }
 }
 
-bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd, amsa_appraisal *appraisal) {
+bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
+                          amsa_appraisal *appraisal) {
   amsa_model *model = judge->model;
   int64_t nodes = model->space.nodes;
   layer now = {.policy = policy};

@@ -1,8 +1,8 @@
 /* Exact answers about a policy of a mean-field game, from the model alone: the mean field that it
  * induces, its values, the best response, and its exploitability (docs/method.md).
  *
- * Policies, values and advantages have model->layers layers. All functions are collective, and those
- * that return a bool return false if the budget ran out. */
+ * Policies, values and advantages have model->layers layers. All functions are collective, and
+ * those that return a bool return false if the budget ran out. */
 #ifndef AMSA_METRICS_JUDGE_H
 #define AMSA_METRICS_JUDGE_H
 
@@ -12,11 +12,13 @@
 /* What a policy is worth against a frozen crowd. Entropy is left out. */
 typedef struct amsa_appraisal {
   /* What is asked for; each pointer may be NULL. */
-  bool best;            /* best_return */
-  const double *visits; /* for gradient_norm: the policy's own flow through the crowd's transitions */
-  double *value;        /* with the average reward, the bias at zero mean */
-  double *advantage;    /* Q - V, and 0 at illegal actions */
-  double *response;     /* with `best`: the policy that is uniform over the actions within 1e-10 of the best */
+  bool best; /* best_return */
+  const double
+      *visits;       /* for gradient_norm: the policy's own flow through the crowd's transitions */
+  double *value;     /* with the average reward, the bias at zero mean */
+  double *advantage; /* Q - V, and 0 at illegal actions */
+  double *response;  /* with `best`: the policy that is uniform over the actions within 1e-10 of the
+                        best */
 
   /* Summed over the populations. */
   double own_return, best_return, gradient_norm;
@@ -39,17 +41,26 @@ int amsa_judge_open(amsa_judge *judge, amsa_model *model, amsa_arena *arena, ams
 /* About what that takes on each of `ranks` ranks. */
 double amsa_judge_bytes(const amsa_game_instance *game, int ranks);
 
-/* The flow of a population that plays the policy, or its limit in a stationary game. The transitions
- * see `seen`, or if that is NULL the flow itself. */
-bool amsa_judge_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen, const amsa_flow *flow);
+/* The flow of a population that plays the policy, or its limit in a stationary game. The
+ * transitions see `seen`, or if that is NULL the flow itself. */
+bool amsa_judge_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen,
+                       const amsa_flow *flow);
 
-bool amsa_judge_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd, amsa_appraisal *appraisal);
+bool amsa_judge_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
+                         amsa_appraisal *appraisal);
 
-enum { AMSA_EXPLOITABILITY, AMSA_RETURN, AMSA_GRADIENT_NORM, AMSA_MEAN_FIELD_ERROR, AMSA_MFG_METRICS };
+enum {
+  AMSA_EXPLOITABILITY,
+  AMSA_RETURN,
+  AMSA_GRADIENT_NORM,
+  AMSA_MEAN_FIELD_ERROR,
+  AMSA_MFG_METRICS
+};
 
 /* Writes the policy's flow, its values, its advantages unless NULL, and the metrics above. The last
  * two are taken at the learner's flow, or if that is NULL at the induced one. It returns false if
  * even the first two could not be found; metrics that are not found are left as they were. */
-bool amsa_judge_score(amsa_judge *judge, const double *policy, const amsa_flow *learner, const amsa_flow *flow, double *value, double *advantage, double *metric);
+bool amsa_judge_score(amsa_judge *judge, const double *policy, const amsa_flow *learner,
+                      const amsa_flow *flow, double *value, double *advantage, double *metric);
 
 #endif

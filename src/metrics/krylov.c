@@ -8,16 +8,23 @@ static const double least_density = 1e-20; /* smaller ones count as this large *
 
 void amsa_krylov_open(amsa_krylov *self, const amsa_space *space, amsa_arena *arena) {
   self->space = space;
-  double **vectors[AMSA_KRYLOV_VECTORS] = {&self->residual, &self->shadow, &self->direction, &self->moved, &self->turned, &self->correction, &self->best, &self->weight};
+  double **vectors[AMSA_KRYLOV_VECTORS] = {&self->residual, &self->shadow, &self->direction,
+                                           &self->moved,    &self->turned, &self->correction,
+                                           &self->best,     &self->weight};
   for (int i = 0; i < AMSA_KRYLOV_VECTORS; i++) *vectors[i] = AMSA_NEW(arena, double, space->nodes);
 }
 
 /* x += a y */
-AMSA_VECTORISED(static, add_scaled, (int64_t count, double a, const double *restrict y, double *restrict x), (count, a, y, x)) {
+AMSA_VECTORISED(static, add_scaled,
+                (int64_t count, double a, const double *restrict y, double *restrict x),
+                (count, a, y, x)) {
   for (int64_t i = 0; i < count; i++) x[i] += a * y[i];
 }
 
-AMSA_VECTORISED(static, add_products, (const amsa_krylov *self, const double *x, const double *y, const double *z, amsa_sum *sums), (self, x, y, z, sums)) {
+AMSA_VECTORISED(static, add_products,
+                (const amsa_krylov *self, const double *x, const double *y, const double *z,
+                 amsa_sum *sums),
+                (self, x, y, z, sums)) {
   for (int64_t at = 0; at < self->space->nodes; at += AMSA_LANES) {
     double with_y[AMSA_LANES], with_z[AMSA_LANES];
     for (int l = 0; l < AMSA_LANES; l++) with_y[l] = self->weight[at + l] * x[at + l] * y[at + l];
@@ -33,7 +40,8 @@ typedef struct {
 } products;
 
 /* The weighted products of x with y, and with z unless that is NULL. */
-static products multiply(const amsa_krylov *self, const double *x, const double *y, const double *z) {
+static products multiply(const amsa_krylov *self, const double *x, const double *y,
+                         const double *z) {
   amsa_sum sums[2] = {{0}};
   double values[2];
   add_products(self, x, y, z, sums);
@@ -41,15 +49,18 @@ static products multiply(const amsa_krylov *self, const double *x, const double 
   return (products){values[0], values[1]};
 }
 
-AMSA_VECTORISED(static, redirect, (const amsa_krylov *self, double beta, double omega), (self, beta, omega)) {
+AMSA_VECTORISED(static, redirect, (const amsa_krylov *self, double beta, double omega),
+                (self, beta, omega)) {
   const double *restrict residual = self->residual, *restrict moved = self->moved;
   double *restrict direction = self->direction;
-  for (int64_t i = 0, count = self->space->nodes; i < count; i++) direction[i] = residual[i] + beta * (direction[i] - omega * moved[i]);
+  for (int64_t i = 0, count = self->space->nodes; i < count; i++)
+    direction[i] = residual[i] + beta * (direction[i] - omega * moved[i]);
 }
 
-/* From `residual`, until it is small or has not fallen for `patience` steps. Adds the best correction
- * to x, and returns the factor by which that cut the residual's square. */
-static double bicgstab(amsa_krylov *self, const amsa_equation *equation, int64_t patience, double *x) {
+/* From `residual`, until it is small or has not fallen for `patience` steps. Adds the best
+ * correction to x, and returns the factor by which that cut the residual's square. */
+static double bicgstab(amsa_krylov *self, const amsa_equation *equation, int64_t patience,
+                       double *x) {
   int64_t count = self->space->nodes;
   size_t bytes = (size_t)count * sizeof(double);
   memcpy(self->shadow, self->residual, bytes);
@@ -58,7 +69,8 @@ static double bicgstab(amsa_krylov *self, const amsa_equation *equation, int64_t
   memset(self->best, 0, bytes);
   double start = multiply(self, self->residual, self->residual, NULL).y, least = start, rho = start;
   double goal = fmax(1e-20 * start, tolerance * tolerance);
-  for (int64_t step = 0, last_gain = 0; least > goal && step - last_gain < patience + last_gain / 2; step++) {
+  for (int64_t step = 0, last_gain = 0; least > goal && step - last_gain < patience + last_gain / 2;
+       step++) {
     if (!equation->apply(equation->context, self->direction, self->moved)) break;
     double alpha = rho / multiply(self, self->moved, self->shadow, NULL).y;
     add_scaled(count, alpha, self->direction, self->correction);
@@ -85,14 +97,18 @@ static double bicgstab(amsa_krylov *self, const amsa_equation *equation, int64_t
 
 static bool find_residual(amsa_krylov *self, const amsa_equation *equation, const double *x) {
   if (!equation->apply(equation->context, x, self->residual)) return false;
-  for (int64_t i = 0; i < self->space->nodes; i++) self->residual[i] = (equation->b ? equation->b[i] : 0) - self->residual[i];
+  for (int64_t i = 0; i < self->space->nodes; i++)
+    self->residual[i] = (equation->b ? equation->b[i] : 0) - self->residual[i];
   return true;
 }
 
 /* Sets the weights that make the residual relative, and returns whether all of it is small. */
-static bool weigh(amsa_krylov *self, const amsa_equation *equation, const double *x, double start_size) {
+static bool weigh(amsa_krylov *self, const amsa_equation *equation, const double *x,
+                  double start_size) {
   const amsa_space *space = self->space;
-  double size = equation->entrywise ? least_density : start_size + amsa_space_largest(space, space->nodes, x), worst = 0;
+  double size = equation->entrywise ? least_density
+                                    : start_size + amsa_space_largest(space, space->nodes, x),
+         worst = 0;
   double own = equation->entrywise;
   for (int64_t i = 0; i < space->nodes; i++) {
     double residual = isnan(self->residual[i]) ? INFINITY : fabs(self->residual[i]);
@@ -110,7 +126,8 @@ static bool weigh(amsa_krylov *self, const amsa_equation *equation, const double
 
 bool amsa_krylov_solve(amsa_krylov *self, const amsa_equation *equation, double *x) {
   const amsa_space *space = self->space;
-  double start_size = 1e-140 + amsa_space_largest(space, space->nodes, equation->b ? equation->b : x);
+  double start_size =
+      1e-140 + amsa_space_largest(space, space->nodes, equation->b ? equation->b : x);
   for (int64_t patience = 32, sweeps = 4;;) {
     for (int64_t sweep = 0; sweep < sweeps; sweep++) {
       if (!find_residual(self, equation, x)) return false;

@@ -1,9 +1,12 @@
-/* A discounted or average-reward game: the distribution that a policy settles on, and its values. */
+/* A discounted or average-reward game: the distribution that a policy settles on, and its values.
+ */
 #include "metrics/criteria.h"
 
 #include <string.h>
 
-static size_t vector_bytes(const amsa_judge *judge) { return (size_t)judge->model->space.nodes * sizeof(double); }
+static size_t vector_bytes(const amsa_judge *judge) {
+  return (size_t)judge->model->space.nodes * sizeof(double);
+}
 
 static void freeze(amsa_judge *judge, const amsa_flow *flow) {
   amsa_crowd crowd = amsa_flow_crowd(judge->model, flow, 0);
@@ -17,12 +20,14 @@ static double push_own_crowd(amsa_judge *judge, const double *policy, const amsa
   freeze(judge, flow);
   amsa_model_push(model, flow->density, policy, judge->spare);
   amsa_space_normalise(&model->space, 1, judge->spare);
-  for (int64_t i = 0; i < model->space.nodes; i++) judge->reward[i] = (judge->spare[i] - flow->density[i]) / (flow->density[i] + 1e-20);
+  for (int64_t i = 0; i < model->space.nodes; i++)
+    judge->reward[i] = (judge->spare[i] - flow->density[i]) / (flow->density[i] + 1e-20);
   return amsa_space_largest(&model->space, model->space.nodes, judge->reward);
 }
 
 /* Replaces u by the limit of the chain frozen at u, for as long as that cuts the distance. */
-static bool jump_ahead(amsa_judge *judge, const double *policy, const amsa_flow *flow, double *distance) {
+static bool jump_ahead(amsa_judge *judge, const double *policy, const amsa_flow *flow,
+                       double *distance) {
   for (;;) {
     memcpy(judge->gain, flow->density, vector_bytes(judge));
     amsa_chain_set(&judge->chain, policy, judge->budget);
@@ -36,25 +41,28 @@ static bool jump_ahead(amsa_judge *judge, const double *policy, const amsa_flow 
   return true;
 }
 
-/* Transitions that see the crowd may have several fixed points, so u <- (u + u P(u)) / 2 is followed
- * from the initial distribution, and cut short only once it has all but stopped. */
+/* Transitions that see the crowd may have several fixed points, so u <- (u + u P(u)) / 2 is
+ * followed from the initial distribution, and cut short only once it has all but stopped. */
 static bool settle(amsa_judge *judge, const double *policy, const amsa_flow *flow) {
   const amsa_space *space = &judge->model->space;
   for (int64_t step = 0, next_jump = 128; amsa_judge_spend(judge); step++) {
     double distance = push_own_crowd(judge, policy, flow);
     if (step == next_jump) {
-      for (int64_t i = 0; i < space->nodes; i++) judge->reward[i] = fabs(judge->spare[i] - flow->density[i]);
+      for (int64_t i = 0; i < space->nodes; i++)
+        judge->reward[i] = fabs(judge->spare[i] - flow->density[i]);
       bool still = amsa_space_dot(space, space->nodes, judge->reward, NULL) < 1e-6;
       if (still && !jump_ahead(judge, policy, flow, &distance)) return false;
       next_jump += step / 2;
     }
     if (distance <= 2e-14) return true;
-    for (int64_t i = 0; i < space->nodes; i++) flow->density[i] = (flow->density[i] + judge->spare[i]) / 2;
+    for (int64_t i = 0; i < space->nodes; i++)
+      flow->density[i] = (flow->density[i] + judge->spare[i]) / 2;
   }
   return false;
 }
 
-bool amsa_stationary_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen, const amsa_flow *flow) {
+bool amsa_stationary_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen,
+                            const amsa_flow *flow) {
   amsa_model *model = judge->model;
   memcpy(flow->density, model->initial, vector_bytes(judge));
   if (model->moving && !seen) return settle(judge, policy, flow);
@@ -65,17 +73,21 @@ bool amsa_stationary_induce(amsa_judge *judge, const double *policy, const amsa_
   return found;
 }
 
-AMSA_VECTORISED(static, average_rewards, (amsa_judge * judge, const double *policy), (judge, policy)) {
+AMSA_VECTORISED(static, average_rewards, (amsa_judge * judge, const double *policy),
+                (judge, policy)) {
   int actions = judge->model->actions;
   for (int64_t node = 0; node < judge->model->space.nodes; node += AMSA_LANES)
-    amsa_tile_average(actions, policy + node * actions, judge->rewards + node * actions, judge->reward + node);
+    amsa_tile_average(actions, policy + node * actions, judge->rewards + node * actions,
+                      judge->reward + node);
 }
 
 bool amsa_stationary_values(amsa_judge *judge, const double *policy, double *value) {
   const amsa_model *model = judge->model;
   average_rewards(judge, policy);
   amsa_chain_set(&judge->chain, policy, judge->budget);
-  if (model->info->criterion == AMSA_DISCOUNTED) return amsa_chain_solve(&judge->chain, AMSA_VALUES, model->info->discount, judge->reward, value);
+  if (model->info->criterion == AMSA_DISCOUNTED)
+    return amsa_chain_solve(&judge->chain, AMSA_VALUES, model->info->discount, judge->reward,
+                            value);
   memcpy(judge->gain, judge->reward, vector_bytes(judge));
   if (!amsa_chain_limit(&judge->chain, AMSA_VALUES, judge->gain)) return false;
   for (int64_t i = 0; i < model->space.nodes; i++) judge->reward[i] -= judge->gain[i];
@@ -83,7 +95,10 @@ bool amsa_stationary_values(amsa_judge *judge, const double *policy, double *val
 }
 
 /* Writes the advantages if they are asked for, and adds the squares of the gradient. */
-AMSA_VECTORISED(static, compare_actions, (amsa_judge * judge, const double *policy, const double *visits, double *advantage, amsa_sum *squares), (judge, policy, visits, advantage, squares)) {
+AMSA_VECTORISED(static, compare_actions,
+                (amsa_judge * judge, const double *policy, const double *visits, double *advantage,
+                 amsa_sum *squares),
+                (judge, policy, visits, advantage, squares)) {
   amsa_model *model = judge->model;
   int actions = model->actions;
   const double *shared = amsa_model_share(model, judge->own, 0);
@@ -92,19 +107,26 @@ AMSA_VECTORISED(static, compare_actions, (amsa_judge * judge, const double *poli
     int64_t row = tile * AMSA_LANES * actions;
     amsa_tile_q(model, tile, judge->rewards + row, shared, q);
     amsa_tile_average(actions, policy + row, q, mean);
-    if (advantage) amsa_tile_advantage(actions, amsa_tile_barred(model, tile), q, mean, advantage + row);
-    if (visits) amsa_sum_add(squares, amsa_tile_gradient(actions, visits + tile * AMSA_LANES, policy + row, q, mean));
+    if (advantage)
+      amsa_tile_advantage(actions, amsa_tile_barred(model, tile), q, mean, advantage + row);
+    if (visits)
+      amsa_sum_add(squares,
+                   amsa_tile_gradient(actions, visits + tile * AMSA_LANES, policy + row, q, mean));
   }
 }
 
 /* A discounted return weighs the states by the crowd, so its gradient counts the discounted visits
  * from there. If the crowd is the policy's own, those are u / (1 - discount). */
-static bool find_gradient(amsa_judge *judge, const double *policy, const amsa_flow *crowd, amsa_appraisal *appraisal) {
+static bool find_gradient(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
+                          amsa_appraisal *appraisal) {
   const amsa_model *model = judge->model;
   const double *visits = appraisal->visits, discount = model->info->discount;
   if (visits && discount < 1) {
-    for (int64_t i = 0; i < model->space.nodes; i++) judge->spare[i] = crowd->density[i] / (1 - discount);
-    if (visits != crowd->density && !amsa_chain_solve(&judge->chain, AMSA_DENSITIES, discount, crowd->density, judge->spare)) return false;
+    for (int64_t i = 0; i < model->space.nodes; i++)
+      judge->spare[i] = crowd->density[i] / (1 - discount);
+    if (visits != crowd->density &&
+        !amsa_chain_solve(&judge->chain, AMSA_DENSITIES, discount, crowd->density, judge->spare))
+      return false;
     visits = judge->spare;
   }
   amsa_sum squares = {0};
@@ -114,7 +136,8 @@ static bool find_gradient(amsa_judge *judge, const double *policy, const amsa_fl
   return true;
 }
 
-bool amsa_stationary_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd, amsa_appraisal *appraisal) {
+bool amsa_stationary_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
+                              amsa_appraisal *appraisal) {
   amsa_model *model = judge->model;
   const amsa_space *space = &model->space;
   bool average = model->info->criterion == AMSA_AVERAGE;
@@ -125,12 +148,14 @@ bool amsa_stationary_appraise(amsa_judge *judge, const double *policy, const ams
   if (!amsa_stationary_values(judge, policy, judge->own)) return false;
   if (average) amsa_space_centre(space, judge->own);
   if (appraisal->value) memcpy(appraisal->value, judge->own, vector_bytes(judge));
-  appraisal->own_return = amsa_space_dot(space, space->nodes, crowd->density, average ? judge->gain : judge->own);
+  appraisal->own_return =
+      amsa_space_dot(space, space->nodes, crowd->density, average ? judge->gain : judge->own);
   if (!find_gradient(judge, policy, crowd, appraisal)) return false;
   if (!appraisal->best) return true;
 
   memcpy(judge->best, judge->own, vector_bytes(judge));
   if (!amsa_best_response(judge, appraisal->response)) return false;
-  appraisal->best_return = amsa_space_dot(space, space->nodes, crowd->density, average ? judge->gain : judge->best);
+  appraisal->best_return =
+      amsa_space_dot(space, space->nodes, crowd->density, average ? judge->gain : judge->best);
   return true;
 }

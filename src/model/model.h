@@ -136,7 +136,8 @@ typedef void amsa_visit(void *context, int64_t row, int64_t slot, double probabi
 void amsa_model_visit(amsa_model *model, int64_t tile, amsa_visit *visit, void *context);
 
 /* The same for each successor that a row may have in any crowd. */
-void amsa_model_visit_possible(const amsa_model *model, int64_t tile, amsa_visit *visit, void *context);
+void amsa_model_visit_possible(const amsa_model *model, int64_t tile, amsa_visit *visit,
+                               void *context);
 
 /* The global node behind a slot. */
 int64_t amsa_model_slot_node(const amsa_model *model, int64_t slot);

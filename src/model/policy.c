@@ -40,7 +40,8 @@ AMSA_VECTORISED(, amsa_policy_softmax_node,
 }
 
 void amsa_policy_softmax_all(const amsa_model *model, const double *logits, double *policy) {
-  for (int64_t layer = 0; layer < model->layers; layer++) amsa_policy_softmax(model, logits + layer * model->table, policy + layer * model->table);
+  for (int64_t layer = 0; layer < model->layers; layer++)
+    amsa_policy_softmax(model, logits + layer * model->table, policy + layer * model->table);
 }
 
 void amsa_policy_uniform(const amsa_model *model, double *policy) {

@@ -9,7 +9,8 @@
 int amsa_model_row_length(amsa_model *model, int64_t node, int action) {
   const int32_t *start = model->kernel->tile[node / AMSA_LANES].start;
   int64_t row = (int64_t)action * AMSA_LANES + node % AMSA_LANES;
-  return start ? start[row + 1] - start[row] : amsa_model_row(model, &(amsa_crowd){0}, node, action);
+  return start ? start[row + 1] - start[row]
+               : amsa_model_row(model, &(amsa_crowd){0}, node, action);
 }
 
 static void refresh_row(amsa_model *model, const amsa_crowd *crowd, int64_t t, int row) {
@@ -152,7 +153,8 @@ void amsa_model_backup_all(amsa_model *model, const double *vector, double *tabl
     amsa_model_backup(model, tile, shared, table + tile * model->actions * AMSA_LANES);
 }
 
-static void visit_tile(const amsa_model *model, const amsa_tile *tile, const double *weight, bool zeros, amsa_visit *visit, void *context) {
+static void visit_tile(const amsa_model *model, const amsa_tile *tile, const double *weight,
+                       bool zeros, amsa_visit *visit, void *context) {
   for (int64_t i = 0; tile->pattern && i < tile->pattern->terms; i++) {
     amsa_term term = tile->pattern->term[i];
     for (int l = 0; l < AMSA_LANES; l++)
@@ -169,7 +171,8 @@ void amsa_model_visit(amsa_model *model, int64_t tile, amsa_visit *visit, void *
   visit_tile(model, &model->kernel->tile[tile], weights_of(model, tile), false, visit, context);
 }
 
-void amsa_model_visit_possible(const amsa_model *model, int64_t tile, amsa_visit *visit, void *context) {
+void amsa_model_visit_possible(const amsa_model *model, int64_t tile, amsa_visit *visit,
+                               void *context) {
   const amsa_tile *stored = &model->kernel->tile[tile];
   visit_tile(model, stored, stored->weight, model->moving, visit, context);
 }

@@ -87,7 +87,9 @@ int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int
 }
 
 void amsa_model_fault_changed_row(amsa_model *model, int64_t node, int action) {
-  amsa_model_fault(model, node, action, "its list of successors changed with the field; always list all, with probability 0 if need be");
+  amsa_model_fault(model, node, action,
+                   "its list of successors changed with the field; always list all, with "
+                   "probability 0 if need be");
 }
 
 void amsa_model_step(amsa_model *model, const amsa_crowd *crowd, int count, const uint32_t *node,

@@ -88,24 +88,30 @@ double amsa_space_largest(const amsa_space *space, int64_t count, const double *
 enum { TOTALS_AT_ONCE = 4 * AMSA_MAX_POPULATIONS };
 
 /* totals[layer][population], in one reduction. */
-AMSA_INLINE void find_totals(const amsa_space *space, int layers, const double *vectors, double *totals) {
+AMSA_INLINE void find_totals(const amsa_space *space, int layers, const double *vectors,
+                             double *totals) {
   if (space->all_tiles == 1 && space->team->size == 1) { /* the same bits, sooner */
-    for (int64_t layer = 0; layer < layers; layer++) totals[layer] = amsa_lanes_sum(vectors + layer * AMSA_LANES) + 0.0;
+    for (int64_t layer = 0; layer < layers; layer++)
+      totals[layer] = amsa_lanes_sum(vectors + layer * AMSA_LANES) + 0.0;
     return;
   }
   amsa_sum sums[TOTALS_AT_ONCE];
   memset(sums, 0, (size_t)layers * space->populations * sizeof *sums);
   for (int layer = 0; layer < layers; layer++)
     for (int64_t tile = 0; tile < space->tiles; tile++, vectors += AMSA_LANES)
-      amsa_sum_add(&sums[layer * space->populations + amsa_tile_population(space, tile)], amsa_lanes_sum(vectors));
+      amsa_sum_add(&sums[layer * space->populations + amsa_tile_population(space, tile)],
+                   amsa_lanes_sum(vectors));
   amsa_team_sum(space->team, layers * space->populations, sums, totals);
 }
 
-AMSA_VECTORISED(, amsa_space_totals, (const amsa_space *space, const double *vector, double *totals), (space, vector, totals)) {
+AMSA_VECTORISED(, amsa_space_totals,
+                (const amsa_space *space, const double *vector, double *totals),
+                (space, vector, totals)) {
   find_totals(space, 1, vector, totals);
 }
 
-AMSA_VECTORISED(, amsa_space_normalise, (const amsa_space *space, int64_t layers, double *vectors), (space, layers, vectors)) {
+AMSA_VECTORISED(, amsa_space_normalise, (const amsa_space *space, int64_t layers, double *vectors),
+                (space, layers, vectors)) {
   double totals[TOTALS_AT_ONCE];
   for (int64_t i = 0, count = layers * space->nodes; i < count; i += AMSA_LANES)
     for (int l = 0; l < AMSA_LANES; l++) vectors[i + l] = vectors[i + l] > 0 ? vectors[i + l] : 0;
@@ -113,7 +119,8 @@ AMSA_VECTORISED(, amsa_space_normalise, (const amsa_space *space, int64_t layers
   for (int64_t first = 0; first < layers; first += most) {
     int count = layers - first < most ? (int)(layers - first) : most;
     find_totals(space, count, vectors, totals);
-    for (int i = 0; i < count * space->populations; i++) totals[i] = totals[i] > 0 ? 1 / totals[i] : 0;
+    for (int i = 0; i < count * space->populations; i++)
+      totals[i] = totals[i] > 0 ? 1 / totals[i] : 0;
     for (int layer = 0; layer < count; layer++)
       for (int64_t tile = 0; tile < space->tiles; tile++, vectors += AMSA_LANES) {
         double scale = totals[layer * space->populations + amsa_tile_population(space, tile)];

@@ -22,7 +22,8 @@ bool amsa_sampler_wants_blocks(const amsa_sampling *sampling, const amsa_game_in
   return !amsa_agents_are_few(sampling, info) && repeated >= 16384;
 }
 
-bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t iteration, amsa_batch *batch) {
+bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t iteration,
+                     amsa_batch *batch) {
   const amsa_agents *agents = sampler->agents;
   int populations = sampler->model->space.populations;
   if (batch->count == 0) batch->first = agents->first, batch->population = 0;
@@ -30,7 +31,8 @@ bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t itera
   int64_t end = agents->first + agents->count;
   if (batch->first >= end) return false;
   for (; batch->population + 1 < populations; batch->population++) {
-    int64_t boundary = amsa_block_start(sampler->sampling.agents, populations, batch->population + 1);
+    int64_t boundary =
+        amsa_block_start(sampler->sampling.agents, populations, batch->population + 1);
     if (boundary <= batch->first) continue;
     end = boundary < end ? boundary : end;
     break;
@@ -41,13 +43,17 @@ bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t itera
   return true;
 }
 
-void amsa_batch_simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration, amsa_batch *batch) {
+void amsa_batch_simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration,
+                         amsa_batch *batch) {
   const amsa_sampling *sampling = &sampler->sampling;
   int64_t next[AMSA_BATCH];
-  uint64_t stream = amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_SIMULATOR, crowd->time);
+  uint64_t stream =
+      amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_SIMULATOR, crowd->time);
   amsa_random_fill(stream, (uint64_t)iteration, batch->first, batch->count, batch->word);
-  amsa_model_step(sampler->model, crowd, batch->count, batch->node, batch->action, batch->word, next);
-  for (int i = 0; i < batch->count; i++) batch->next[i] = (uint32_t)amsa_space_node(&sampler->model->space, next[i], batch->population);
+  amsa_model_step(sampler->model, crowd, batch->count, batch->node, batch->action, batch->word,
+                  next);
+  for (int i = 0; i < batch->count; i++)
+    batch->next[i] = (uint32_t)amsa_space_node(&sampler->model->space, next[i], batch->population);
 }
 
 void amsa_batch_move(const amsa_sampler *sampler, const amsa_request *request, amsa_batch *batch) {
@@ -55,17 +61,21 @@ void amsa_batch_move(const amsa_sampler *sampler, const amsa_request *request, a
   memcpy(batch->node, batch->next, (size_t)batch->count * sizeof *batch->node);
   if (request->restart == 0) return;
   uint64_t chance = (uint64_t)(request->restart * 0x1p32);
-  amsa_random_fill(sampler->agents->restart_stream, (uint64_t)request->iteration, batch->first, batch->count, batch->word);
+  amsa_random_fill(sampler->agents->restart_stream, (uint64_t)request->iteration, batch->first,
+                   batch->count, batch->word);
   for (int i = 0; i < batch->count; i++) {
     int64_t state = (int64_t)((batch->word[i] >> 32) * (uint64_t)space->states >> 32);
-    if ((uint32_t)batch->word[i] < chance) batch->node[i] = (uint32_t)amsa_space_node(space, state, batch->population);
+    if ((uint32_t)batch->word[i] < chance)
+      batch->node[i] = (uint32_t)amsa_space_node(space, state, batch->population);
   }
 }
 
-amsa_crowd amsa_request_crowd(const amsa_sampler *sampler, const amsa_request *request, int64_t layer) {
+amsa_crowd amsa_request_crowd(const amsa_sampler *sampler, const amsa_request *request,
+                              int64_t layer) {
   const amsa_model *model = sampler->model;
   if (!request->density) return (amsa_crowd){.time = layer};
-  return (amsa_crowd){layer, request->density + layer * model->space.nodes, request->aggregates + layer * model->info->aggregates};
+  return (amsa_crowd){layer, request->density + layer * model->space.nodes,
+                      request->aggregates + layer * model->info->aggregates};
 }
 
 static void place(amsa_sampler *sampler, int64_t iteration, bool uniformly) {
@@ -77,7 +87,8 @@ static void place(amsa_sampler *sampler, int64_t iteration, bool uniformly) {
     for (int i = 0; i < batch.count; i++) {
       /* All 64 bits, since there may be nearly as many states as 32-bit numbers. */
       wide spread = (wide)batch.word[i] * (uint64_t)space->states;
-      const amsa_alias *column = &agents->start[batch.population * space->states + (int64_t)(spread >> 64)];
+      const amsa_alias *column =
+          &agents->start[batch.population * space->states + (int64_t)(spread >> 64)];
       batch.node[i] = column->outcome[!uniformly && (uint32_t)(spread >> 32) >= column->threshold];
     }
 }
@@ -90,7 +101,7 @@ void amsa_sampler_start(amsa_sampler *sampler, bool uniformly) {
 static int tabulate_start(amsa_sampler *sampler, const double *density, amsa_error *error) {
   const amsa_space *space = &sampler->model->space;
   amsa_arena scratch = {0};
-  double *whole = AMSA_NEW(&scratch, double, space->all_tiles * AMSA_LANES);
+  double *whole = AMSA_NEW(&scratch, double, space->all_tiles *AMSA_LANES);
   double *mass = AMSA_NEW(&scratch, double, space->states);
   uint32_t *work = AMSA_NEW(&scratch, uint32_t, space->states);
   int code = amsa_team_agree(sampler->agents->team, amsa_arena_check(&scratch, error), error);
@@ -120,11 +131,15 @@ void amsa_sampler_census(amsa_sampler *sampler, double *counts) {
   int64_t nodes = space->all_tiles * AMSA_LANES;
   memset(agents->census, 0, (size_t)nodes * sizeof(int64_t));
   for (int64_t i = 0; i < agents->count; i++) agents->census[agents->node[i]]++;
-  if (agents->team->size > 1) MPI_Allreduce(MPI_IN_PLACE, agents->census, (int)nodes, MPI_INT64_T, MPI_SUM, agents->team->comm);
-  for (int64_t node = 0; node < space->nodes; node++) counts[node] = (double)agents->census[space->first_tile * AMSA_LANES + node];
+  if (agents->team->size > 1)
+    MPI_Allreduce(MPI_IN_PLACE, agents->census, (int)nodes, MPI_INT64_T, MPI_SUM,
+                  agents->team->comm);
+  for (int64_t node = 0; node < space->nodes; node++)
+    counts[node] = (double)agents->census[space->first_tile * AMSA_LANES + node];
 }
 
-static int allocate(amsa_sampler *sampler, const amsa_team *team, amsa_arena *arena, amsa_arrays *state, amsa_error *error) {
+static int allocate(amsa_sampler *sampler, const amsa_team *team, amsa_arena *arena,
+                    amsa_arrays *state, amsa_error *error) {
   const amsa_model *model = sampler->model;
   const amsa_sampling *sampling = &sampler->sampling;
   amsa_agents *agents = sampler->agents = AMSA_NEW(arena, amsa_agents, 1);
@@ -140,13 +155,16 @@ static int allocate(amsa_sampler *sampler, const amsa_team *team, amsa_arena *ar
   if (amsa_agents_are_few(sampling, model->info)) amsa_listing_open(sampler, arena);
   AMSA_TRY(amsa_arena_check(arena, error));
   for (int64_t layer = 0; layer < model->layers; layer++)
-    agents->move_stream[layer] = amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_MOVES, layer);
+    agents->move_stream[layer] =
+        amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_MOVES, layer);
   agents->start_stream = amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_START, 0);
-  agents->restart_stream = amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_RESTARTS, 0);
+  agents->restart_stream =
+      amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_RESTARTS, 0);
   return AMSA_OK;
 }
 
-int amsa_agents_open(amsa_sampler *sampler, const amsa_team *team, amsa_arena *arena, amsa_arrays *state, amsa_error *error) {
+int amsa_agents_open(amsa_sampler *sampler, const amsa_team *team, amsa_arena *arena,
+                     amsa_arrays *state, amsa_error *error) {
   AMSA_TRY(amsa_team_agree(team, allocate(sampler, team, arena, state, error), error));
   AMSA_TRY(tabulate_start(sampler, sampler->model->initial, error));
   return sampler->agents->listing ? AMSA_OK : amsa_tallying_open(sampler, arena, error);

@@ -1,9 +1,9 @@
 /* The agents sampler. A rank simulates a block of agents, each of which stores only its node.
  *
- * Few agents draw from the game's rows directly, and their samples are listed. Many agents draw from
- * alias tables, and their samples are tallied in integers. The choice depends on sizes alone. Both
- * take agent i's action from the low half of word i of the iteration, and its successor from the
- * high half. */
+ * Few agents draw from the game's rows directly, and their samples are listed. Many agents draw
+ * from alias tables, and their samples are tallied in integers. The choice depends on sizes alone.
+ * Both take agent i's action from the low half of word i of the iteration, and its successor from
+ * the high half. */
 #ifndef AMSA_SAMPLERS_AGENTS_H
 #define AMSA_SAMPLERS_AGENTS_H
 
@@ -36,20 +36,26 @@ typedef struct amsa_batch {
   uint32_t next[AMSA_BATCH];
 } amsa_batch;
 
-int amsa_agents_open(amsa_sampler *sampler, const amsa_team *team, amsa_arena *arena, amsa_arrays *state, amsa_error *error);
+int amsa_agents_open(amsa_sampler *sampler, const amsa_team *team, amsa_arena *arena,
+                     amsa_arrays *state, amsa_error *error);
 void amsa_agents_backup(amsa_sampler *sampler, const amsa_request *request);
 
-/* Moves on to this rank's next batch, from one whose count is 0, and draws its words from `stream`. */
-bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t iteration, amsa_batch *batch);
+/* Moves on to this rank's next batch, from one whose count is 0, and draws its words from `stream`.
+ */
+bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t iteration,
+                     amsa_batch *batch);
 /* Sets `next` from `action`, by the game's simulator. */
-void amsa_batch_simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration, amsa_batch *batch);
+void amsa_batch_simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration,
+                         amsa_batch *batch);
 /* Moves the agents to `next`, or restarts them. */
 void amsa_batch_move(const amsa_sampler *sampler, const amsa_request *request, amsa_batch *batch);
 
-amsa_crowd amsa_request_crowd(const amsa_sampler *sampler, const amsa_request *request, int64_t layer);
+amsa_crowd amsa_request_crowd(const amsa_sampler *sampler, const amsa_request *request,
+                              int64_t layer);
 
 /* The V that a layer's successors see: the next layer's if the horizon is finite. */
-static inline const double *amsa_request_value(const amsa_sampler *sampler, const amsa_request *request, int64_t layer) {
+static inline const double *amsa_request_value(const amsa_sampler *sampler,
+                                               const amsa_request *request, int64_t layer) {
   const amsa_model *model = sampler->model;
   return request->value + (model->info->horizon ? layer + 1 : 0) * model->space.nodes;
 }

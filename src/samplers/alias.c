@@ -1,7 +1,7 @@
 #include "samplers/alias.h"
 
-/* Vose's construction, in one sweep: each short column is topped up from the current tall one, which
- * joins the short ones when it falls below 1. */
+/* Vose's construction, in one sweep: each short column is topped up from the current tall one,
+ * which joins the short ones when it falls below 1. */
 void amsa_alias_build(uint32_t count, double *probability, uint32_t *work, amsa_alias *column) {
   uint32_t shorts = 0, talls = count, tallest = 0; /* work[0, shorts) and work[talls, count) */
   double *height = probability, top = 0;

@@ -1,5 +1,5 @@
-/* Walker's alias method: a draw from `count` outcomes picks a column uniformly, and then the column's
- * own outcome if a uniform 32-bit fraction is below its threshold, or else its alias. */
+/* Walker's alias method: a draw from `count` outcomes picks a column uniformly, and then the
+ * column's own outcome if a uniform 32-bit fraction is below its threshold, or else its alias. */
 #ifndef AMSA_SAMPLERS_ALIAS_H
 #define AMSA_SAMPLERS_ALIAS_H
 

@@ -1,5 +1,5 @@
-/* Few agents: each draws from its own rows, and every rank receives the list of all samples, which is
- * shorter than a table. Summing it in the agents' order gives the same bits on any ranks. */
+/* Few agents: each draws from its own rows, and every rank receives the list of all samples, which
+ * is shorter than a table. Summing it in the agents' order gives the same bits on any ranks. */
 #include "base/random.h"
 #include "model/policy.h"
 #include "samplers/agents.h"
@@ -32,16 +32,19 @@ void amsa_listing_open(amsa_sampler *sampler, amsa_arena *arena) {
 }
 
 /* Leaves a node's policy in `probability`, and in the sampler's `played`. */
-static void find_policy(amsa_sampler *sampler, const amsa_request *request, int64_t layer, int64_t node) {
+static void find_policy(amsa_sampler *sampler, const amsa_request *request, int64_t layer,
+                        int64_t node) {
   const amsa_model *model = sampler->model;
   double *probability = sampler->agents->listing->probability;
   int64_t at = layer * model->table + amsa_table_at(node, model->actions);
   if (request->policy) {
-    for (int64_t a = 0; a < model->actions; a++) probability[a] = request->policy[at + a * AMSA_LANES];
+    for (int64_t a = 0; a < model->actions; a++)
+      probability[a] = request->policy[at + a * AMSA_LANES];
     return;
   }
   amsa_policy_softmax_node(model, request->logits + layer * model->table, node, probability);
-  for (int64_t a = 0; a < model->actions; a++) sampler->agents->policy[at + a * AMSA_LANES] = probability[a];
+  for (int64_t a = 0; a < model->actions; a++)
+    sampler->agents->policy[at + a * AMSA_LANES] = probability[a];
 }
 
 static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64_t layer) {
@@ -50,18 +53,23 @@ static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64
   amsa_crowd crowd = amsa_request_crowd(sampler, request, layer);
   amsa_batch batch;
   batch.count = 0;
-  while (amsa_batch_next(sampler, sampler->agents->move_stream[layer], request->iteration, &batch)) {
+  while (
+      amsa_batch_next(sampler, sampler->agents->move_stream[layer], request->iteration, &batch)) {
     for (int i = 0; i < batch.count; i++) {
       find_policy(sampler, request, layer, batch.node[i]);
-      batch.action[i] = amsa_pick(model->actions, self->probability, (uint32_t)batch.word[i] * 0x1p-32);
+      batch.action[i] =
+          amsa_pick(model->actions, self->probability, (uint32_t)batch.word[i] * 0x1p-32);
       if (model->simulator) continue;
       int count = amsa_model_row(model, &crowd, batch.node[i], batch.action[i]);
-      int entry = amsa_pick(count, model->row_probability, (uint32_t)(batch.word[i] >> 32) * 0x1p-32);
-      batch.next[i] = (uint32_t)amsa_space_node(&model->space, model->row_next[entry], batch.population);
+      int entry =
+          amsa_pick(count, model->row_probability, (uint32_t)(batch.word[i] >> 32) * 0x1p-32);
+      batch.next[i] =
+          (uint32_t)amsa_space_node(&model->space, model->row_next[entry], batch.population);
     }
     if (model->simulator) amsa_batch_simulate(sampler, &crowd, request->iteration, &batch);
     for (int i = 0; i < batch.count; i++)
-      self->samples[(batch.first + i) * model->layers + layer] = (sample){batch.node[i], (uint32_t)batch.action[i], batch.next[i]};
+      self->samples[(batch.first + i) * model->layers + layer] =
+          (sample){batch.node[i], (uint32_t)batch.action[i], batch.next[i]};
     amsa_batch_move(sampler, request, &batch);
   }
 }
@@ -77,7 +85,8 @@ static void forget_last_backup(amsa_sampler *sampler) {
   self->row_count = sampler->visits = 0;
 }
 
-static void add_sample(amsa_sampler *sampler, const amsa_request *request, int64_t layer, sample one, bool mine) {
+static void add_sample(amsa_sampler *sampler, const amsa_request *request, int64_t layer,
+                       sample one, bool mine) {
   const amsa_model *model = sampler->model;
   struct amsa_listing *self = sampler->agents->listing;
   int64_t place = layer * model->space.nodes + one.node;
@@ -86,12 +95,15 @@ static void add_sample(amsa_sampler *sampler, const amsa_request *request, int64
     sampler->visited[sampler->visits++] = place;
     if (!mine && !request->policy) find_policy(sampler, request, layer, one.node);
   }
-  int64_t row = layer * model->table + amsa_table_at(one.node, model->actions) + (int64_t)one.action * AMSA_LANES;
+  int64_t row = layer * model->table + amsa_table_at(one.node, model->actions) +
+                (int64_t)one.action * AMSA_LANES;
   if (sampler->weight[row] == 0) self->rows[self->row_count++] = row;
   sampler->weight[row] += 1;
   sampler->results[0] = request->value ? amsa_request_value(sampler, request, layer)[one.next] : 0;
-  if (request->integrand) request->integrand(request->context, row, one.next, sampler->results[0], sampler->results);
-  for (int k = 0; k < sampler->functions; k++) sampler->mean[k * model->layers * model->table + row] += sampler->results[k];
+  if (request->integrand)
+    request->integrand(request->context, row, one.next, sampler->results[0], sampler->results);
+  for (int k = 0; k < sampler->functions; k++)
+    sampler->mean[k * model->layers * model->table + row] += sampler->results[k];
 }
 
 void amsa_listing_backup(amsa_sampler *sampler, const amsa_request *request) {
@@ -104,10 +116,12 @@ void amsa_listing_backup(amsa_sampler *sampler, const amsa_request *request) {
   forget_last_backup(sampler);
   for (int64_t agent = 0; agent < sampler->sampling.agents; agent++) {
     bool mine = agent >= agents->first && agent < agents->first + agents->count;
-    for (int64_t layer = 0; layer < layers; layer++) add_sample(sampler, request, layer, self->samples[agent * layers + layer], mine);
+    for (int64_t layer = 0; layer < layers; layer++)
+      add_sample(sampler, request, layer, self->samples[agent * layers + layer], mine);
   }
   for (int64_t i = 0; i < self->row_count; i++) {
     double weight = sampler->weight[self->rows[i]];
-    for (int k = 0; weight > 1 && k < sampler->functions; k++) sampler->mean[k * tables + self->rows[i]] /= weight;
+    for (int k = 0; weight > 1 && k < sampler->functions; k++)
+      sampler->mean[k * tables + self->rows[i]] /= weight;
   }
 }

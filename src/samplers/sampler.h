@@ -52,14 +52,16 @@ typedef struct amsa_sampler {
   int64_t *visited; /* layer * nodes + node, for the local nodes with any weight */
   int64_t visits;   /* how many those are */
   double samples;   /* how many transitions that took, over all ranks */
-  const double *played; /* with agents, the policy as probabilities, at least at the visited nodes */
+  const double
+      *played; /* with agents, the policy as probabilities, at least at the visited nodes */
 
   struct amsa_agents *agents;
   double *results; /* room for the integrand */
 } amsa_sampler;
 
-/* Collective, with failures agreed. `team` is all ranks of the trial; with agents the model may be a replica on each. Agents
- * start from the game's initial distribution, or uniformly, and are added to `state`. */
+/* Collective, with failures agreed. `team` is all ranks of the trial; with agents the model may be
+ * a replica on each. Agents start from the game's initial distribution, or uniformly, and are added
+ * to `state`. */
 int amsa_sampler_open(amsa_sampler *sampler, const amsa_sampling *sampling, amsa_model *model,
                       const amsa_team *team, int functions, amsa_arena *arena, amsa_arrays *state,
                       amsa_error *error);

@@ -3,7 +3,8 @@
 #include <limits.h>
 
 static bool has_row(const amsa_model *model, int64_t node, int action) {
-  return amsa_node_state(&model->space, node) < model->space.states && amsa_model_legal(model, node, action);
+  return amsa_node_state(&model->space, node) < model->space.states &&
+         amsa_model_legal(model, node, action);
 }
 
 static int64_t first_row(const amsa_model *model, int64_t node) {
@@ -19,9 +20,11 @@ static void tabulate_actions(amsa_tables *tables, const amsa_model *model, const
       tables->probability[a] = share[a * AMSA_LANES];
       tables->action[row + a].outcome[0] = (uint32_t)(row + a);
     }
-    amsa_alias_build((uint32_t)model->actions, tables->probability, tables->work, tables->action + row);
+    amsa_alias_build((uint32_t)model->actions, tables->probability, tables->work,
+                     tables->action + row);
   }
-  amsa_space_gather(&model->space, (size_t)model->actions * AMSA_LANES * sizeof(amsa_alias), tables->action + first_row(model, 0), tables->action);
+  amsa_space_gather(&model->space, (size_t)model->actions * AMSA_LANES * sizeof(amsa_alias),
+                    tables->action + first_row(model, 0), tables->action);
 }
 
 static void tabulate_successors(amsa_tables *tables, amsa_model *model, const amsa_crowd *crowd) {
@@ -36,22 +39,28 @@ static void tabulate_successors(amsa_tables *tables, amsa_model *model, const am
       }
       amsa_alias *columns = tables->successor + span.start;
       int population = amsa_tile_population(space, node / AMSA_LANES);
-      for (uint32_t i = 0; i < span.count; i++) columns[i].outcome[0] = (uint32_t)amsa_space_node(space, model->row_next[i], population);
+      for (uint32_t i = 0; i < span.count; i++)
+        columns[i].outcome[0] = (uint32_t)amsa_space_node(space, model->row_next[i], population);
       amsa_alias_build(span.count, model->row_probability, tables->work, columns);
     }
   amsa_team_gather(space->team, sizeof(amsa_alias), tables->rank_start, tables->successor);
 }
 
 /* Collective. Returns the number of all successors. */
-static int64_t lay_out_successors(amsa_tables *tables, const amsa_model *model) {
+static int64_t lay_out_successors(amsa_tables *tables, amsa_model *model) {
   const amsa_space *space = &model->space;
   int64_t tile_rows = (int64_t)model->actions * AMSA_LANES, total = 0;
   for (int64_t node = 0; node < space->nodes; node++)
     for (int action = 0; action < model->actions; action++)
-      if (has_row(model, node, action)) tables->span[first_row(model, node) + action].count = (uint32_t)amsa_model_row_length(model, node, action);
-  amsa_space_gather(space, (size_t)tile_rows * sizeof(amsa_span), tables->span + first_row(model, 0), tables->span);
+      if (has_row(model, node, action))
+        tables->span[first_row(model, node) + action].count =
+            (uint32_t)amsa_model_row_length(model, node, action);
+  amsa_space_gather(space, (size_t)tile_rows * sizeof(amsa_span),
+                    tables->span + first_row(model, 0), tables->span);
   for (int rank = 0; rank < space->team->size; rank++) {
-    for (int64_t row = amsa_space_first_tile(space, rank) * tile_rows, end = amsa_space_first_tile(space, rank + 1) * tile_rows; row < end; row++) {
+    for (int64_t row = amsa_space_first_tile(space, rank) * tile_rows,
+                 end = amsa_space_first_tile(space, rank + 1) * tile_rows;
+         row < end; row++) {
       tables->span[row].start = (uint32_t)total;
       total += tables->span[row].count;
     }
@@ -62,10 +71,13 @@ static int64_t lay_out_successors(amsa_tables *tables, const amsa_model *model) 
 
 static int check_count(int64_t count, amsa_error *error) {
   if (count <= INT_MAX) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT, "sampler.name: agents take games of up to 2^31 transitions; use states or exact");
+  return amsa_fail(
+      error, AMSA_BAD_INPUT,
+      "sampler.name: agents take games of up to 2^31 transitions; use states or exact");
 }
 
-int amsa_tables_open(amsa_tables *tables, amsa_model *model, const amsa_team *team, amsa_arena *arena, amsa_error *error) {
+int amsa_tables_open(amsa_tables *tables, amsa_model *model, const amsa_team *team,
+                     amsa_arena *arena, amsa_error *error) {
   int64_t rows = model->space.all_tiles * AMSA_LANES * model->actions;
   AMSA_TRY(check_count(rows, error));
   tables->action = AMSA_NEW(arena, amsa_alias, rows);
@@ -84,7 +96,8 @@ int amsa_tables_open(amsa_tables *tables, amsa_model *model, const amsa_team *te
   return AMSA_OK;
 }
 
-void amsa_tables_update(amsa_tables *tables, amsa_model *model, const double *policy, const amsa_crowd *crowd) {
+void amsa_tables_update(amsa_tables *tables, amsa_model *model, const double *policy,
+                        const amsa_crowd *crowd) {
   tabulate_actions(tables, model, policy);
   if (model->moving && tables->span) tabulate_successors(tables, model, crowd);
 }

@@ -1,5 +1,5 @@
-/* The alias tables from which many agents draw. Every rank holds all of them and builds the part that
- * belongs to its block of the model. A row is node * actions + action, with global nodes. */
+/* The alias tables from which many agents draw. Every rank holds all of them and builds the part
+ * that belongs to its block of the model. A row is node * actions + action, with global nodes. */
 #ifndef AMSA_SAMPLERS_TABLES_H
 #define AMSA_SAMPLERS_TABLES_H
 
@@ -20,9 +20,11 @@ typedef struct amsa_tables {
 } amsa_tables;
 
 /* Collective over `team`, with failures agreed. Transitions that never change are tabulated now. */
-int amsa_tables_open(amsa_tables *tables, amsa_model *model, const amsa_team *team, amsa_arena *arena, amsa_error *error);
+int amsa_tables_open(amsa_tables *tables, amsa_model *model, const amsa_team *team,
+                     amsa_arena *arena, amsa_error *error);
 
 /* Collective over the model's team. `policy` is one layer. */
-void amsa_tables_update(amsa_tables *tables, amsa_model *model, const double *policy, const amsa_crowd *crowd);
+void amsa_tables_update(amsa_tables *tables, amsa_model *model, const double *policy,
+                        const amsa_crowd *crowd);
 
 #endif

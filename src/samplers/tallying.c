@@ -1,5 +1,5 @@
-/* Many agents: they draw from alias tables, and each row keeps a count and fixed-point sums. Integers
- * add to the same total in any order, so the bits do not depend on the ranks. */
+/* Many agents: they draw from alias tables, and each row keeps a count and fixed-point sums.
+ * Integers add to the same total in any order, so the bits do not depend on the ranks. */
 #include "model/policy.h"
 #include "samplers/agents.h"
 #include "samplers/tables.h"
@@ -25,7 +25,8 @@ int amsa_tallying_open(amsa_sampler *sampler, amsa_arena *arena, amsa_error *err
   if (self) {
     self->rows = nodes * model->actions;
     self->width = 1 + sampler->functions;
-    self->tally = amsa_arena_take(arena, self->rows, (size_t)(model->layers * self->width) * sizeof(int64_t));
+    self->tally =
+        amsa_arena_take(arena, self->rows, (size_t)(model->layers * self->width) * sizeof(int64_t));
     self->unit = AMSA_NEW(arena, double, model->layers);
     self->value = AMSA_NEW(arena, double, nodes);
     self->term = AMSA_NEW(arena, pair, nodes);
@@ -34,7 +35,8 @@ int amsa_tallying_open(amsa_sampler *sampler, amsa_arena *arena, amsa_error *err
   return amsa_tables_open(&self->tables, model, sampler->agents->team, arena, error);
 }
 
-/* A power of two such that all agents' terms, each at most `bound` in size, sum to less than 2^63. */
+/* A power of two such that all agents' terms, each at most `bound` in size, sum to less than 2^63.
+ */
 static double choose_unit(double bound, int64_t agents) {
   int exponent = 0, bits = 62 - (64 - __builtin_clzll((uint64_t)agents));
   frexp(bound < 1e-280 ? 1e-280 : bound, &exponent);
@@ -48,7 +50,9 @@ static void tabulate_values(amsa_sampler *sampler, const amsa_request *request, 
   struct amsa_tallying *self = sampler->agents->tallying;
   const amsa_space *space = &sampler->model->space;
   int64_t nodes = space->all_tiles * AMSA_LANES;
-  if (request->value) amsa_space_gather(space, AMSA_LANES * sizeof(double), amsa_request_value(sampler, request, layer), self->value);
+  if (request->value)
+    amsa_space_gather(space, AMSA_LANES * sizeof(double),
+                      amsa_request_value(sampler, request, layer), self->value);
   double bound = request->integrand ? request->bound : amsa_largest(nodes, self->value);
   self->unit[layer] = bound < INFINITY ? choose_unit(bound, sampler->sampling.agents) : NAN;
   double scale = bound < INFINITY ? 1 / self->unit[layer] : 0;
@@ -57,30 +61,38 @@ static void tabulate_values(amsa_sampler *sampler, const amsa_request *request, 
 }
 
 /* Separate passes over a batch keep many cache misses in flight. */
-static void draw_rows(const amsa_tables *tables, uint32_t actions, const amsa_batch *restrict batch, uint32_t *restrict row) {
+static void draw_rows(const amsa_tables *tables, uint32_t actions, const amsa_batch *restrict batch,
+                      uint32_t *restrict row) {
   for (int i = 0; i < batch->count; i++)
-    row[i] = amsa_alias_draw(tables->action + (size_t)batch->node[i] * actions, actions, (uint32_t)batch->word[i]);
+    row[i] = amsa_alias_draw(tables->action + (size_t)batch->node[i] * actions, actions,
+                             (uint32_t)batch->word[i]);
 }
 
-static void draw_successors(const amsa_tables *tables, const uint32_t *restrict row, amsa_batch *restrict batch) {
+static void draw_successors(const amsa_tables *tables, const uint32_t *restrict row,
+                            amsa_batch *restrict batch) {
   for (int i = 0; i < batch->count; i++) {
     amsa_span span = tables->span[row[i]];
-    batch->next[i] = amsa_alias_draw(tables->successor + span.start, span.count, (uint32_t)(batch->word[i] >> 32));
+    batch->next[i] = amsa_alias_draw(tables->successor + span.start, span.count,
+                                     (uint32_t)(batch->word[i] >> 32));
   }
 }
 
-static void tally_values(const pair *restrict term, const uint32_t *row, const amsa_batch *batch, pair *restrict tally) {
+static void tally_values(const pair *restrict term, const uint32_t *row, const amsa_batch *batch,
+                         pair *restrict tally) {
   for (int i = 0, count = batch->count; i < count; i++) tally[row[i]] += term[batch->next[i]];
 }
 
-static void tally_integrand(amsa_sampler *sampler, const amsa_request *request, int64_t layer, const uint32_t *row, const amsa_batch *batch) {
+static void tally_integrand(amsa_sampler *sampler, const amsa_request *request, int64_t layer,
+                            const uint32_t *row, const amsa_batch *batch) {
   struct amsa_tallying *self = sampler->agents->tallying;
   const amsa_model *model = sampler->model;
   double scale = 1 / self->unit[layer];
   for (int i = 0; i < batch->count; i++) {
     int64_t action = row[i] - (int64_t)batch->node[i] * model->actions;
-    int64_t at = layer * model->table + amsa_table_at(batch->node[i], model->actions) + action * AMSA_LANES;
-    request->integrand(request->context, at, batch->next[i], self->value[batch->next[i]], sampler->results);
+    int64_t at =
+        layer * model->table + amsa_table_at(batch->node[i], model->actions) + action * AMSA_LANES;
+    request->integrand(request->context, at, batch->next[i], self->value[batch->next[i]],
+                       sampler->results);
     int64_t *tally = self->tally + (layer * self->rows + row[i]) * self->width;
     tally[0]++;
     for (int k = 0; k < sampler->functions; k++) {
@@ -94,17 +106,21 @@ static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64
   struct amsa_tallying *self = sampler->agents->tallying;
   amsa_model *model = sampler->model;
   amsa_crowd crowd = amsa_request_crowd(sampler, request, layer);
-  if (!request->policy) amsa_policy_softmax(model, request->logits + layer * model->table, sampler->agents->policy + layer * model->table);
+  if (!request->policy)
+    amsa_policy_softmax(model, request->logits + layer * model->table,
+                        sampler->agents->policy + layer * model->table);
   amsa_tables_update(&self->tables, model, sampler->played + layer * model->table, &crowd);
   tabulate_values(sampler, request, layer);
 
   uint32_t row[AMSA_BATCH], actions = (uint32_t)model->actions;
   amsa_batch batch;
   batch.count = 0;
-  while (amsa_batch_next(sampler, sampler->agents->move_stream[layer], request->iteration, &batch)) {
+  while (
+      amsa_batch_next(sampler, sampler->agents->move_stream[layer], request->iteration, &batch)) {
     draw_rows(&self->tables, actions, &batch, row);
     if (model->simulator) {
-      for (int i = 0; i < batch.count; i++) batch.action[i] = (int)(row[i] - batch.node[i] * actions);
+      for (int i = 0; i < batch.count; i++)
+        batch.action[i] = (int)(row[i] - batch.node[i] * actions);
       amsa_batch_simulate(sampler, &crowd, request->iteration, &batch);
     } else {
       draw_successors(&self->tables, row, &batch);
@@ -126,16 +142,20 @@ static void reduce(amsa_sampler *sampler) {
   if (team->size == 1) return;
   if (model->space.team->size == 1) {
     for (int64_t done = 0; done < all; done += INT_MAX)
-      MPI_Allreduce(MPI_IN_PLACE, self->tally + done, all - done < INT_MAX ? (int)(all - done) : INT_MAX, MPI_INT64_T, MPI_SUM, team->comm);
+      MPI_Allreduce(MPI_IN_PLACE, self->tally + done,
+                    all - done < INT_MAX ? (int)(all - done) : INT_MAX, MPI_INT64_T, MPI_SUM,
+                    team->comm);
     return;
   }
   int counts[team->size];
   for (int rank = 0; rank < team->size; rank++) {
-    int64_t tiles = amsa_space_first_tile(&model->space, rank + 1) - amsa_space_first_tile(&model->space, rank);
+    int64_t tiles =
+        amsa_space_first_tile(&model->space, rank + 1) - amsa_space_first_tile(&model->space, rank);
     counts[rank] = (int)(tiles * AMSA_LANES * model->actions * self->width);
   }
   for (int64_t layer = 0; layer < model->layers; layer++)
-    MPI_Reduce_scatter(MPI_IN_PLACE, self->tally + layer * each, counts, MPI_INT64_T, MPI_SUM, team->comm);
+    MPI_Reduce_scatter(MPI_IN_PLACE, self->tally + layer * each, counts, MPI_INT64_T, MPI_SUM,
+                       team->comm);
 }
 
 static void read_tally(amsa_sampler *sampler, int64_t layer) {
@@ -144,11 +164,13 @@ static void read_tally(amsa_sampler *sampler, int64_t layer) {
   const int64_t *tally = self->tally + layer * self->rows * self->width;
   for (int64_t node = 0; node < model->space.nodes; node++) {
     int64_t at = layer * model->table + amsa_table_at(node, model->actions), visitors = 0;
-    for (int action = 0; action < model->actions; action++, at += AMSA_LANES, tally += self->width) {
+    for (int action = 0; action < model->actions;
+         action++, at += AMSA_LANES, tally += self->width) {
       visitors += tally[0];
       sampler->weight[at] = (double)tally[0];
       double factor = self->unit[layer] / (double)(tally[0] ? tally[0] : 1);
-      for (int k = 0; k < sampler->functions; k++) sampler->mean[k * model->layers * model->table + at] = (double)tally[1 + k] * factor;
+      for (int k = 0; k < sampler->functions; k++)
+        sampler->mean[k * model->layers * model->table + at] = (double)tally[1 + k] * factor;
     }
     if (visitors) sampler->visited[sampler->visits++] = layer * model->space.nodes + node;
   }

@@ -9,7 +9,8 @@
 
 extern const amsa_system_kind amsa_nested_system;
 
-const amsa_system_kind *const amsa_built_in_systems[] = {&amsa_mfg_system, &amsa_nested_system, NULL};
+const amsa_system_kind *const amsa_built_in_systems[] = {&amsa_mfg_system, &amsa_nested_system,
+                                                         NULL};
 
 static const char *const kind_names[] = {"mfg", "mdp", "zero_sum"};
 static const char *const sampler_names[] = {"agents", "states", "exact"};
@@ -24,16 +25,23 @@ static int check_game(const amsa_problem *problem, amsa_error *error) {
   const amsa_system_kind *system = problem->system;
   const amsa_game_instance *game = problem->game;
   if (!game && system->game_kinds)
-    return amsa_fail(error, AMSA_BAD_INPUT, "game: the %s system needs one; set game.name, game.file or game.plugin", system->name);
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game: the %s system needs one; set game.name, game.file or game.plugin",
+                     system->name);
   if (!game) return AMSA_OK;
-  if (!system->game_kinds) return amsa_fail(error, AMSA_BAD_INPUT, "game: the %s system takes none", system->name);
+  if (!system->game_kinds)
+    return amsa_fail(error, AMSA_BAD_INPUT, "game: the %s system takes none", system->name);
   if (!(system->game_kinds >> game->info.kind & 1))
-    return amsa_fail(error, AMSA_BAD_INPUT, "system.name: %s does not solve a game of kind %s; use %s", system->name,
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "system.name: %s does not solve a game of kind %s; use %s", system->name,
                      kind_names[game->info.kind], amsa_default_system(&game->info)->name);
   if (problem->sampling.kind == AMSA_EXACT && !game->calls.transition)
-    return amsa_fail(error, AMSA_BAD_INPUT, "sampler.name: exact needs a model, and this game is only a simulator; use agents or states");
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "sampler.name: exact needs a model, and this game is only a simulator; use "
+                     "agents or states");
   if (problem->sampling.kind == AMSA_AGENTS && problem->sampling.agents < game->info.populations)
-    return amsa_fail(error, AMSA_BAD_INPUT, "sampler.agents: %" PRId64 " is too few for the game's %d populations",
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "sampler.agents: %" PRId64 " is too few for the game's %d populations",
                      problem->sampling.agents, game->info.populations);
   return AMSA_OK;
 }
@@ -42,13 +50,19 @@ int amsa_problem_describe(amsa_problem *problem, amsa_error *error) {
   const amsa_system_kind *system = problem->system;
   AMSA_TRY(check_game(problem, error));
   if (!(system->samplers >> problem->sampling.kind & 1))
-    return amsa_fail(error, AMSA_BAD_INPUT, "sampler.name: the %s system does not run on %s; use agents", system->name, sampler_names[problem->sampling.kind]);
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "sampler.name: the %s system does not run on %s; use agents", system->name,
+                     sampler_names[problem->sampling.kind]);
   bool baseline = problem->method == AMSA_OMD || problem->method == AMSA_FICTITIOUS_PLAY;
   if (baseline && (system != &amsa_mfg_system || problem->sampling.kind != AMSA_EXACT))
-    return amsa_fail(error, AMSA_BAD_INPUT, "method: %s needs system.name=mfg and sampler.name=exact", method_names[problem->method]);
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "method: %s needs system.name=mfg and sampler.name=exact",
+                     method_names[problem->method]);
   const amsa_mfg_options *options = problem->options;
   if (baseline && (options->entropy > 0 || options->vanilla))
-    return amsa_fail(error, AMSA_BAD_INPUT, "system.%s: method %s has no such choice; use auto, amsa or msa", options->vanilla ? "gradient" : "entropy", method_names[problem->method]);
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "system.%s: method %s has no such choice; use auto, amsa or msa",
+                     options->vanilla ? "gradient" : "entropy", method_names[problem->method]);
   return system->describe(problem, error);
 }
 
@@ -56,25 +70,32 @@ void amsa_problem_release(amsa_problem *problem) {
   if (problem->system && problem->system->release) problem->system->release(problem);
 }
 
-static int check_schedule(const amsa_problem *problem, const char *name, const amsa_schedule *given, bool used, amsa_error *error) {
+static int check_schedule(const amsa_problem *problem, const char *name, const amsa_schedule *given,
+                          bool used, amsa_error *error) {
   if (!used && amsa_schedule_is_given(given))
-    return amsa_fail(error, AMSA_BAD_INPUT, "steps.%s: method %s has no such step", name, method_names[problem->method]);
+    return amsa_fail(error, AMSA_BAD_INPUT, "steps.%s: method %s has no such step", name,
+                     method_names[problem->method]);
   if (!isnan(given->delay) && isnan(given->power) && isnan(given->initial))
-    return amsa_fail(error, AMSA_BAD_INPUT, "steps.%s.delay: it has no effect without steps.%s.power", name, name);
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "steps.%s.delay: it has no effect without steps.%s.power", name, name);
   return AMSA_OK;
 }
 
 int amsa_problem_check_steps(const amsa_problem *problem, amsa_error *error) {
   bool omd = problem->method == AMSA_OMD, engine = !omd && problem->method != AMSA_FICTITIOUS_PLAY;
   for (int i = 0; i < problem->outline.levels; i++)
-    AMSA_TRY(check_schedule(problem, problem->outline.level[i], &problem->steps[i], engine || (omd && i == 0), error));
+    AMSA_TRY(check_schedule(problem, problem->outline.level[i], &problem->steps[i],
+                            engine || (omd && i == 0), error));
   AMSA_TRY(check_schedule(problem, "estimate", &problem->estimate, engine, error));
   if (omd && problem->steps[0].lookahead > 0)
-    return amsa_fail(error, AMSA_BAD_INPUT, "steps.policy.lookahead: method omd has none; use amsa");
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "steps.policy.lookahead: method omd has none; use amsa");
   if (problem->estimate.lookahead > 0)
-    return amsa_fail(error, AMSA_BAD_INPUT, "steps.estimate.lookahead: only a level can look ahead");
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "steps.estimate.lookahead: only a level can look ahead");
   if (problem->estimate.initial > 1)
-    return amsa_fail(error, AMSA_BAD_INPUT, "steps.estimate.initial: %g is outside [0,1]", problem->estimate.initial);
+    return amsa_fail(error, AMSA_BAD_INPUT, "steps.estimate.initial: %g is outside [0,1]",
+                     problem->estimate.initial);
   return AMSA_OK;
 }
 
@@ -89,14 +110,18 @@ static bool model_is_in_blocks(const amsa_problem *problem) {
 }
 
 double amsa_problem_bytes(const amsa_problem *problem, int ranks, int64_t trials) {
-  double model = problem->game ? amsa_model_bytes(problem->game, model_is_in_blocks(problem) ? ranks : 1) : 0;
+  double model =
+      problem->game ? amsa_model_bytes(problem->game, model_is_in_blocks(problem) ? ranks : 1) : 0;
   const amsa_method_kind *method = amsa_method_of(problem);
   return model + (double)trials * (method ? method->bytes : problem->system->bytes)(problem, ranks);
 }
 
-int64_t amsa_problem_budget(const amsa_problem *problem) { return amsa_budget_default(problem->game ? &problem->game->info : NULL); }
+int64_t amsa_problem_budget(const amsa_problem *problem) {
+  return amsa_budget_default(problem->game ? &problem->game->info : NULL);
+}
 
-int amsa_problem_open_model(const amsa_problem *problem, const amsa_team *team, amsa_model *model, amsa_error *error) {
+int amsa_problem_open_model(const amsa_problem *problem, const amsa_team *team, amsa_model *model,
+                            amsa_error *error) {
   const amsa_team *holders = model_is_in_blocks(problem) ? team : amsa_team_alone();
   return amsa_team_agree(team, amsa_model_open(model, problem->game, holders, error), error);
 }

@@ -1,7 +1,7 @@
 /* One trial of the mfg system under the engine.
  *
- * The density level is a flow. The value level has the gains at its end if the reward is the average;
- * with a finite horizon its arrays have room for the terminal rewards past their end. */
+ * The density level is a flow. The value level has the gains at its end if the reward is the
+ * average; with a finite horizon its arrays have room for the terminal rewards past their end. */
 #ifndef AMSA_SYSTEMS_MFG_LEARNER_H
 #define AMSA_SYSTEMS_MFG_LEARNER_H
 
@@ -17,11 +17,11 @@ typedef struct amsa_learner {
   amsa_mfg_steps steps;
   bool few; /* agents, who leave most nodes unvisited */
 
-  double *aggregates;          /* at the density's point */
-  double *share;               /* by population: 1 / its agents */
-  double *reward, *next;       /* a tile's table each */
-  double *swept;               /* a vector */
-  amsa_mfg_solution solution;  /* in the levels' samples, which are free between iterations */
+  double *aggregates;         /* at the density's point */
+  double *share;              /* by population: 1 / its agents */
+  double *reward, *next;      /* a tile's table each */
+  double *swept;              /* a vector */
+  amsa_mfg_solution solution; /* in the levels' samples, which are free between iterations */
 } amsa_learner;
 
 /* The engine's `sample`. */

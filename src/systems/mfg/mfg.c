@@ -6,26 +6,32 @@
 #include <string.h>
 
 static const amsa_option options[] = {
-    {"entropy", AMSA_REAL, offsetof(amsa_mfg_options, entropy), "0", "[0,inf)", "Weight of the policy's entropy in the reward; the metrics leave it out"},
-    {"gradient", AMSA_CHOICE, offsetof(amsa_mfg_options, vanilla), "natural", "natural|vanilla", "The natural policy gradient, or the operators of the A-MSA paper"},
+    {"entropy", AMSA_REAL, offsetof(amsa_mfg_options, entropy), "0", "[0,inf)",
+     "Weight of the policy's entropy in the reward; the metrics leave it out"},
+    {"gradient", AMSA_CHOICE, offsetof(amsa_mfg_options, vanilla), "natural", "natural|vanilla",
+     "The natural policy gradient, or the operators of the A-MSA paper"},
     {0}};
 
 static const char *const level_names[] = {"policy", "mean_field", "value"};
-static const char *const metric_names[AMSA_MFG_METRICS] = {"exploitability", "return", "gradient_norm", "mean_field_error"};
+static const char *const metric_names[AMSA_MFG_METRICS] = {"exploitability", "return",
+                                                           "gradient_norm", "mean_field_error"};
 
 static int describe(amsa_problem *problem, amsa_error *error) {
   (void)error;
   amsa_outline *outline = &problem->outline;
   outline->levels = 3;
   outline->metrics = AMSA_MFG_METRICS;
-  for (int i = 0; i < outline->levels; i++) snprintf(outline->level[i], AMSA_NAME_SIZE, "%s", level_names[i]);
-  for (int i = 0; i < outline->metrics; i++) snprintf(outline->metric[i], AMSA_NAME_SIZE, "%s", metric_names[i]);
+  for (int i = 0; i < outline->levels; i++)
+    snprintf(outline->level[i], AMSA_NAME_SIZE, "%s", level_names[i]);
+  for (int i = 0; i < outline->metrics; i++)
+    snprintf(outline->metric[i], AMSA_NAME_SIZE, "%s", metric_names[i]);
   return AMSA_OK;
 }
 
 bool amsa_mfg_is_in_blocks(const amsa_problem *problem) {
   const amsa_game_instance *game = problem->game;
-  return problem->sampling.kind != AMSA_AGENTS || (game->calls.transition && amsa_sampler_wants_blocks(&problem->sampling, &game->info));
+  return problem->sampling.kind != AMSA_AGENTS ||
+         (game->calls.transition && amsa_sampler_wants_blocks(&problem->sampling, &game->info));
 }
 
 static double bytes(const amsa_problem *problem, int ranks) {
@@ -34,19 +40,27 @@ static double bytes(const amsa_problem *problem, int ranks) {
   double layers = info->horizon ? (double)info->horizon : 1;
   double vectors = layers * ((4 + amsa_mfg_steps_tables(problem)) * (double)info->actions + 8) + 2;
   bool sweeps = info->horizon && problem->sampling.kind != AMSA_AGENTS;
-  return 8 * vectors * amsa_space_largest_block(info->states, info->populations, holders) + 16 * layers * info->aggregates +
-         (sweeps ? 0 : amsa_sampler_bytes(&problem->sampling, info, 1, ranks)) + (problem->game->calls.transition ? amsa_judge_bytes(problem->game, holders) : 0);
+  return 8 * vectors * amsa_space_largest_block(info->states, info->populations, holders) +
+         16 * layers * info->aggregates +
+         (sweeps ? 0 : amsa_sampler_bytes(&problem->sampling, info, 1, ranks)) +
+         (problem->game->calls.transition ? amsa_judge_bytes(problem->game, holders) : 0);
 }
 
 static void project(void *system, int level, double *x) {
   const amsa_model *model = ((const amsa_learner *)system)->model;
-  if (level == AMSA_DENSITY_LEVEL) amsa_space_normalise(&model->space, amsa_flow_layers(model->game), x);
-  if (level == AMSA_VALUE_LEVEL && model->info->criterion == AMSA_AVERAGE) amsa_space_centre(&model->space, x);
+  if (level == AMSA_DENSITY_LEVEL)
+    amsa_space_normalise(&model->space, amsa_flow_layers(model->game), x);
+  if (level == AMSA_VALUE_LEVEL && model->info->criterion == AMSA_AVERAGE)
+    amsa_space_centre(&model->space, x);
 }
 
-static void default_steps(void *system, amsa_engine *engine) { amsa_mfg_steps_set(&((amsa_learner *)system)->steps, engine); }
+static void default_steps(void *system, amsa_engine *engine) {
+  amsa_mfg_steps_set(&((amsa_learner *)system)->steps, engine);
+}
 
-static void observe(void *system, amsa_engine *engine) { amsa_mfg_steps_observe(&((amsa_learner *)system)->steps, engine); }
+static void observe(void *system, amsa_engine *engine) {
+  amsa_mfg_steps_observe(&((amsa_learner *)system)->steps, engine);
+}
 
 /* The mean field starts at the initial distribution. In a finite game with a model, that is carried
  * forward by the uniform policy. */
@@ -56,7 +70,8 @@ static int start(amsa_trial *trial, amsa_error *error) {
   amsa_model *model = self->model;
   amsa_flow flow = {self->density->theta, self->aggregates};
   for (int64_t layer = 0; layer < amsa_flow_layers(model->game); layer++)
-    memcpy(flow.density + layer * model->space.nodes, model->initial, (size_t)model->space.nodes * sizeof(double));
+    memcpy(flow.density + layer * model->space.nodes, model->initial,
+           (size_t)model->space.nodes * sizeof(double));
   if (model->info->horizon && !model->simulator) {
     amsa_policy_softmax_all(model, self->logits->theta, self->solution.policy);
     amsa_judge forward = {.model = model, .budget = &(amsa_budget){.passes = INT64_MAX}};
@@ -74,16 +89,20 @@ static int adopt_policy(amsa_trial *trial, amsa_error *error) {
   amsa_policy_logits(model, self->solution.policy, self->logits->theta);
   amsa_budget budget = {.passes = amsa_budget_default(model->info)};
   amsa_score score = {0};
-  if (!amsa_mfg_solution_score(model, NULL, &self->solution, NULL, NULL, &budget, &score)) return AMSA_OK;
+  if (!amsa_mfg_solution_score(model, NULL, &self->solution, NULL, NULL, &budget, &score))
+    return AMSA_OK;
   const amsa_space *space = &model->space;
-  memcpy(self->density->theta, self->solution.flow.density, (size_t)self->density->size * sizeof(double));
-  memcpy(self->value->theta, self->solution.value, (size_t)(model->layers * space->nodes) * sizeof(double));
+  memcpy(self->density->theta, self->solution.flow.density,
+         (size_t)self->density->size * sizeof(double));
+  memcpy(self->value->theta, self->solution.value,
+         (size_t)(model->layers * space->nodes) * sizeof(double));
   if (model->info->criterion == AMSA_AVERAGE) {
     amsa_crowd crowd = amsa_flow_crowd(model, &self->solution.flow, 0);
     for (int64_t tile = 0; tile < space->tiles; tile++) {
       double *earned = self->swept + tile * AMSA_LANES;
       amsa_model_tile_rewards(model, &crowd, tile, self->reward);
-      amsa_tile_average(model->actions, self->solution.policy + tile * AMSA_LANES * model->actions, self->reward, earned);
+      amsa_tile_average(model->actions, self->solution.policy + tile * AMSA_LANES * model->actions,
+                        self->reward, earned);
       for (int l = 0; l < AMSA_LANES; l++) earned[l] *= crowd.density[tile * AMSA_LANES + l];
     }
     amsa_space_totals(space, self->swept, self->value->theta + space->nodes);
@@ -97,10 +116,13 @@ static double find_coverage(const amsa_learner *self) {
   amsa_sum sums[2] = {{0}};
   for (int64_t node = 0; node < model->space.nodes; node++) {
     int64_t legal = 0, sampled = 0;
-    for (int a = 0; a < model->actions && amsa_node_state(&model->space, node) < model->space.states; a++) {
+    for (int a = 0;
+         a < model->actions && amsa_node_state(&model->space, node) < model->space.states; a++) {
       legal += model->layers * amsa_model_legal(model, node, a);
-      const double *weight = self->sampler.weight + amsa_table_at(node, model->actions) + (int64_t)a * AMSA_LANES;
-      for (int64_t layer = 0; layer < model->layers; layer++) sampled += weight[layer * model->table] > 0;
+      const double *weight =
+          self->sampler.weight + amsa_table_at(node, model->actions) + (int64_t)a * AMSA_LANES;
+      for (int64_t layer = 0; layer < model->layers; layer++)
+        sampled += weight[layer * model->table] > 0;
     }
     amsa_sum_add(&sums[0], (double)sampled);
     amsa_sum_add(&sums[1], (double)legal);
@@ -120,31 +142,39 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   if (amsa_mfg_solution_score(model, NULL, solution, &learner, NULL, budget, score)) return;
   size_t vectors = (size_t)(model->layers * model->space.nodes) * sizeof(double);
   memcpy(solution->flow.density, learner.density, vectors);
-  memcpy(solution->flow.aggregates, learner.aggregates, (size_t)(model->layers * model->info->aggregates) * sizeof(double));
+  memcpy(solution->flow.aggregates, learner.aggregates,
+         (size_t)(model->layers * model->info->aggregates) * sizeof(double));
   memcpy(solution->value, self->value->point, vectors);
 }
 
 static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
-  return amsa_mfg_solution_evaluate(trial->model, &((amsa_learner *)trial->self)->solution, budget, score, error);
+  return amsa_mfg_solution_evaluate(trial->model, &((amsa_learner *)trial->self)->solution, budget,
+                                    score, error);
 }
 
 static void allocate_levels(amsa_learner *self, amsa_arena *arena) {
   const amsa_model *model = self->model;
   const amsa_space *space = &model->space;
-  int64_t vectors = model->layers * space->nodes, gains = model->info->criterion == AMSA_AVERAGE ? space->populations : 0;
+  int64_t vectors = model->layers * space->nodes,
+          gains = model->info->criterion == AMSA_AVERAGE ? space->populations : 0;
   amsa_level_allocate(self->logits, arena, model->layers * model->table);
   amsa_level_allocate(self->density, arena, amsa_flow_layers(model->game) * space->nodes);
   amsa_level_allocate(self->value, arena, vectors + (model->info->horizon ? space->nodes : gains));
   self->value->size = vectors + gains;
   if (arena->refused) return;
 
-  self->logits->part[self->logits->parts++] = amsa_model_tables(model, level_names[AMSA_POLICY_LEVEL], self->logits->theta);
-  self->density->part[self->density->parts++] = amsa_model_vectors(model, level_names[AMSA_DENSITY_LEVEL], self->density->theta);
-  self->value->part[self->value->parts++] = amsa_model_vectors(model, level_names[AMSA_VALUE_LEVEL], self->value->theta);
+  self->logits->part[self->logits->parts++] =
+      amsa_model_tables(model, level_names[AMSA_POLICY_LEVEL], self->logits->theta);
+  self->density->part[self->density->parts++] =
+      amsa_model_vectors(model, level_names[AMSA_DENSITY_LEVEL], self->density->theta);
+  self->value->part[self->value->parts++] =
+      amsa_model_vectors(model, level_names[AMSA_VALUE_LEVEL], self->value->theta);
   if (amsa_flow_layers(model->game) > model->layers)
-    self->density->part[self->density->parts++] = amsa_array_tiled("final_mean_field", self->density->theta + vectors, space, 0);
+    self->density->part[self->density->parts++] =
+        amsa_array_tiled("final_mean_field", self->density->theta + vectors, space, 0);
   if (gains)
-    self->value->part[self->value->parts++] = amsa_array_plain("gain", AMSA_FLOAT64, self->value->theta + vectors, gains > 1 ? "population" : NULL, gains);
+    self->value->part[self->value->parts++] = amsa_array_plain(
+        "gain", AMSA_FLOAT64, self->value->theta + vectors, gains > 1 ? "population" : NULL, gains);
 }
 
 static int allocate(amsa_trial *trial, amsa_error *error) {
@@ -153,36 +183,44 @@ static int allocate(amsa_trial *trial, amsa_error *error) {
   amsa_level *level = trial->engine.level;
   amsa_learner *self = trial->self = trial->engine.system = AMSA_NEW(arena, amsa_learner, 1);
   AMSA_TRY(amsa_arena_check(arena, error));
-  int64_t aggregates = amsa_flow_layers(model->game) * model->info->aggregates, rows = (int64_t)model->actions * AMSA_LANES;
+  int64_t aggregates = amsa_flow_layers(model->game) * model->info->aggregates,
+          rows = (int64_t)model->actions * AMSA_LANES;
   *self = (amsa_learner){.model = model,
                          .options = *(const amsa_mfg_options *)trial->problem->options,
                          .logits = &level[AMSA_POLICY_LEVEL],
                          .density = &level[AMSA_DENSITY_LEVEL],
                          .value = &level[AMSA_VALUE_LEVEL],
-                         .few = trial->sampling.kind == AMSA_AGENTS && amsa_agents_are_few(&trial->sampling, model->info),
+                         .few = trial->sampling.kind == AMSA_AGENTS &&
+                                amsa_agents_are_few(&trial->sampling, model->info),
                          .aggregates = AMSA_NEW(arena, double, aggregates),
                          .share = AMSA_NEW(arena, double, model->space.populations),
                          .reward = AMSA_NEW(arena, double, rows),
                          .next = AMSA_NEW(arena, double, rows),
                          .swept = AMSA_NEW(arena, double, model->space.nodes)};
   allocate_levels(self, arena);
-  self->solution = (amsa_mfg_solution){self->logits->sample, {self->density->sample, AMSA_NEW(arena, double, aggregates)}, self->value->sample};
+  self->solution = (amsa_mfg_solution){self->logits->sample,
+                                       {self->density->sample, AMSA_NEW(arena, double, aggregates)},
+                                       self->value->sample};
   amsa_mfg_solution_list(trial, &self->solution);
   return amsa_arena_check(arena, error);
 }
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
   static const amsa_operators operators = {amsa_learner_sample, project, default_steps, observe};
-  static const amsa_trial_calls calls = {.start = start, .adopt_policy = adopt_policy, .score = score, .evaluate = evaluate};
+  static const amsa_trial_calls calls = {
+      .start = start, .adopt_policy = adopt_policy, .score = score, .evaluate = evaluate};
   trial->engine.operators = &operators;
   trial->calls = &calls;
   AMSA_TRY(amsa_team_agree(trial->team, allocate(trial, error), error));
   amsa_learner *self = trial->self;
-  AMSA_TRY(amsa_sampler_open(&self->sampler, &trial->sampling, trial->model, trial->team, 1, &trial->arena, &trial->state, error));
+  AMSA_TRY(amsa_sampler_open(&self->sampler, &trial->sampling, trial->model, trial->team, 1,
+                             &trial->arena, &trial->state, error));
   int64_t agents = trial->sampling.agents, populations = trial->model->space.populations;
   for (int64_t p = 0; self->sampler.agents && p < populations; p++)
-    self->share[p] = 1 / (double)(amsa_block_start(agents, populations, p + 1) - amsa_block_start(agents, populations, p));
-  amsa_mfg_steps_open(&self->steps, trial, &self->sampler, self->logits->ahead, self->options.entropy, self->options.vanilla);
+    self->share[p] = 1 / (double)(amsa_block_start(agents, populations, p + 1) -
+                                  amsa_block_start(agents, populations, p));
+  amsa_mfg_steps_open(&self->steps, trial, &self->sampler, self->logits->ahead,
+                      self->options.entropy, self->options.vanilla);
   return amsa_arena_check(&trial->arena, error);
 }
 

@@ -1,4 +1,5 @@
-/* The operators of the mfg system. Every sampler and criterion goes through one map of a node's rows:
+/* The operators of the mfg system. Every sampler and criterion goes through one map of a node's
+ * rows:
  *
  *   delta(a) = r(a) - entropy log pi(a) - J + discount V(s') - V(s)
  *
@@ -25,17 +26,23 @@ typedef struct {
   double earned[AMSA_LANES];   /* mass sum w (r - entropy log pi) */
 } rows;
 
-static inline bool has_gain(const amsa_learner *self) { return self->model->info->criterion == AMSA_AVERAGE; }
+static inline bool has_gain(const amsa_learner *self) {
+  return self->model->info->criterion == AMSA_AVERAGE;
+}
 
 /* Turns self->reward into delta, and sums it. */
 AMSA_INLINE void find_errors(const amsa_learner *self, int lanes, bool agents, rows *restrict at) {
   const amsa_model *model = self->model;
-  const double *restrict weight = agents ? at->counts : at->policy, *restrict next = at->next, *restrict value = self->value->point + at->node;
-  double *restrict delta = self->reward, entropy = self->options.entropy, discount = model->info->discount;
+  const double *restrict weight = agents ? at->counts : at->policy, *restrict next = at->next,
+                         *restrict value = self->value->point + at->node;
+  double *restrict delta = self->reward, entropy = self->options.entropy,
+                   discount = model->info->discount;
   double gain = has_gain(self) ? self->value->point[model->space.nodes + at->population] : 0;
   int64_t end = (int64_t)model->actions * AMSA_LANES;
   for (int64_t row = 0; entropy > 0 && row < end; row += AMSA_LANES)
-    for (int l = 0; l < lanes; l++) delta[row + l] -= entropy * amsa_log_inline(at->policy[row + l] > 1e-300 ? at->policy[row + l] : 1e-300);
+    for (int l = 0; l < lanes; l++)
+      delta[row + l] -=
+          entropy * amsa_log_inline(at->policy[row + l] > 1e-300 ? at->policy[row + l] : 1e-300);
   for (int l = 0; l < lanes; l++) at->visitors[l] = at->error[l] = at->earned[l] = 0;
   for (int64_t row = 0; row < end; row += AMSA_LANES)
     for (int l = 0; l < lanes; l++) {
@@ -47,24 +54,31 @@ AMSA_INLINE void find_errors(const amsa_learner *self, int lanes, bool agents, r
 }
 
 /* Writes the operators of the policy and the value, from the rewards in self->reward. */
-AMSA_INLINE void map_rows(const amsa_learner *self, int lanes, bool agents, const double *restrict barred, rows *restrict at) {
+AMSA_INLINE void map_rows(const amsa_learner *self, int lanes, bool agents,
+                          const double *restrict barred, rows *restrict at) {
   find_errors(self, lanes, agents, at);
   const double *restrict weight = agents ? at->counts : at->policy, *restrict delta = self->reward;
-  double *restrict of_policy = self->logits->sample + amsa_table_at(at->node, self->model->actions), *restrict of_value = self->value->sample + at->node;
+  double *restrict of_policy = self->logits->sample + amsa_table_at(at->node, self->model->actions),
+                   *restrict of_value = self->value->sample + at->node;
   int64_t end = (int64_t)self->model->actions * AMSA_LANES;
   double mass[AMSA_LANES], baseline[AMSA_LANES];
-  for (int l = 0; l < lanes; l++) mass[l] = agents ? self->share[at->population] : self->density->point[at->node + l];
+  for (int l = 0; l < lanes; l++)
+    mass[l] = agents ? self->share[at->population] : self->density->point[at->node + l];
   for (int l = 0; l < lanes; l++) at->earned[l] *= mass[l];
   if (self->options.vanilla) {
     for (int l = 0; l < lanes; l++) of_value[l] = -mass[l] * at->error[l];
     for (int64_t row = 0; row < end; row += AMSA_LANES)
-      for (int l = 0; l < lanes; l++) of_policy[row + l] = mass[l] * (at->policy[row + l] * at->error[l] - weight[row + l] * delta[row + l]);
+      for (int l = 0; l < lanes; l++)
+        of_policy[row + l] =
+            mass[l] * (at->policy[row + l] * at->error[l] - weight[row + l] * delta[row + l]);
     return;
   }
   for (int l = 0; l < lanes; l++) {
-    double mean = agents ? at->error[l] / (at->visitors[l] > 0 ? at->visitors[l] : 1) : at->error[l];
+    double mean =
+        agents ? at->error[l] / (at->visitors[l] > 0 ? at->visitors[l] : 1) : at->error[l];
     of_value[l] = -mean;
-    baseline[l] = !agents || at->visitors[l] > 1 ? mean : 0; /* a lone visitor's would cancel its sample */
+    baseline[l] =
+        !agents || at->visitors[l] > 1 ? mean : 0; /* a lone visitor's would cancel its sample */
   }
   for (int64_t row = 0; row < end; row += AMSA_LANES)
     for (int l = 0; l < lanes; l++) {
@@ -75,7 +89,8 @@ AMSA_INLINE void map_rows(const amsa_learner *self, int lanes, bool agents, cons
 
 static void sample_gains(const amsa_learner *self, const double *earned) {
   const amsa_space *space = &self->model->space;
-  for (int p = 0; has_gain(self) && p < space->populations; p++) self->value->sample[space->nodes + p] = self->value->point[space->nodes + p] - earned[p];
+  for (int p = 0; has_gain(self) && p < space->populations; p++)
+    self->value->sample[space->nodes + p] = self->value->point[space->nodes + p] - earned[p];
 }
 
 /* Few agents: the visited nodes, one at a time. */
@@ -87,7 +102,9 @@ static void map_visits(amsa_learner *self, const amsa_flow *flow) {
   for (int64_t i = 0; i < sampler->visits; i++) {
     rows at;
     at.node = sampler->visited[i];
-    int64_t layer = model->layers > 1 ? at.node / model->space.nodes : 0, node = at.node - layer * model->space.nodes, row = amsa_table_at(at.node, model->actions);
+    int64_t layer = model->layers > 1 ? at.node / model->space.nodes : 0,
+            node = at.node - layer * model->space.nodes,
+            row = amsa_table_at(at.node, model->actions);
     at.population = amsa_tile_population(&model->space, node / AMSA_LANES);
     at.policy = sampler->played + row;
     at.next = sampler->mean + row;
@@ -104,14 +121,18 @@ static void map_visits(amsa_learner *self, const amsa_flow *flow) {
 
 /* One layer, tile by tile. V(s') comes from the agents, or else from `shared`, which is NULL for 0.
  * Without agents it leaves the policy's backed-up values in self->swept. */
-AMSA_VECTORISED(static, map_layer, (amsa_learner * self, const amsa_crowd *crowd, const double *policy, const double *shared), (self, crowd, policy, shared)) {
+AMSA_VECTORISED(static, map_layer,
+                (amsa_learner * self, const amsa_crowd *crowd, const double *policy,
+                 const double *shared),
+                (self, crowd, policy, shared)) {
   amsa_model *model = self->model;
   const amsa_space *space = &model->space;
   bool agents = self->sampler.agents != NULL;
   int64_t first = crowd->time * space->nodes;
   amsa_sum sums[AMSA_MAX_POPULATIONS];
   memset(sums, 0, (size_t)space->populations * sizeof *sums);
-  if (!agents && !shared) memset(self->next, 0, (size_t)model->actions * AMSA_LANES * sizeof(double));
+  if (!agents && !shared)
+    memset(self->next, 0, (size_t)model->actions * AMSA_LANES * sizeof(double));
   for (int64_t tile = 0; tile < space->tiles; tile++) {
     rows at;
     at.node = first + tile * AMSA_LANES;
@@ -123,13 +144,17 @@ AMSA_VECTORISED(static, map_layer, (amsa_learner * self, const amsa_crowd *crowd
       at.next = self->sampler.mean + row;
       at.counts = self->sampler.weight + row;
       map_rows(self, AMSA_LANES, true, NULL, &at);
-      for (int l = 0; l < AMSA_LANES; l++) self->density->sample[at.node + l] -= at.visitors[l] * self->share[at.population];
+      for (int l = 0; l < AMSA_LANES; l++)
+        self->density->sample[at.node + l] -= at.visitors[l] * self->share[at.population];
     } else {
-      double *next = model->info->horizon ? self->next : self->sampler.mean + row; /* step control reads it there */
+      double *next = model->info->horizon
+                         ? self->next
+                         : self->sampler.mean + row; /* step control reads it there */
       if (shared) amsa_model_backup(model, tile, shared, next);
       at.next = next;
       map_rows(self, AMSA_LANES, false, amsa_tile_barred(model, tile), &at);
-      for (int l = 0; model->info->horizon && l < AMSA_LANES; l++) self->swept[tile * AMSA_LANES + l] = self->value->point[at.node + l] + at.error[l];
+      for (int l = 0; model->info->horizon && l < AMSA_LANES; l++)
+        self->swept[tile * AMSA_LANES + l] = self->value->point[at.node + l] + at.error[l];
     }
     if (has_gain(self)) amsa_sum_add(&sums[at.population], amsa_lanes_sum(at.earned));
   }
@@ -143,7 +168,8 @@ AMSA_VECTORISED(static, map_layer, (amsa_learner * self, const amsa_crowd *crowd
 
 amsa_flow amsa_learner_flow(amsa_learner *self, const double *policy) {
   amsa_flow flow = {(double *)self->density->point, self->aggregates};
-  for (int64_t layer = 0, layers = amsa_flow_layers(self->model->game); layer < layers; layer++) amsa_flow_aggregate(self->model, &flow, policy, layer);
+  for (int64_t layer = 0, layers = amsa_flow_layers(self->model->game); layer < layers; layer++)
+    amsa_flow_aggregate(self->model, &flow, policy, layer);
   return flow;
 }
 
@@ -166,10 +192,16 @@ static const double *pay_at_horizon(amsa_learner *self, const amsa_flow *flow) {
 
 static double sample_agents(amsa_learner *self, int64_t iteration) {
   amsa_model *model = self->model;
-  const double *policy = self->few && model->info->aggregation != AMSA_BY_ACTION ? NULL : play(self);
+  const double *policy =
+      self->few && model->info->aggregation != AMSA_BY_ACTION ? NULL : play(self);
   amsa_flow flow = amsa_learner_flow(self, policy ? policy : self->logits->point /* unread */);
   bool terminal = pay_at_horizon(self, &flow) != NULL;
-  amsa_request request = {.iteration = iteration, .value = self->value->point, .policy = policy, .logits = self->logits->point, .density = flow.density, .aggregates = flow.aggregates};
+  amsa_request request = {.iteration = iteration,
+                          .value = self->value->point,
+                          .policy = policy,
+                          .logits = self->logits->point,
+                          .density = flow.density,
+                          .aggregates = flow.aggregates};
   amsa_sampler_backup(&self->sampler, &request);
 
   memcpy(self->density->sample, flow.density, (size_t)self->density->size * sizeof(double));
@@ -180,13 +212,16 @@ static double sample_agents(amsa_learner *self, int64_t iteration) {
   }
   if (terminal) amsa_sampler_census(&self->sampler, self->swept);
   double *last = self->density->sample + model->layers * model->space.nodes;
-  for (int64_t node = 0; terminal && node < model->space.nodes; node++) last[node] -= self->swept[node] * self->share[amsa_tile_population(&model->space, node / AMSA_LANES)];
+  for (int64_t node = 0; terminal && node < model->space.nodes; node++)
+    last[node] -=
+        self->swept[node] * self->share[amsa_tile_population(&model->space, node / AMSA_LANES)];
   return self->sampler.samples;
 }
 
 /* A finite game: the density's operator is u less the flow from the initial distribution, and the
  * value's compares V with the values swept back from the horizon. */
-static void sweep(amsa_learner *self, const amsa_flow *flow, const double *policy, int64_t iteration) {
+static void sweep(amsa_learner *self, const amsa_flow *flow, const double *policy,
+                  int64_t iteration) {
   amsa_model *model = self->model;
   int64_t nodes = model->space.nodes;
   double *pushed = self->density->sample;
@@ -220,10 +255,13 @@ static double sample_states(amsa_learner *self, int64_t iteration) {
   double *restrict of_density = self->density->sample;
   for (int64_t i = 0; i < self->density->size; i++) of_density[i] = flow.density[i] - of_density[i];
   /* With `states`, the push and the backup of a layer share their draws. */
-  return self->sampler.samples * (double)(self->sampler.sampling.kind == AMSA_STATES ? model->layers : model->passes - passes);
+  return self->sampler.samples * (double)(self->sampler.sampling.kind == AMSA_STATES
+                                              ? model->layers
+                                              : model->passes - passes);
 }
 
 double amsa_learner_sample(void *learner, amsa_engine *engine) {
   amsa_learner *self = learner;
-  return self->sampler.agents ? sample_agents(self, engine->iteration) : sample_states(self, engine->iteration);
+  return self->sampler.agents ? sample_agents(self, engine->iteration)
+                              : sample_states(self, engine->iteration);
 }

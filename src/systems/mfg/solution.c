@@ -7,14 +7,20 @@ enum { MOST_TRACKED = 1024 }; /* numbers at each point of the history */
 void amsa_mfg_solution_list(amsa_trial *trial, const amsa_mfg_solution *solution) {
   const amsa_model *model = trial->model;
   const amsa_game_info *info = model->info;
-  amsa_arrays_add(&trial->solution, &trial->arena, amsa_model_tables(model, "policy", solution->policy));
-  amsa_arrays_add(&trial->solution, &trial->arena, amsa_model_vectors(model, "mean_field", solution->flow.density));
-  amsa_arrays_add(&trial->solution, &trial->arena, amsa_model_vectors(model, "value", solution->value));
+  amsa_arrays_add(&trial->solution, &trial->arena,
+                  amsa_model_tables(model, "policy", solution->policy));
+  amsa_arrays_add(&trial->solution, &trial->arena,
+                  amsa_model_vectors(model, "mean_field", solution->flow.density));
+  amsa_arrays_add(&trial->solution, &trial->arena,
+                  amsa_model_vectors(model, "value", solution->value));
   if (!info->aggregates) return;
-  amsa_array aggregates = amsa_array_plain("aggregates", AMSA_FLOAT64, solution->flow.aggregates, info->horizon ? "time" : NULL, info->horizon);
+  amsa_array aggregates = amsa_array_plain("aggregates", AMSA_FLOAT64, solution->flow.aggregates,
+                                           info->horizon ? "time" : NULL, info->horizon);
   aggregates = amsa_array_widen(aggregates, "aggregate", info->aggregates);
   amsa_arrays_add(&trial->solution, &trial->arena, aggregates);
-  if (info->aggregation != AMSA_WHOLE_DISTRIBUTION && model->layers * info->aggregates <= MOST_TRACKED) amsa_arrays_add(&trial->tracked, &trial->arena, aggregates);
+  if (info->aggregation != AMSA_WHOLE_DISTRIBUTION &&
+      model->layers * info->aggregates <= MOST_TRACKED)
+    amsa_arrays_add(&trial->tracked, &trial->arena, aggregates);
 }
 
 static bool give_up(amsa_score *score, const char *reason) {
@@ -23,31 +29,41 @@ static bool give_up(amsa_score *score, const char *reason) {
   return false;
 }
 
-bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge, const amsa_mfg_solution *solution, const amsa_flow *learner, double *advantage, amsa_budget *budget, amsa_score *score) {
-  static const char *const unfinished = "its solvers did not converge within the budget; raise metrics.passes";
+bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge,
+                             const amsa_mfg_solution *solution, const amsa_flow *learner,
+                             double *advantage, amsa_budget *budget, amsa_score *score) {
+  static const char *const unfinished =
+      "its solvers did not converge within the budget; raise metrics.passes";
   if (model->simulator) return give_up(score, "the game is only a simulator");
   if (budget->passes <= 0) return give_up(score, "it was not asked for");
   amsa_arena scratch = {0};
   amsa_judge own;
-  bool ready = judge || amsa_judge_open(&own, model, &scratch, &(amsa_error){0}) == AMSA_OK, found = false;
+  bool ready = judge || amsa_judge_open(&own, model, &scratch, &(amsa_error){0}) == AMSA_OK,
+       found = false;
   if (ready) {
     judge = judge ? judge : &own;
     judge->budget = budget;
-    found = amsa_judge_score(judge, solution->policy, learner, &solution->flow, solution->value, advantage, score->metric);
+    found = amsa_judge_score(judge, solution->policy, learner, &solution->flow, solution->value,
+                             advantage, score->metric);
   }
   amsa_arena_release(&scratch);
   if (!ready) return give_up(score, "there was not enough memory");
-  if (!found || isnan(score->metric[AMSA_GRADIENT_NORM])) score->missing = budget->interrupted ? "the run was stopped" : unfinished;
+  if (!found || isnan(score->metric[AMSA_GRADIENT_NORM]))
+    score->missing = budget->interrupted ? "the run was stopped" : unfinished;
   return found || give_up(score, score->missing);
 }
 
 void amsa_mfg_solution_blank(const amsa_model *model, const amsa_mfg_solution *solution) {
-  for (int64_t i = 0; i < model->layers * model->space.nodes; i++) solution->flow.density[i] = solution->value[i] = NAN;
-  for (int64_t i = 0; i < model->layers * model->info->aggregates; i++) solution->flow.aggregates[i] = NAN;
+  for (int64_t i = 0; i < model->layers * model->space.nodes; i++)
+    solution->flow.density[i] = solution->value[i] = NAN;
+  for (int64_t i = 0; i < model->layers * model->info->aggregates; i++)
+    solution->flow.aggregates[i] = NAN;
 }
 
-int amsa_mfg_solution_evaluate(amsa_model *model, const amsa_mfg_solution *solution, amsa_budget *budget, amsa_score *score, amsa_error *error) {
+int amsa_mfg_solution_evaluate(amsa_model *model, const amsa_mfg_solution *solution,
+                               amsa_budget *budget, amsa_score *score, amsa_error *error) {
   AMSA_TRY(amsa_policy_check(model, solution->policy, error));
-  if (!amsa_mfg_solution_score(model, NULL, solution, NULL, NULL, budget, score)) amsa_mfg_solution_blank(model, solution);
+  if (!amsa_mfg_solution_score(model, NULL, solution, NULL, NULL, budget, score))
+    amsa_mfg_solution_blank(model, solution);
   return AMSA_OK;
 }

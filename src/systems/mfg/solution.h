@@ -14,15 +14,19 @@ typedef struct amsa_mfg_solution {
 /* Lists the arrays, which the caller allocated, in the trial's `solution` and `tracked`. */
 void amsa_mfg_solution_list(amsa_trial *trial, const amsa_mfg_solution *solution);
 
-/* Collective. Fills the score and the rest of the solution from its policy, as amsa_judge_score does.
- * With `judge` NULL it opens one for the purpose. If it returns false the score says why, and the
- * caller must fill the flow and the values with its estimates, or blank them. */
-bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge, const amsa_mfg_solution *solution, const amsa_flow *learner, double *advantage, amsa_budget *budget, amsa_score *score);
+/* Collective. Fills the score and the rest of the solution from its policy, as amsa_judge_score
+ * does. With `judge` NULL it opens one for the purpose. If it returns false the score says why, and
+ * the caller must fill the flow and the values with its estimates, or blank them. */
+bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge,
+                             const amsa_mfg_solution *solution, const amsa_flow *learner,
+                             double *advantage, amsa_budget *budget, amsa_score *score);
 
 /* Fills all but the policy with NaN. */
 void amsa_mfg_solution_blank(const amsa_model *model, const amsa_mfg_solution *solution);
 
-/* Collective. A trial's `evaluate`: checks the policy and scores it, with NaN for what is not found. */
-int amsa_mfg_solution_evaluate(amsa_model *model, const amsa_mfg_solution *solution, amsa_budget *budget, amsa_score *score, amsa_error *error);
+/* Collective. A trial's `evaluate`: checks the policy and scores it, with NaN for what is not
+ * found. */
+int amsa_mfg_solution_evaluate(amsa_model *model, const amsa_mfg_solution *solution,
+                               amsa_budget *budget, amsa_score *score, amsa_error *error);
 
 #endif
