@@ -64,11 +64,28 @@ target_compile_definitions(amsa_driver PUBLIC ${HDF5_DEFINITIONS})
 target_link_libraries(amsa_driver PUBLIC amsa_core ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES}
                                          ${YAML_LIBRARY} ${CMAKE_DL_LIBS})
 
+# The shared library and the program are linked from the same objects.
+set(objects $<TARGET_OBJECTS:amsa_games> $<TARGET_OBJECTS:amsa_core> $<TARGET_OBJECTS:amsa_driver>)
+
+add_library(amsa_library SHARED ${objects})
+add_library(amsa::amsa ALIAS amsa_library)
+set_target_properties(amsa_library PROPERTIES OUTPUT_NAME amsa EXPORT_NAME amsa
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(amsa_library PRIVATE
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_link_libraries(amsa_library PRIVATE amsa_driver INTERFACE $<BUILD_INTERFACE:MPI::MPI_C>)
+target_include_directories(amsa_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+# Without these, <mpi.h> in C++ needs a library of bindings that MPI itself has dropped.
+target_compile_definitions(amsa_library INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+target_compile_options(amsa_library INTERFACE $<$<COMPILE_LANGUAGE:C,CXX>:-ffp-contract=off>)
+
 # The program exports the public functions, so that a plugin need not link against the library.
 amsa_sources(cli_sources cli)
-add_executable(amsa_program ${cli_sources})
+add_executable(amsa_program ${cli_sources} ${objects})
 set_target_properties(amsa_program PROPERTIES OUTPUT_NAME amsa ENABLE_EXPORTS ON)
 target_link_libraries(amsa_program PRIVATE amsa_driver)
+
+include(cmake/install.cmake)
 
 include(CTest)
 if(BUILD_TESTING)
