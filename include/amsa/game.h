@@ -62,6 +62,10 @@ typedef struct amsa_game_info {
   unsigned state_reward_sees;
   int features;    /* for the tdc system */
   int64_t grid[4]; /* the lengths of a row-major grid of the states, then zeros */
+
+  /* For estimates of memory and work. */
+  double mean_successors; /* of a row; 0 means `successors` */
+  double bytes_per_state; /* that `load` allocates */
 } amsa_game_info;
 
 /* What an agent sees of the others. Entry i belongs to the i-th state of the call. */

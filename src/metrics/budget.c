@@ -5,7 +5,7 @@
 enum { PASSES_BETWEEN_POLLS = 16 };
 
 int64_t amsa_budget_default(const amsa_game_info *info) {
-  double entries = info ? amsa_game_rows(info) * (double)info->successors : 1;
+  double entries = info ? amsa_game_rows(info) * info->mean_successors : 1;
   /* Transitions that see the crowd are asked for again in every pass. */
   if (info && info->transition_sees) entries *= 10;
   return (int64_t)fmin(fmax(5e10 / (entries + 5e3), 2e4), 1e6) + (info ? 4 * info->horizon : 0);

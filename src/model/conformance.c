@@ -22,7 +22,7 @@ typedef struct {
 } examination;
 
 static double work_of(const amsa_game_info *info, int64_t states) {
-  double row = 4.0 + (double)info->successors + info->aggregates;
+  double row = 4.0 + info->mean_successors + info->aggregates;
   return (double)states * info->populations * amsa_game_width(info) * row;
 }
 

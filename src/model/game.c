@@ -36,6 +36,7 @@ static int resolve_sizes(amsa_game_instance *game, amsa_error *error) {
   amsa_game_info *info = &game->info;
   if (!info->populations) info->populations = 1;
   if (!info->successors) info->successors = info->states;
+  if (!(info->mean_successors > 0)) info->mean_successors = (double)info->successors;
   bool two_players = info->kind == AMSA_ZERO_SUM,
        whole = info->aggregation == AMSA_WHOLE_DISTRIBUTION;
   double nodes = (double)info->states * info->populations;

@@ -177,7 +177,7 @@ int64_t amsa_model_slot_node(const amsa_model *model, int64_t slot) {
 double amsa_kernel_bytes_per_node(const amsa_game_instance *game, int ranks) {
   const amsa_game_info *info = &game->info;
   bool changes = info->transition_sees || !game->calls.transition;
-  double actions = amsa_game_width(info), entries = actions * (double)info->successors;
+  double actions = amsa_game_width(info), entries = actions * info->mean_successors;
   if (info->grid[0] && !changes) return 2 + entries / 8; /* banded, with shared patterns */
   double exported = 1 - 1.0 / ranks;
   return 4 * actions + entries * (12 + 4 * changes + 36 * exported);

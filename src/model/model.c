@@ -171,7 +171,8 @@ double amsa_model_bytes(const amsa_game_instance *game, int ranks) {
   double tables = (game->calls.legal != NULL) + (game->calls.reward && !info->reward_sees);
   double per_node =
       8 * (4 + tables * amsa_game_width(info)) + amsa_kernel_bytes_per_node(game, ranks);
-  return amsa_space_largest_block(info->states, info->populations, ranks) * per_node;
+  return amsa_space_largest_block(info->states, info->populations, ranks) *
+         (per_node + info->bytes_per_state / info->populations);
 }
 
 amsa_array amsa_model_vectors(const amsa_model *model, const char *name, double *data) {

@@ -9,7 +9,7 @@ __extension__ typedef unsigned __int128 wide;
 
 /* Rough nanoseconds of an iteration each way. */
 bool amsa_agents_are_few(const amsa_sampling *sampling, const amsa_game_info *info) {
-  double actions = amsa_game_width(info), successors = (double)info->successors;
+  double actions = amsa_game_width(info), successors = info->mean_successors;
   double rows = amsa_game_rows(info);
   double listed = (double)sampling->agents * (60 + 3 * actions + 2 * successors);
   double tallied = 1500 + rows * (info->transition_sees ? 15 + 6 * successors : 15);
@@ -18,7 +18,7 @@ bool amsa_agents_are_few(const amsa_sampling *sampling, const amsa_game_info *in
 
 bool amsa_sampler_wants_blocks(const amsa_sampling *sampling, const amsa_game_info *info) {
   double rows = amsa_game_rows(info);
-  double repeated = rows * (info->transition_sees ? 1 + (double)info->successors / 4 : 1);
+  double repeated = rows * (info->transition_sees ? 1 + info->mean_successors / 4 : 1);
   return !amsa_agents_are_few(sampling, info) && repeated >= 16384;
 }
 

@@ -90,5 +90,5 @@ double amsa_sampler_bytes(const amsa_sampling *sampling, const amsa_game_info *i
          shared = 8 * (2 + functions) * rows * layers + 40 * (double)info->states;
   if (amsa_agents_are_few(sampling, info)) return shared + 20 * agents * layers;
   return shared + 4 * agents / ranks +
-         rows * (20 + 8 * (1 + functions) * layers + 12 * (double)info->successors);
+         rows * (20 + 8 * (1 + functions) * layers + 12 * info->mean_successors);
 }
