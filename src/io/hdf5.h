@@ -75,8 +75,10 @@ bool amsa_h5_write(const amsa_h5_dataset *dataset, hid_t type, int64_t first, in
 /* UTF-8 strings of `size` bytes, or of any length with H5T_VARIABLE; for H5Tclose. */
 hid_t amsa_h5_string_type(size_t size);
 
-/* All elements of a dataset of strings, of fixed or variable length. */
+/* Strings of fixed or variable length: all of a dataset, or the elements [from, from + total). */
 int amsa_h5_read_texts(const amsa_h5_dataset *dataset, amsa_arena *arena, const char ***texts,
                        amsa_error *error);
+int amsa_h5_read_some_texts(const amsa_h5_dataset *dataset, int64_t from, int64_t total,
+                            amsa_arena *arena, const char ***texts, amsa_error *error);
 
 #endif

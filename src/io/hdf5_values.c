@@ -113,18 +113,23 @@ int amsa_h5_number(const amsa_h5_file *file, const char *object, const char *nam
 
 int amsa_h5_read_texts(const amsa_h5_dataset *dataset, amsa_arena *arena, const char ***texts,
                        amsa_error *error) {
+  return amsa_h5_read_some_texts(dataset, 0, dataset->count, arena, texts, error);
+}
+
+int amsa_h5_read_some_texts(const amsa_h5_dataset *dataset, int64_t from, int64_t total,
+                            amsa_arena *arena, const char ***texts, amsa_error *error) {
   if (dataset->kind != H5T_STRING || dataset->element_size > MOST_TEXT)
     return amsa_fail(error, AMSA_BAD_INPUT, "%s: the dataset must hold strings", dataset->place);
   amsa_arena scratch = {0};
   size_t size = dataset->element_size;
   int64_t batch = (1 << 20) / (int64_t)(size + 1) + 1;
   char *elements = amsa_arena_take(&scratch, batch, size);
-  *texts = AMSA_NEW(arena, const char *, dataset->count);
+  *texts = AMSA_NEW(arena, const char *, total);
   hid_t type = H5Dget_type(dataset->id);
   int code = amsa_arena_check(elements ? arena : &scratch, error);
-  for (int64_t first = 0; !code && first < dataset->count; first += batch) {
-    int64_t count = dataset->count - first < batch ? dataset->count - first : batch;
-    code = amsa_h5_read(dataset, type, first, count, elements, error);
+  for (int64_t first = 0; !code && first < total; first += batch) {
+    int64_t count = total - first < batch ? total - first : batch;
+    code = amsa_h5_read(dataset, type, from + first, count, elements, error);
     for (int64_t i = 0; !code && i < count; i++)
       (*texts)[first + i] = take_string(type, elements + (size_t)i * size, arena);
   }

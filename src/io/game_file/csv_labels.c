@@ -39,27 +39,32 @@ static bool make_room(amsa_csv_axis *axis, amsa_arena *arena) {
   return true;
 }
 
-int32_t amsa_csv_intern(amsa_csv_axis *axis, amsa_arena *arena, const char *text, int64_t line,
-                        bool own_column) {
-  if (arena->refused != 0 || !make_room(axis, arena)) return -1;
+const amsa_csv_label *amsa_csv_find(const amsa_csv_axis *axis, const char *text) {
+  int32_t slot = *find_slot(axis, text);
+  return slot ? &axis->labels[slot - 1] : NULL;
+}
+
+amsa_csv_label *amsa_csv_intern(amsa_csv_axis *axis, amsa_arena *arena, const char *text,
+                                int64_t line, bool own_column) {
+  if (arena->refused != 0 || !make_room(axis, arena)) return NULL;
   int32_t *slot = find_slot(axis, text);
   if (!*slot) {
-    axis->labels[axis->count] =
-        (amsa_csv_label){amsa_arena_print(arena, "%s", text), line, 0, -1, 0};
+    axis->labels[axis->count] = (amsa_csv_label){
+        .text = amsa_pool_copy(&axis->pool, arena, text), .line = line, .index = -1};
     *slot = ++axis->count;
   }
   amsa_csv_label *label = &axis->labels[*slot - 1];
-  if (!label->text) return -1;
+  if (!label->text) return NULL;
   if (own_column && strcmp(label->text, text) != 0) {
     if (!label->rank) {
-      label->text = amsa_arena_print(arena, "%s", text);
+      label->text = amsa_pool_copy(&axis->pool, arena, text);
     } else if (!axis->alike[0]) {
       axis->alike[0] = label->text;
-      axis->alike[1] = amsa_arena_print(arena, "%s", text);
+      axis->alike[1] = amsa_pool_copy(&axis->pool, arena, text);
     }
   }
   if (own_column && !label->rank) label->rank = ++axis->ranked;
-  return arena->refused != 0 ? -1 : *slot - 1;
+  return arena->refused != 0 ? NULL : label;
 }
 
 /* A plain number that a double holds. "2,10" may well be a pair, unless the table has decimal
@@ -99,11 +104,12 @@ int amsa_csv_finish_axis(amsa_csv_axis *axis, const amsa_csv_style *style, amsa_
   if (numeric) {
     labels->numbers = AMSA_NEW(arena, double, axis->ranked);
     if (labels->numbers) index_by_number(axis, labels->numbers);
+    labels->count = axis->length;
     return amsa_arena_check(arena, error);
   }
   labels->texts = AMSA_NEW(arena, const char *, axis->ranked);
   if (!labels->texts) return amsa_arena_check(arena, error);
-  axis->length = axis->ranked;
+  labels->count = axis->length = axis->ranked;
   for (int32_t id = 0; id < axis->count; id++) {
     amsa_csv_label *label = &axis->labels[id];
     label->index = label->rank - 1;

@@ -90,6 +90,9 @@ static int setup(void *game, amsa_game_info *info, amsa_error *error) {
     return in_file(tables, error);
   AMSA_TRY(apply_congestion(tables, error));
   *info = tables->info;
+  /* The arrays of transitions grow by doubling, so for a moment there are two copies. */
+  double entry_bytes = sizeof(int32_t) + (2.0 + 2 * tables->couplings) * sizeof(double);
+  info->bytes_per_state += tables->width * (9 + info->mean_successors * entry_bytes);
   if (isnan(info->discount) && (!info->criterion || info->criterion == AMSA_DISCOUNTED))
     amsa_tables_note(tables, error, "no discount is given, so game.discount is 0.9");
   return AMSA_OK;
@@ -108,7 +111,7 @@ static int load(void *game, int64_t first, int64_t count, amsa_error *error) {
   block->reward = amsa_arena_take(&block->arena, rows, (size_t)tables->times * sizeof(double));
   if (amsa_arena_check(&block->arena, error) || tables->reader->load(tables, error))
     return in_file(tables, error);
-  if (block->rescaled)
+  if (block->largest_error > 0)
     amsa_tables_note(tables, error,
                      "probabilities that summed to 1 only within %.2g were renormalised",
                      block->largest_error);

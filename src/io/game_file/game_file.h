@@ -2,8 +2,8 @@
  *
  * game_file.c    the descriptor: options, and callbacks that look up tables.h
  * tables.c       building the tables, with the checks that the formats share
- * hdf5_*.c       HDF5: arrays in either axis order, the file's layout, loading a block of states
- * csv_*.c        CSV: cells, labels, the table */
+ * hdf5_*.c       HDF5: the file's contents, its shapes and sizes, reading slabs, loading a block
+ * csv_*.c        CSV: pieces of the file, cells, labels, the header, the survey, loading a block */
 #ifndef AMSA_IO_GAME_FILE_GAME_FILE_H
 #define AMSA_IO_GAME_FILE_GAME_FILE_H
 

@@ -160,14 +160,6 @@ static int read_kind(amsa_game_tables *tables, amsa_error *error) {
   return tables->axes < 0 ? read_choice(tables, "axes", orders, &tables->axes, error) : AMSA_OK;
 }
 
-/* A discount of 0.9 in single precision stands for 0.9. */
-static double as_typed(double x) {
-  if (x != (double)(float)x) return x;
-  for (double scale = 10; scale <= 1e6; scale *= 10) /* NOLINT(cert-flp30-c,*FloatLoopCounter) */
-    if ((float)(rint(x * scale) / scale) == (float)x) return rint(x * scale) / scale;
-  return x;
-}
-
 /* The user's settings come first; the file's discount applies under its own criterion only. */
 static int read_terms(amsa_game_tables *tables, amsa_error *error) {
   const amsa_h5_game *game = tables->source;
@@ -179,7 +171,7 @@ static int read_terms(amsa_game_tables *tables, amsa_error *error) {
   AMSA_TRY(read_number(&game->file, "horizon", 1, AMSA_MAX_HORIZON, true, &horizon, error));
   if (!info->criterion) info->criterion = (amsa_criterion)(own + 1);
   bool finite = info->criterion == AMSA_FINITE, unchanged = (int)info->criterion == own + 1;
-  if (unchanged && isnan(info->discount)) info->discount = as_typed(discount);
+  if (unchanged && isnan(info->discount)) info->discount = amsa_as_typed(discount);
   bool timed = game->parts[AMSA_PART_REWARD].letters[0] == 'T';
   if (!info->horizon) info->horizon = horizon > 0 || !timed ? (int64_t)horizon : tables->times;
   if (tables->times > 1 && (!finite || info->horizon != tables->times))
@@ -331,7 +323,9 @@ static int describe(amsa_game_tables *tables, amsa_error *error) {
   AMSA_TRY(open_members(tables, error));
   AMSA_TRY(check_complete(game, error));
   name_axes(game, tables->info.kind);
+  amsa_h5_game_reset_caches(game);
   AMSA_TRY(amsa_h5_game_measure(tables, error));
+  AMSA_TRY(amsa_h5_game_weigh(tables, error));
   tables->precision =
       fmax(fmax(amsa_h5_precision(&game->parts[AMSA_PART_TRANSITION].stored),
                 amsa_h5_precision(&game->parts[AMSA_PART_TRANSITION_COUPLING].stored)),
@@ -344,10 +338,7 @@ static int describe(amsa_game_tables *tables, amsa_error *error) {
 static void close_file(amsa_game_tables *tables) {
   amsa_h5_game *game = tables->source;
   if (!game) return;
-  for (int id = 0; id < AMSA_PARTS; id++) amsa_h5_dataset_close(&game->parts[id].stored);
-  amsa_h5_dataset_close(&game->indptr);
-  amsa_h5_dataset_close(&game->indices);
-  amsa_h5_dataset_close(&game->data);
+  for (int i = 0; i < AMSA_ARRAYS; i++) amsa_h5_dataset_close(amsa_h5_game_array(game, i));
   amsa_h5_close(&game->file);
 }
 

@@ -52,8 +52,19 @@ static inline bool amsa_h5_game_has(const amsa_h5_game *game, amsa_part_id id) {
   return game->parts[id].stored.id > 0;
 }
 
+/* Every dataset of the file, open or not: the parts, then the arrays of a sparse transition. */
+enum { AMSA_ARRAYS = AMSA_PARTS + 3 };
+static inline amsa_h5_dataset *amsa_h5_game_array(amsa_h5_game *game, int index) {
+  amsa_h5_dataset *const sparse[] = {&game->indptr, &game->indices, &game->data};
+  return index < AMSA_PARTS ? &game->parts[index].stored : sparse[index - AMSA_PARTS];
+}
+
 /* hdf5_shapes.c: finds the game's sizes and the order of axes, and checks every shape. */
 int amsa_h5_game_measure(amsa_game_tables *tables, amsa_error *error);
+
+/* hdf5_extent.c: finds the length of the rows and the memory that a state takes, and refuses arrays
+ * that are only declared. It reads no more than `indptr` and a few states. */
+int amsa_h5_game_weigh(amsa_game_tables *tables, amsa_error *error);
 
 /* hdf5_load.c */
 int amsa_h5_game_load(amsa_game_tables *tables, amsa_error *error);
@@ -63,6 +74,13 @@ int amsa_h5_game_load(amsa_game_tables *tables, amsa_error *error);
 /* The numbers that a part has for each state. */
 int64_t amsa_part_width(const amsa_part *part);
 double amsa_h5_precision(const amsa_h5_dataset *dataset);
+/* The short decimal, such as 0.9, for which a number in single precision stands; else the number.
+ */
+double amsa_as_typed(double x);
+
+/* Empties the caches of chunks, and makes them so large that no slab unpacks a chunk again. R
+ * stores a whole array as one chunk. */
+void amsa_h5_game_reset_caches(amsa_h5_game *game);
 
 /* Reads some states of a part into [state][its other axes]. */
 int amsa_part_read(const amsa_h5_game *game, amsa_part_id id, int64_t first, int64_t count,

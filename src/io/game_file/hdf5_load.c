@@ -1,6 +1,7 @@
 /* Loading and checking a block of states from an HDF5 game file. */
 #include "io/game_file/hdf5_game.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -60,16 +61,45 @@ static int read_finite(loader *load, amsa_part_id id, double **values) {
 
 /* ---- Labels ---- */
 
+static int read_texts(loader *load, const amsa_h5_dataset *stored, amsa_labels *labels) {
+  enum { BATCH = 4096 };
+  amsa_arena *arena = &load->block->arena;
+  amsa_text_pool pool = {0};
+  labels->texts = AMSA_NEW(arena, const char *, labels->count);
+  for (int64_t done = 0; labels->texts && done < labels->count; done += BATCH) {
+    int64_t count = smaller(labels->count - done, BATCH);
+    const char **texts = NULL;
+    AMSA_TRY(amsa_h5_read_some_texts(stored, labels->first + done, count, &load->scratch, &texts,
+                                     load->error));
+    for (int64_t i = 0; i < count; i++)
+      labels->texts[done + i] = amsa_pool_copy(&pool, arena, texts[i]);
+    amsa_arena_release(&load->scratch);
+  }
+  return amsa_arena_check(arena, load->error);
+}
+
+/* The first block's rank writes the result, and needs every state's label. The others need their
+ * own, for messages. */
 static int read_labels(loader *load, amsa_part_id id, amsa_axis axis) {
+  if (!amsa_h5_game_has(load->game, id)) return AMSA_OK;
   const amsa_h5_dataset *stored = &load->game->parts[id].stored;
-  amsa_labels *labels = &load->tables->labels[axis];
-  amsa_arena *arena = &load->tables->arena;
-  if (!amsa_h5_game_has(load->game, id) || labels->texts || labels->numbers) return AMSA_OK;
-  if (stored->kind == H5T_STRING)
-    return amsa_h5_read_texts(stored, arena, &labels->texts, load->error);
-  labels->numbers = AMSA_NEW(arena, double, stored->count);
-  if (!labels->numbers) return amsa_arena_check(arena, load->error);
-  return amsa_h5_read(stored, H5T_NATIVE_DOUBLE, 0, stored->count, labels->numbers, load->error);
+  amsa_game_block *block = load->block;
+  amsa_labels labels = {.count = stored->count};
+  if (axis == AMSA_AXIS_STATE && block->first > 0)
+    labels = (amsa_labels){.first = block->first, .count = block->count};
+  if (stored->kind == H5T_STRING) {
+    AMSA_TRY(read_texts(load, stored, &labels));
+  } else {
+    labels.numbers = AMSA_NEW(&block->arena, double, labels.count);
+    if (!labels.numbers) return amsa_arena_check(&block->arena, load->error);
+    AMSA_TRY(amsa_h5_read(stored, H5T_NATIVE_DOUBLE, labels.first, labels.count, labels.numbers,
+                          load->error));
+    bool single = amsa_h5_precision(stored) > DBL_EPSILON;
+    for (int64_t i = 0; single && i < labels.count; i++)
+      labels.numbers[i] = amsa_as_typed(labels.numbers[i]);
+  }
+  load->tables->labels[axis] = labels;
+  return AMSA_OK;
 }
 
 /* ---- Rewards and legal actions ---- */
@@ -260,11 +290,13 @@ static int explain_row(const loader *load) {
 
 static int read_transitions(loader *load) {
   const amsa_game_tables *tables = load->tables;
-  double each = (double)tables->width * (double)tables->info.successors * (1 + tables->couplings);
+  bool dense = amsa_h5_game_has(load->game, AMSA_PART_TRANSITION);
+  double row =
+      dense || tables->couplings ? (double)tables->info.states : tables->info.mean_successors;
+  double each = tables->width * (1 + row * (1 + tables->couplings));
   int64_t most = smaller((int64_t)(AMSA_SLAB / each) + 1, load->block->count);
   slab rows = {0};
-  if (!amsa_h5_game_has(load->game, AMSA_PART_TRANSITION))
-    rows.starts = AMSA_NEW(&load->scratch, int64_t, most * tables->width + 1);
+  if (!dense) rows.starts = AMSA_NEW(&load->scratch, int64_t, most * tables->width + 1);
   AMSA_TRY(amsa_arena_check(&load->scratch, load->error));
   for (int64_t done = 0; done < load->block->count; done += most) {
     int64_t states = smaller(load->block->count - done, most);
@@ -298,7 +330,9 @@ static int read_all(loader *load) {
 
 int amsa_h5_game_load(amsa_game_tables *tables, amsa_error *error) {
   loader load = {tables, &tables->block, tables->source, {0}, error};
+  memset(tables->labels, 0, sizeof tables->labels); /* they went with the block before */
   int code = read_all(&load);
+  amsa_h5_game_reset_caches(tables->source);
   amsa_arena_release(&load.scratch);
   return code;
 }

@@ -183,60 +183,6 @@ static int choose_order(amsa_game_tables *tables, amsa_axes *order, amsa_error *
                    "action] there, or game.axes=stored if h5py shows it so");
 }
 
-/* ---- Sparse rows ---- */
-
-static int check_sparse_shapes(const amsa_h5_game *game, int64_t states, int64_t width,
-                               amsa_error *error) {
-  if (game->indptr.count != states * width + 1)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "%s: it has %" PRId64 " entries, but the %" PRId64 " states and %" PRId64
-                     " actions of /reward need %" PRId64 ": one for each state and action, and one "
-                     "more%s",
-                     game->indptr.place, game->indptr.count, states, width, states * width + 1,
-                     game->indptr.count == states + 1
-                         ? "; this is compressed by next state, so store its transpose (in SciPy, "
-                           "use tocsr)"
-                         : "");
-  int64_t end = 0;
-  AMSA_TRY(amsa_h5_game_row_starts(game, states * width, 1, &end, error));
-  if (end == game->indices.count && end == game->data.count) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "%s: its rows have %" PRId64 " entries in all, but `indices` has %" PRId64
-                   " and `data` has %" PRId64,
-                   game->indptr.place, end, game->indices.count, game->data.count);
-}
-
-/* Stops at the first state without a successor, so that an indptr that is only declared is cheap.
- */
-static int find_longest_row(amsa_game_tables *tables, int64_t *starts, amsa_error *error) {
-  const amsa_h5_game *game = tables->source;
-  int64_t width = tables->width, most = width < PEEK ? PEEK / width : 1, longest = 0;
-  for (int64_t first = 0; first < tables->info.states; first += most) {
-    int64_t count = tables->info.states - first < most ? tables->info.states - first : most;
-    AMSA_TRY(amsa_h5_game_row_starts(game, first * width, count * width + 1, starts, error));
-    for (int64_t row = 0; row < count * width; row++)
-      if (starts[row + 1] - starts[row] > longest) longest = starts[row + 1] - starts[row];
-    for (int64_t s = 0; s < count; s++)
-      if (starts[s * width] == starts[(s + 1) * width])
-        return amsa_fail(error, AMSA_BAD_INPUT,
-                         "%s: state %" PRId64 " has no successor under any action; a final state "
-                         "needs a transition to itself",
-                         game->indptr.place, first + s);
-  }
-  if (longest < tables->info.states) tables->info.successors = longest;
-  return AMSA_OK;
-}
-
-static int measure_sparse_rows(amsa_game_tables *tables, amsa_error *error) {
-  AMSA_TRY(check_sparse_shapes(tables->source, tables->info.states, tables->width, error));
-  if (tables->couplings) return AMSA_OK; /* the coupling is dense */
-  amsa_arena scratch = {0};
-  int64_t *starts = AMSA_NEW(&scratch, int64_t, PEEK + tables->width + 1);
-  int code = starts ? find_longest_row(tables, starts, error) : amsa_arena_check(&scratch, error);
-  amsa_arena_release(&scratch);
-  return code;
-}
-
 /* ---- Sizes ---- */
 
 static int check_limit(const char *what, double size, double most, amsa_error *error) {
@@ -284,6 +230,5 @@ int amsa_h5_game_measure(amsa_game_tables *tables, amsa_error *error) {
   AMSA_TRY(adopt_sizes(tables, error));
   if (game->reversed && tables->axes == AMSA_AXES_UNKNOWN)
     amsa_tables_note(tables, error, "its axes are read in reverse, as R, Julia and MATLAB write");
-  return amsa_h5_game_has(game, AMSA_PART_TRANSITION) ? AMSA_OK
-                                                      : measure_sparse_rows(tables, error);
+  return AMSA_OK;
 }

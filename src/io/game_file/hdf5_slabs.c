@@ -3,6 +3,7 @@
 
 #include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 int64_t amsa_part_width(const amsa_part *part) {
@@ -14,6 +15,41 @@ int64_t amsa_part_width(const amsa_part *part) {
 double amsa_h5_precision(const amsa_h5_dataset *dataset) {
   if (dataset->kind != H5T_FLOAT || dataset->element_size >= sizeof(double)) return DBL_EPSILON;
   return dataset->element_size >= sizeof(float) ? FLT_EPSILON : 0x1p-10;
+}
+
+double amsa_as_typed(double x) {
+  if (x != (double)(float)x) return x;
+  for (double scale = 10; scale <= 1e6; scale *= 10) /* NOLINT(cert-flp30-c,*FloatLoopCounter) */
+    if ((float)(rint(x * scale) / scale) == (float)x) return rint(x * scale) / scale;
+  return x;
+}
+
+/* Bytes that hold a row of chunks of a usual size, or one large chunk; 0 if there are no chunks. */
+static size_t cache_for(const amsa_h5_dataset *dataset) {
+  hsize_t chunk[AMSA_H5_MAX_AXES];
+  hid_t creation = H5Dget_create_plist(dataset->id);
+  int axes =
+      H5Pget_layout(creation) == H5D_CHUNKED ? H5Pget_chunk(creation, AMSA_H5_MAX_AXES, chunk) : 0;
+  H5Pclose(creation);
+  size_t bytes = dataset->element_size;
+  for (int i = 0; i < axes && i < AMSA_H5_MAX_AXES; i++) bytes *= chunk[i];
+  return axes > 0 ? bytes + (16 << 20) : 0;
+}
+
+/* HDF5 sets a cache's size when the dataset is opened, and frees it when it is closed. */
+void amsa_h5_game_reset_caches(amsa_h5_game *game) {
+  for (int i = 0; i < AMSA_ARRAYS; i++) {
+    amsa_h5_dataset *dataset = amsa_h5_game_array(game, i);
+    size_t bytes = dataset->id > 0 ? cache_for(dataset) : 0;
+    if (!bytes) continue;
+    hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
+    H5Pset_chunk_cache(access, 10007, bytes, H5D_CHUNK_CACHE_W0_DEFAULT);
+    char name[64] = "";
+    H5Iget_name(dataset->id, name, sizeof name);
+    H5Dclose(dataset->id);
+    dataset->id = H5Dopen2(game->file.id, name, access);
+    H5Pclose(access);
+  }
 }
 
 /* The file's axis of the states, counting only axes longer than 1; or -1 for a single state. */

@@ -1,5 +1,7 @@
 #include "io/game_file/tables.h"
 
+#include "base/text.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -12,9 +14,9 @@
 #define ALWAYS_RENORMALISED 1e-5
 #define ROUNDING 1e-6
 
-enum { MOST_TYPED_DECIMALS = 6 };
+enum { MOST_TYPED_DECIMALS = 6, POOL_BYTES = 1 << 14 };
 
-/* ---- Messages ---- */
+/* ---- Messages and labels ---- */
 
 void amsa_tables_note(const amsa_game_tables *tables, amsa_error *error, const char *format, ...) {
   char text[sizeof error->note];
@@ -33,15 +35,23 @@ amsa_label_type amsa_tables_label(const amsa_game_tables *tables, amsa_axis axis
                                   char *text, size_t size) {
   if ((int)axis >= AMSA_LABELLED_AXES) return AMSA_NO_LABEL;
   const amsa_labels *labels = &tables->labels[axis];
-  if (labels->texts) {
-    snprintf(text, size, "%s", labels->texts[index]);
-    return AMSA_TEXT_LABEL;
+  index -= labels->first;
+  if (index < 0 || index >= labels->count) return AMSA_NO_LABEL;
+  char number[AMSA_REAL_TEXT];
+  snprintf(text, size, "%s",
+           labels->texts ? labels->texts[index] : amsa_format_real(labels->numbers[index], number));
+  return labels->texts ? AMSA_TEXT_LABEL : AMSA_NUMBER_LABEL;
+}
+
+const char *amsa_pool_copy(amsa_text_pool *pool, amsa_arena *arena, const char *text) {
+  size_t size = strlen(text) + 1;
+  if (size > pool->left) {
+    pool->free = AMSA_NEW(arena, char, (int64_t)size + POOL_BYTES);
+    pool->left = pool->free ? size + POOL_BYTES : 0;
+    if (!pool->free) return NULL;
   }
-  if (!labels->numbers) return AMSA_NO_LABEL;
-  snprintf(text, size, "%.15g", labels->numbers[index]);
-  if (strtod(text, NULL) != labels->numbers[index])
-    snprintf(text, size, "%.17g", labels->numbers[index]);
-  return AMSA_NUMBER_LABEL;
+  pool->left -= size;
+  return memcpy(pool->free + pool->left, text, size);
 }
 
 typedef struct {
@@ -111,10 +121,7 @@ double amsa_total_divisor(const amsa_total *total, double precision, amsa_game_b
                                        : fmin(0.005 * (double)total->hundredths, 0.025);
   if (gap <= 8 * DBL_EPSILON) return 1;
   if (!(gap <= fmax(ALWAYS_RENORMALISED, 2 * precision) || gap < 0.999 * typed)) return 0;
-  if (gap > ROUNDING) {
-    block->rescaled++;
-    block->largest_error = fmax(block->largest_error, gap);
-  }
+  if (gap > ROUNDING) block->largest_error = fmax(block->largest_error, gap);
   return total->sum;
 }
 

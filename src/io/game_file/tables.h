@@ -11,8 +11,9 @@ enum { AMSA_LABELLED_AXES = AMSA_AXIS_AGGREGATE + 1 };
 /* The order of axes in an HDF5 file: the choices of game.axes. */
 typedef enum { AMSA_AXES_UNKNOWN = -1, AMSA_AXES_STORED, AMSA_AXES_REVERSED } amsa_axes;
 
-/* The labels of an axis: at most one of the two is set. */
+/* The labels [first, first + count) of an axis, as texts or as numbers. */
 typedef struct amsa_labels {
+  int64_t first, count;
   const char **texts;
   double *numbers;
 } amsa_labels;
@@ -34,8 +35,7 @@ typedef struct amsa_game_block {
   double *congestion, *initial, *terminal_reward;
   double *features, *target_policy, *behavior_policy;
 
-  int64_t rescaled;     /* distributions that were renormalised by more than rounding */
-  double largest_error; /* of their sums */
+  double largest_error; /* of the sums that were renormalised by more than rounding */
 } amsa_game_block;
 
 typedef struct amsa_game_tables {
@@ -44,7 +44,7 @@ typedef struct amsa_game_tables {
   double congestion, floor;
   int axes;
 
-  /* Set by a reader's `describe`. */
+  /* Set by a reader's `describe`. Its bytes_per_state leaves out the transitions. */
   amsa_game_info info;
   int width;         /* amsa_game_width */
   int64_t times;     /* of the reward: the horizon, or 1 */
@@ -79,6 +79,15 @@ int amsa_tables_fail(const amsa_game_tables *tables, int64_t state, int action, 
 
 amsa_label_type amsa_tables_label(const amsa_game_tables *tables, amsa_axis axis, int64_t index,
                                   char *text, size_t size);
+
+/* Room for many short texts. A zeroed pool is empty. */
+typedef struct amsa_text_pool {
+  char *free;
+  size_t left;
+} amsa_text_pool;
+
+/* NULL if memory ran out. */
+const char *amsa_pool_copy(amsa_text_pool *pool, amsa_arena *arena, const char *text);
 
 /* ---- Distributions that sum to 1 only as far as they were stored or typed ---- */
 
