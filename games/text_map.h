@@ -1,5 +1,5 @@
-/* Walls from a text file: line y, column x is `#` for a wall, and `.` or a space for a free cell.
- */
+/* Walls from a text file: line y, column x is `#` for a wall and `.` for a free cell. A map without
+ * any `.` may draw free cells as spaces. Blanks at the end of a line never count. */
 #ifndef AMSA_GAMES_TEXT_MAP_H
 #define AMSA_GAMES_TEXT_MAP_H
 
@@ -18,7 +18,7 @@ static inline int map_is_wall(const text_map *map, cell at) {
   return map->cells[at.y * map->area.width + at.x] == '#';
 }
 
-/* The whole file into map->cells, with a line break added. */
+/* The whole file into map->cells. */
 static inline int map_read_bytes(text_map *map, const char *path, size_t *size, amsa_error *error) {
   FILE *file = fopen(path, "rb");
   size_t capacity = 0;
@@ -35,44 +35,46 @@ static inline int map_read_bytes(text_map *map, const char *path, size_t *size, 
   }
   if (code) amsa_fail(error, code, "game.map: cannot read %s: %s", path, strerror(errno));
   if (file) fclose(file);
-  if (!code && *size < capacity) map->cells[(*size)++] = '\n';
   return code;
 }
 
-static inline int map_end_line(text_map *map, const char *path, int64_t line, int64_t length,
-                               amsa_error *error) {
+/* Appends a line's cells. They move forward in the buffer that holds the line. */
+static inline int map_add_line(text_map *map, const char *path, int64_t line, const char *text,
+                               int64_t length, char free_cell, amsa_error *error) {
+  while (length > 0 && (text[length - 1] == ' ' || text[length - 1] == '\t')) length--;
   if (length == 0) return AMSA_OK;
+  char *row = map->cells + map->area.height * map->area.width;
+  for (int64_t x = 0; x < length; x++) {
+    if (text[x] != '#' && text[x] != free_cell)
+      return amsa_fail(error, AMSA_BAD_INPUT,
+                       "game.map: %s:%" PRId64 ":%" PRId64 ": a map is ASCII or UTF-8 text with "
+                       "`#` for a wall, and for a free cell either always `.` or always a space",
+                       path, line, x + 1);
+    map->free_cells += text[x] == free_cell;
+    row[x] = text[x];
+  }
   if (map->area.height++ == 0) map->area.width = length;
   if (length == map->area.width) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT,
                    "game.map: %s:%" PRId64 ": this line has %" PRId64
-                   " cells, but the first has %" PRId64,
-                   path, line, length, map->area.width);
+                   " cells, but the first has %" PRId64 "%s",
+                   path, line, length, map->area.width,
+                   free_cell == ' ' ? "; spaces at the end do not count, so draw with `.`" : "");
 }
 
 /* Takes any line ending and a byte-order mark, and skips empty lines. */
 static inline int map_read(text_map *map, const char *path, amsa_error *error) {
-  size_t size = 0, kept = 0;
+  size_t size = 0;
   int code = map_read_bytes(map, path, &size, error);
   if (code) return code;
-  int64_t line = 1, length = 0;
-  size_t start = size >= 3 && !memcmp(map->cells, "\xef\xbb\xbf", 3) ? 3 : 0;
-  for (size_t i = start; i < size; i++) {
-    char c = map->cells[i];
-    if (c == '\r' && i + 1 < size && map->cells[i + 1] == '\n') continue;
-    if (c == '\r' || c == '\n') {
-      if (map_end_line(map, path, line++, length, error)) return error->code;
-      length = 0;
-    } else if (c == '#' || c == '.' || c == ' ') {
-      map->cells[kept++] = c;
-      map->free_cells += c != '#';
-      length++;
-    } else {
-      return amsa_fail(error, AMSA_BAD_INPUT,
-                       "game.map: %s:%" PRId64 ":%" PRId64 ": a map is plain ASCII or UTF-8 text "
-                       "with `#` for a wall, and `.` or a space for a free cell",
-                       path, line, length + 1);
-    }
+  const char *text = map->cells, *end = text + size;
+  if (size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3)) text += 3;
+  char free_cell = memchr(map->cells, '.', size) ? '.' : ' ';
+  for (int64_t line = 1; text < end; line++) {
+    const char *stop = text;
+    while (stop < end && *stop != '\r' && *stop != '\n') stop++;
+    if (map_add_line(map, path, line, text, stop - text, free_cell, error)) return error->code;
+    text = stop + (stop < end) + (end - stop > 1 && stop[0] == '\r' && stop[1] == '\n');
   }
   if (map->free_cells) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT, "game.map: %s has no free cell", path);
