@@ -52,7 +52,8 @@ target_include_directories(amsa_games PRIVATE include)
 target_compile_definitions(amsa_games PRIVATE AMSA_BUILT_IN)
 
 # The numerical core needs MPI and nothing else.
-amsa_sources(core_sources base parallel model engine samplers metrics systems methods solver)
+amsa_sources(core_sources base parallel model engine samplers metrics systems methods solver
+             simulate)
 add_library(amsa_core STATIC ${core_sources} $<TARGET_OBJECTS:amsa_games>)
 target_include_directories(amsa_core PUBLIC include src)
 target_link_libraries(amsa_core PUBLIC MPI::MPI_C m)

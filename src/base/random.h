@@ -11,7 +11,8 @@ typedef enum {
   AMSA_FOR_RESTARTS,  /* agents' jumps to a uniform state */
   AMSA_FOR_SIMULATOR, /* the words that a game's or a user's callback receives */
   AMSA_FOR_DRAWS,     /* the states sampler's successors */
-  AMSA_FOR_PILOT      /* a system's own set-up */
+  AMSA_FOR_PILOT,     /* a system's own set-up */
+  AMSA_FOR_PLAYERS    /* the N-player game */
 } amsa_purpose;
 
 /* The key of an independent stream. */

@@ -13,6 +13,7 @@
   ROW(evaluate)       \
   ROW(check)          \
   ROW(show)           \
+  ROW(simulate)       \
   ROW(export)         \
   ROW(games)          \
   ROW(options)
@@ -43,7 +44,9 @@ static void print_usage(const amsa_command *command) {
     printf("%s  %s %s\n      %s\n", i ? "" : "\n", flag->name, flag->value ? flag->value : "",
            flag->help);
   }
-  if (strstr(command->usage, "KEY=VALUE")) puts("\n`amsa options` lists the keys.");
+  if (strstr(command->usage, "KEY=VALUE"))
+    puts(command->options ? "\nKeys:" : "\n`amsa options` lists the keys.");
+  if (command->options) amsa_options_print(stdout, "", command->options);
 }
 
 static bool is_help(const char *word) { return !strcmp(word, "--help") || !strcmp(word, "-h"); }

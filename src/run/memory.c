@@ -62,8 +62,8 @@ static double room_under_limit(int resource, const char *used) {
   return (double)limit.rlim_cur - 1024 * read_figure("/proc/self", "status", used, 0);
 }
 
-static int check(const amsa_team *world, double bytes, const char *what, const char *remedy,
-                 amsa_error *error) {
+int amsa_memory_require(const amsa_team *world, double bytes, const char *what, const char *remedy,
+                        amsa_error *error) {
   MPI_Comm node;
   double together = bytes;
   int ranks = 1, code = AMSA_OK;
@@ -103,7 +103,7 @@ int amsa_memory_check(const amsa_team *world, double bytes, const amsa_settings 
                            ? "use fewer agents, or for a large game sampler.name=states, which "
                              "splits it over the ranks"
                            : "use more nodes or a smaller game";
-  return check(world, bytes, "the run", remedy, error);
+  return amsa_memory_require(world, bytes, "the run", remedy, error);
 }
 
 int amsa_memory_check_history(const amsa_team *world, const amsa_crew *crew,
@@ -114,9 +114,9 @@ int amsa_memory_check_history(const amsa_team *world, const amsa_crew *crew,
   double width = crew->share.count ? (double)crew->records[0].width : 0;
   double bytes = points * (2 + (double)crew->share.count * width) * sizeof(double);
   amsa_error shortage = {0};
-  if (!check(world, bytes + amsa_memory_for_trials(settings, &crew->share),
-             "the run with its whole history",
-             "raise output.metrics_every, or keep less in output.record", &shortage))
+  if (!amsa_memory_require(world, bytes + amsa_memory_for_trials(settings, &crew->share),
+                           "the run with its whole history",
+                           "raise output.metrics_every, or keep less in output.record", &shortage))
     return AMSA_OK;
   if (settings->output.record && isnan(settings->stop.tolerance) && isnan(settings->stop.seconds))
     return amsa_fail(error, shortage.code, "%s", shortage.message);

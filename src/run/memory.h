@@ -9,6 +9,10 @@ double amsa_memory_for_trials(const amsa_settings *settings, const amsa_share *s
 
 /* Collective. Fails with the estimate if a rank's `bytes` exceed its resource limits, or those of a
  * node's ranks exceed the node's available memory or their control group's. */
+int amsa_memory_require(const amsa_team *world, double bytes, const char *what, const char *remedy,
+                        amsa_error *error);
+
+/* Collective. The same for a run, with the remedy that suits its settings. */
 int amsa_memory_check(const amsa_team *world, double bytes, const amsa_settings *settings,
                       amsa_error *error);
 

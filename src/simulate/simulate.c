@@ -1,0 +1,179 @@
+#include "simulate/simulate.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define FIELD(name) offsetof(amsa_simulation_settings, name)
+
+const amsa_option amsa_simulation_options[] = {
+    {"players", AMSA_INTEGER, FIELD(players), NULL, "[1,2000000000]", "Players in each population"},
+    {"episodes", AMSA_INTEGER, FIELD(episodes), NULL, "[1,1000000000]",
+     "Independent plays of the game; 100, or as few as 10 where those would take long"},
+    {"steps", AMSA_INTEGER, FIELD(steps), NULL, "[1,1000000000]",
+     "Steps of an episode in a stationary game; 1000, or until the discount has fallen to 1e-6"},
+    {"seed", AMSA_INTEGER, FIELD(seed), "0", "[0,inf)", "Seed of the players' random numbers"},
+    {"trajectories", AMSA_INTEGER, FIELD(trajectories), NULL, "[0,inf)",
+     "Players of each population whose paths --output saves; all, or as many as fill 200 MB"},
+    {0}};
+
+const char *const amsa_measure_names[AMSA_MEASURES] = {"return", "distance", "gain"};
+
+static const double most_players = 2e9, most_steps = 1e9;
+static const double default_moves = 1e8, default_trajectory_bytes = 2e8, bytes_of_a_move = 16;
+
+static int resolve_steps(amsa_simulation_settings *settings, const amsa_game_info *info,
+                         amsa_error *error) {
+  if (settings->steps == AMSA_UNSET) {
+    double steps = info->horizon ? (double)info->horizon : 1000;
+    if (info->criterion == AMSA_DISCOUNTED)
+      steps = fmax(1, ceil(amsa_log(1e-6) / amsa_log(info->discount)));
+    if (steps > most_steps)
+      return amsa_fail(error, AMSA_BAD_INPUT, "steps: this discount would take %.3g; set fewer",
+                       steps);
+    settings->steps = (int64_t)steps;
+  }
+  if (!info->horizon || settings->steps == info->horizon) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "steps: an episode of a finite game lasts its horizon, %" PRId64, info->horizon);
+}
+
+/* `moves` are those of one player of each population in all episodes. */
+static int resolve_trajectories(amsa_simulation_settings *settings, double moves, bool saved,
+                                amsa_error *error) {
+  if (settings->trajectories > 0 && !saved)
+    return amsa_fail(error, AMSA_BAD_INPUT, "trajectories: they need a file; add --output FILE.h5");
+  bool chosen = settings->trajectories != AMSA_UNSET;
+  if (!chosen)
+    settings->trajectories =
+        saved ? (int64_t)(default_trajectory_bytes / bytes_of_a_move / moves) : 0;
+  if (settings->trajectories >= settings->players)
+    settings->trajectories = settings->players;
+  else if (saved && !chosen)
+    amsa_note(error,
+              "the paths of %" PRId64 " players are saved; trajectories=%" PRId64
+              " would save all, in %.3g GB",
+              settings->trajectories, settings->players,
+              bytes_of_a_move * moves * (double)settings->players / 1e9);
+  return AMSA_OK;
+}
+
+int amsa_simulation_resolve(amsa_simulation_settings *settings, const amsa_game_info *info,
+                            bool saved, amsa_error *error) {
+  if (settings->players == AMSA_UNSET)
+    return amsa_fail(error, AMSA_BAD_INPUT, "players: say how many, such as players=1000");
+  if ((double)settings->players * info->populations > most_players)
+    return amsa_fail(error, AMSA_BAD_INPUT, "players: all %d populations together can have %.0f",
+                     info->populations, most_players);
+  AMSA_TRY(resolve_steps(settings, info, error));
+  double moves = (double)settings->steps * info->populations;
+  if (settings->episodes == AMSA_UNSET)
+    settings->episodes =
+        (int64_t)fmin(fmax(default_moves / moves / (double)settings->players, 10), 100);
+  return resolve_trajectories(settings, moves * (double)settings->episodes, saved, error);
+}
+
+static int64_t first_episode(const amsa_simulation_settings *settings, const amsa_team *team,
+                             int rank) {
+  return amsa_block_start(settings->episodes, team->size, rank);
+}
+
+static int64_t episodes_played(const amsa_simulation_settings *settings, const amsa_team *team,
+                               int rank) {
+  return first_episode(settings, team, rank + 1) - first_episode(settings, team, rank);
+}
+
+static int64_t episodes_held(const amsa_simulation_settings *settings, const amsa_team *team) {
+  return team->rank ? episodes_played(settings, team, team->rank) : settings->episodes;
+}
+
+double amsa_simulation_bytes(const amsa_simulation_settings *settings, const amsa_game_info *info,
+                             const amsa_team *team) {
+  double episode = 8 * AMSA_MEASURES +
+                   bytes_of_a_move * (double)settings->steps * (double)settings->trajectories;
+  return amsa_players_bytes(info, settings->players) +
+         (double)episodes_held(settings, team) * info->populations * episode;
+}
+
+/* A new array [episode, (step,) (population,) (player)]. */
+static void *add_array(amsa_simulation *simulation, const char *name, amsa_element element,
+                       bool paths, amsa_arena *arena) {
+  const amsa_simulation_settings *settings = &simulation->settings;
+  amsa_array array = amsa_array_plain(name, element, NULL, "episode", settings->episodes);
+  if (paths) array = amsa_array_widen(array, "step", settings->steps);
+  if (simulation->populations > 1)
+    array = amsa_array_widen(array, "population", simulation->populations);
+  if (paths) array = amsa_array_widen(array, "player", settings->trajectories);
+  array.data = amsa_arena_take(arena, episodes_held(settings, simulation->team),
+                               (size_t)array.inner * amsa_element_size(element));
+  amsa_arrays_add(&simulation->record, arena, array);
+  return array.data;
+}
+
+static int prepare(amsa_simulation *simulation, const amsa_limit *limit, amsa_arena *arena,
+                   amsa_error *error) {
+  for (int m = 0; m < AMSA_MEASURES; m++)
+    simulation->sample[m] =
+        add_array(simulation, amsa_measure_names[m], AMSA_FLOAT64, false, arena);
+  if (simulation->settings.trajectories) {
+    simulation->states = add_array(simulation, "state", AMSA_UINT32, true, arena);
+    simulation->actions = add_array(simulation, "action", AMSA_UINT32, true, arena);
+    simulation->rewards = add_array(simulation, "reward", AMSA_FLOAT64, true, arena);
+  }
+  return amsa_players_open(&simulation->players, limit, simulation->settings.players, arena, error);
+}
+
+static int play_own_episodes(amsa_simulation *simulation, amsa_error *error) {
+  const amsa_error *fault = &simulation->players.limit->model->fault;
+  for (int64_t episode = 0; episode < simulation->count && !fault->code; episode++)
+    amsa_simulate_episode(simulation, episode);
+  if (!fault->code) return AMSA_OK;
+  return amsa_fail(error, fault->code,
+                   "%s (the mean field was the histogram of %" PRId64 " players)", fault->message,
+                   simulation->settings.players);
+}
+
+/* Brings one rank's episodes to the first rank, in pieces that MPI can count. */
+static void collect(const amsa_simulation *simulation, const amsa_array *array, int rank) {
+  const amsa_team *team = simulation->team;
+  const int64_t piece = 1 << 30,
+                episode = array->inner * (int64_t)amsa_element_size(array->element);
+  int64_t bytes = episodes_played(&simulation->settings, team, rank) * episode;
+  char *data = (char *)array->data +
+               (team->rank ? 0 : first_episode(&simulation->settings, team, rank) * episode);
+  for (int64_t at = 0; at < bytes; at += piece) {
+    int count = (int)(bytes - at < piece ? bytes - at : piece);
+    if (team->rank)
+      MPI_Send(data + at, count, MPI_BYTE, 0, 0, team->comm);
+    else
+      MPI_Recv(data + at, count, MPI_BYTE, rank, 0, team->comm, MPI_STATUS_IGNORE);
+  }
+}
+
+int amsa_simulate(amsa_simulation *simulation, const amsa_simulation_settings *settings,
+                  const amsa_limit *limit, const amsa_team *team, amsa_arena *arena,
+                  amsa_error *error) {
+  *simulation = (amsa_simulation){.settings = *settings,
+                                  .team = team,
+                                  .populations = limit->model->space.populations,
+                                  .first = first_episode(settings, team, team->rank),
+                                  .count = episodes_played(settings, team, team->rank)};
+  AMSA_TRY(amsa_team_agree(team, prepare(simulation, limit, arena, error), error));
+  AMSA_TRY(amsa_team_agree(team, play_own_episodes(simulation, error), error));
+  for (int rank = 1; rank < team->size; rank++)
+    for (int i = 0; (team->rank == 0 || team->rank == rank) && i < simulation->record.count; i++)
+      collect(simulation, &simulation->record.item[i], rank);
+  return AMSA_OK;
+}
+
+amsa_moments amsa_simulation_moments(const amsa_simulation *simulation, amsa_measure measure,
+                                     int population) {
+  int first = population < 0 ? 0 : population, count = population < 0 ? simulation->populations : 1;
+  amsa_moments moments = {0};
+  for (int64_t episode = 0; episode < simulation->settings.episodes; episode++) {
+    const double *samples = simulation->sample[measure] + episode * simulation->populations + first;
+    double total = 0;
+    for (int p = 0; p < count; p++) total += samples[p];
+    amsa_moments_add(&moments, measure == AMSA_DISTANCE ? total / count : total);
+  }
+  return moments;
+}
