@@ -27,6 +27,8 @@ void amsa_launch_start(amsa_team *world, amsa_error *error) {
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", "self", 0);
+    /* All such processes would share one temporary folder, and remove it under each other. */
+    setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
   }
   MPI_Init(NULL, NULL);
   amsa_team_open(world, MPI_COMM_WORLD);
