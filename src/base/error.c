@@ -4,6 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
+/* A label or a path from a file may hold line breaks, or codes that a terminal would obey. */
+static void blank_controls(char *text) {
+  for (; *text; text++)
+    if ((unsigned char)*text < ' ') *text = ' ';
+}
+
 int amsa_fail(amsa_error *error, int code, const char *format, ...) {
   /* The arguments may include the old message. */
   char message[sizeof error->message];
@@ -11,6 +17,7 @@ int amsa_fail(amsa_error *error, int code, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
+  blank_controls(message);
   memcpy(error->message, message, strlen(message) + 1);
   error->code = code;
   return code;
@@ -22,6 +29,7 @@ void amsa_note(amsa_error *error, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(error->note, sizeof error->note, format, arguments);
   va_end(arguments);
+  blank_controls(error->note);
 }
 
 int amsa_error_place(amsa_error *error, const char *format, ...) {

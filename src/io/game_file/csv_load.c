@@ -141,6 +141,18 @@ static int add_row(loader *load, int64_t row, const entry *lines, int64_t count)
   return amsa_tables_add_row(tables, row, load->successors, count, NULL, load->error);
 }
 
+/* A misspelt action splits a row in two, and the spellings may even look the same. */
+static void point_to_lone_action(const amsa_csv_table *csv, amsa_error *error) {
+  const amsa_csv_axis *actions = &csv->axes[AMSA_CSV_ACTION];
+  for (const amsa_csv_label *label = actions->labels; label < actions->labels + actions->count;
+       label++) {
+    if (label->lines != 1) continue;
+    amsa_fail(error, error->code, "%s; only line %" PRId64 " has the action spelt \"%.60s\"",
+              error->message, label->line, label->text);
+    return;
+  }
+}
+
 static int blame_lines(const amsa_csv_table *csv, const entry *lines, int64_t count,
                        amsa_error *error) {
   if (count == 0) return error->code;
@@ -150,6 +162,7 @@ static int blame_lines(const amsa_csv_table *csv, const entry *lines, int64_t co
     if (lines[i].line < first) first = lines[i].line;
     repeated |= lines[i].next == lines[i - 1].next;
   }
+  point_to_lone_action(csv, error);
   bool alike = csv->axes[AMSA_CSV_STATE].alike[0] || csv->axes[AMSA_CSV_ACTION].alike[0] ||
                csv->axes[AMSA_CSV_ACTION2].alike[0];
   return amsa_fail(error, error->code, "line %" PRId64 ": %s%s%s", first, error->message,

@@ -40,6 +40,16 @@ static bool is_barred(const amsa_csv_table *csv, const amsa_csv_record *record) 
          try_reward(csv, record, &reward) == AMSA_CSV_NUMBER && isinf(reward);
 }
 
+static int refuse_blank(const amsa_csv_table *csv, const amsa_csv_record *record, int role,
+                        amsa_error *error) {
+  const char *hint = role == AMSA_CSV_NEXT_STATE ? ", and the reward is not -inf" : "";
+  double ignored = 0;
+  if (role != AMSA_CSV_NEXT_STATE && (try_reward(csv, record, &ignored) == AMSA_CSV_NOT_A_NUMBER ||
+                                      !*amsa_csv_cell(csv, record, AMSA_CSV_NEXT_STATE)))
+    hint = "; if the line is a remark, units or a total, delete it";
+  return amsa_fail(error, AMSA_BAD_INPUT, "the %s is blank%s", amsa_csv_role_names[role], hint);
+}
+
 static int survey_line(amsa_game_tables *tables, const amsa_csv_record *record, amsa_error *error) {
   amsa_csv_table *csv = tables->source;
   if (record->open_quote) return amsa_fail(error, AMSA_BAD_INPUT, "a quotation mark is not closed");
@@ -53,8 +63,7 @@ static int survey_line(amsa_game_tables *tables, const amsa_csv_record *record, 
     bool own = role != AMSA_CSV_NEXT_STATE;
     if (csv->place[role] < 0 || (!own && is_barred(csv, record))) continue;
     const char *text = amsa_csv_cell(csv, record, role);
-    if (!*text)
-      return amsa_fail(error, AMSA_BAD_INPUT, "the %s is blank", amsa_csv_role_names[role]);
+    if (!*text) return refuse_blank(csv, record, role, error);
     amsa_csv_label *label =
         amsa_csv_intern(&csv->axes[role % AMSA_CSV_AXES], &tables->arena, text, record->line, own);
     if (!label) return amsa_arena_check(&tables->arena, error);

@@ -25,10 +25,11 @@ void amsa_tables_note(const amsa_game_tables *tables, amsa_error *error, const c
   vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
   const char *slash = strrchr(tables->path, '/');
-  size_t used = strlen(error->note);
-  if (!used) amsa_note(error, "%s: %s", slash ? slash + 1 : tables->path, text);
-  if (used && !strstr(error->note, text))
-    snprintf(error->note + used, sizeof error->note - used, "; %.400s", text);
+  if (strstr(error->note, text)) return;
+  amsa_error longer = {0};
+  if (error->note[0]) amsa_note(&longer, "%s; %s", error->note, text);
+  amsa_note(&longer, "%s: %s", slash ? slash + 1 : tables->path, text);
+  memcpy(error->note, longer.note, sizeof error->note);
 }
 
 amsa_label_type amsa_tables_label(const amsa_game_tables *tables, amsa_axis axis, int64_t index,
