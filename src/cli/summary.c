@@ -67,7 +67,6 @@ static amsa_moments moments_of(const amsa_job *job, int metric) {
 /* The first metric over its baseline; NaN where that would say nothing. */
 static double share_left(const amsa_job *job) {
   const amsa_problem *problem = &job->settings.problem;
-  if (!problem->game) return NAN; /* a user's metric need not be a distance */
   amsa_moments first = moments_of(job, 0);
   double scale = 0;
   for (int i = 0; i < problem->outline.metrics; i++)

@@ -44,24 +44,34 @@ int amsa_job_conclude(amsa_run *run, amsa_error *error) {
   return AMSA_OK;
 }
 
+/* A trial starts only from zeroed memory, so this opens a new one in the place of the first. */
+static double score_default_start(amsa_run *run) {
+  amsa_crew *crew = &run->job.crew;
+  const amsa_settings *settings = &run->job.settings;
+  amsa_trial *trial = crew->trials;
+  amsa_budget budget = {
+      .passes = settings->passes, .should_stop = amsa_watch_wants_stop, .context = &run->watch};
+  amsa_error ignored = {0};
+  amsa_score score;
+  amsa_trial_close(trial);
+  if (amsa_trial_open(trial, &settings->problem, &crew->model, &crew->team, 0, &ignored) ||
+      amsa_trial_start(trial, &ignored))
+    return NAN;
+  amsa_trial_restore(trial);
+  return amsa_trial_score(trial, &budget, &score, &ignored) ? NAN : score.metric[0];
+}
+
 void amsa_job_find_baseline(amsa_run *run) {
   amsa_job *job = &run->job;
   const amsa_settings *settings = &job->settings;
-  job->baseline = NAN;
-  if (job->crew.share.team != 0 || !settings->problem.outline.metrics) return;
   const amsa_record *record = job->crew.records;
-  if (!settings->start.policy && !settings->start.file) {
-    if (record->points) job->baseline = record->rows[0];
-    return;
-  }
-  if (job->status == AMSA_STOPPED || job->untouched) return;
-  amsa_budget budget = {.passes = settings->passes};
-  amsa_error ignored = {0};
-  amsa_score score;
-  if (amsa_trial_start(record->trial, &ignored)) return;
-  record->trial->engine.iteration = 0;
-  amsa_trial_restore(record->trial);
-  if (!amsa_trial_score(record->trial, &budget, &score, &ignored)) job->baseline = score.metric[0];
+  job->baseline = NAN;
+  /* A user's metric need not be a distance, so a system without a game has none. */
+  if (job->crew.share.team != 0 || !settings->problem.game) return;
+  if (!settings->start.policy && !settings->start.file)
+    job->baseline = record->points ? record->rows[0] : NAN;
+  else if (job->status != AMSA_STOPPED && !job->untouched)
+    job->baseline = score_default_start(run);
 }
 
 amsa_status amsa_run_status(const amsa_run *run) { return run->job.status; }

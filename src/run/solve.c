@@ -3,6 +3,7 @@
 #include "run/run.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 static int run_to_end(amsa_run *run, amsa_error *error) {
@@ -27,12 +28,20 @@ static int start(amsa_run *run, amsa_error *error) {
   return run_to_end(run, error);
 }
 
-/* A trial stays frozen if it diverged, or stands at a lasting point that meets today's tolerance.
- */
+/* The file pads a history with NaN where its trial had frozen, or had yet to be scored. The
+ * samples, which follow the metrics, are NaN nowhere else. */
+static void drop_padding(amsa_record *record) {
+  int samples = record->trial->problem->outline.metrics;
+  while (record->points && isnan(record->rows[(record->points - 1) * record->width + samples]))
+    record->points--;
+}
+
+/* A trial stays frozen if it diverged, or stands at a point that meets today's tolerance. */
 static void revive_trials(amsa_job *job) {
   for (int64_t i = 0; i < job->crew.share.count; i++) {
     amsa_record *record = &job->crew.records[i];
     amsa_trial_restore(record->trial);
+    drop_padding(record);
     if (record->status == AMSA_DIVERGED) continue;
     int64_t last = record->points - 1;
     bool at_point = last >= 0 && job->timeline.iteration[last] == record->trial->engine.iteration;
@@ -95,6 +104,8 @@ static int refuse_to_replace(const char *path, const char *remedy, amsa_error *e
 }
 
 static int solve(amsa_run *run, amsa_output_mode mode, amsa_result *result, amsa_error *error) {
+  if ((unsigned)mode > AMSA_UNSAVED)
+    return amsa_fail(error, AMSA_BAD_INPUT, "amsa_run_solve: there is no mode %d", (int)mode);
   AMSA_TRY(amsa_job_open(run, &run->input, error));
   const char *path = run->job.settings.output.file;
   bool exists = false;

@@ -29,7 +29,6 @@ void amsa_watch_open(amsa_watch *watch, const amsa_team *world, bool several, do
   *watch = (amsa_watch){.should_stop = watch->should_stop,
                         .context = watch->context,
                         .world = world,
-
                         .several = several,
                         .limit = isnan(limit) ? INFINITY : limit,
                         .job_end = slurm_deadline()};
@@ -46,6 +45,8 @@ int amsa_watch_poll(amsa_watch *watch) {
   if (wish > watch->wish) watch->wish = wish;
   return watch->wish;
 }
+
+bool amsa_watch_wants_stop(void *watch) { return amsa_watch_poll(watch) != AMSA_GO_ON; }
 
 static void tell_others(amsa_watch *watch) {
   const amsa_team *world = watch->world;

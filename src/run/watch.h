@@ -38,6 +38,9 @@ void amsa_watch_close(amsa_watch *watch);
 /* Local. Brings this rank's wish up to date, and returns it. */
 int amsa_watch_poll(amsa_watch *watch);
 
+/* Local. For amsa_budget.should_stop, after the run has ended. */
+bool amsa_watch_wants_stop(void *watch);
+
 /* Local. For amsa_budget.should_stop, in a scoring that began at `scoring_since`. */
 bool amsa_watch_interrupts(void *watch);
 
