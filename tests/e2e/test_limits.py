@@ -1,0 +1,118 @@
+"""Refusals that come before any computing, and failures on one rank."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from launching import FOREVER, build_awkward_game
+from support import DATA, ENVIRONMENT, amsa, command, read, refusal
+
+GAME = ["game.name=random_mfg", "game.states=6", "game.actions=3"]
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def plugin(tmp_path_factory):
+    return build_awkward_game(tmp_path_factory.mktemp("plugin"))
+
+
+@pytest.mark.parametrize("output", ["absent/a.h5", ".", "game.h5/a.h5", "game.h5"])
+def test_an_unusable_output_is_refused_before_computing(tmp_path, output):
+    game = shutil.copy(DATA / "mfg_random.h5", tmp_path / "game.h5")
+    refusal("run", "game.file=game.h5", FOREVER, f"output.file={output}", "--force", timeout=60)
+    assert game.read_bytes() == (DATA / "mfg_random.h5").read_bytes()
+    assert list(tmp_path.iterdir()) == [game]
+
+
+@pytest.mark.parametrize(
+    ("words", "limit"),
+    [
+        (["sampler.agents=100000000001"], "100000000000"),
+        (["trials=1000001"], "1000000"),
+        (["stop.iterations=1e30"], "stop.iterations"),
+        (["game.criterion=finite", "game.horizon=1000001"], "1000000"),
+    ],
+)
+def test_a_limit_is_named(words, limit):
+    assert limit in refusal("run", *GAME, *words)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [*GAME, "sampler.agents=1e11", "trials=1e6"],
+        ["game.name=beach_bar", "game.n=2e9", "game.horizon=1e6"],
+        [*GAME, FOREVER, "output.metrics_every=1", "output.record=[theta]"],
+    ],
+)
+def test_a_run_beyond_the_memory_is_refused_with_the_estimate(tmp_path, words):
+    message = amsa("run", *words, status=1, timeout=60).stderr
+    assert re.fullmatch(r"amsa: error: not enough memory: .* needs about \S+ GB .*\n", message)
+    assert list(tmp_path.iterdir()) == []
+
+
+def estimate(*words):
+    figure, unit = re.search(r"Memory: about (\S+) (.)B", amsa("check", *words).stdout).groups()
+    return float(figure) * {"M": 1e6, "G": 1e9}[unit]
+
+
+def test_check_estimates_for_other_rank_counts():
+    words = [*GAME, "sampler.agents=1e11"]
+    assert estimate(*words, "--ranks", "100") == pytest.approx(estimate(*words) / 100, rel=0.05)
+
+
+def peak_bytes(*words):
+    process = subprocess.Popen(command("run", *words, "--force", "--quiet"), env=ENVIRONMENT)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    assert status == 0
+    return 1024 * usage.ru_maxrss
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "words",
+    [
+        [*GAME, "sampler.agents=1e8"],
+        [*GAME, "sampler.agents=8", "trials=10000"],
+        ["game.name=grid_crowd", "game.width=1000", "game.height=1000", "metrics.passes=3"],
+        [
+            "game.name=grid_crowd",
+            "game.width=700",
+            "game.height=700",
+            "metrics.passes=3",
+            "sampler.name=states",
+        ],
+        ["game.name=beach_bar", "game.n=100000", "game.horizon=40"],
+    ],
+)
+def test_the_estimate_is_near_the_peak(words):
+    words = [*words, "stop.iterations=2"]
+    assert 0.8 < estimate(*words) / peak_bytes(*words) < 2.5
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "cause"),
+    [
+        (["game.fail=setup"], 2, "no setup here"),
+        (["game.fail=load", "trials=2"], 1, "no load here"),
+        (["game.fail=reward"], 2, "reward"),
+        (["game.fail=reward", "sampler.agents=64"], 2, "reward"),
+        (["game.fail=reward", "trials=3"], 2, "reward"),
+    ],
+)
+def test_an_error_on_one_rank_ends_all_with_one_message(tmp_path, plugin, words, status, cause):
+    saving = "output.checkpoint_seconds=0"
+    done = amsa(
+        "run", plugin, "game.rank=1", FOREVER, saving, *words, ranks=3, status=status, timeout=120
+    )
+    (message,) = [line for line in done.stderr.splitlines() if line.startswith("amsa: error: ")]
+    assert cause in message
+    for path in tmp_path.iterdir():
+        assert read(path)["@status"] == "running"

@@ -1,0 +1,107 @@
+"""Signals and time limits save the run, which then ends as an undisturbed one does."""
+
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+from launching import FOREVER, background, build_awkward_game, rank_process, wait_until
+from support import amsa, assert_same_bits, read, resume, solve
+
+
+@pytest.fixture(scope="module")
+def plugin(tmp_path_factory):
+    return build_awkward_game(tmp_path_factory.mktemp("plugin"))
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a.h5"
+
+
+SAMPLED = ["game.name=random_mfg", "game.states=6", "game.actions=3", "sampler.agents=4096"]
+
+
+def assert_resumes(path, *words):
+    stopped = read(path)
+    assert stopped["@status"] == "stopped"
+    total = f"stop.iterations={stopped['@iteration'] + 7}"
+    whole = solve(path.with_name("whole.h5"), *words, total)
+    assert_same_bits(whole, resume(path, total, "stop.seconds=auto"))
+
+
+def saving_run(path, *words, **options):
+    saving = [FOREVER, f"output.file={path}", "output.checkpoint_seconds=0"]
+    return background("run", *words, *saving, **options)
+
+
+@pytest.mark.parametrize("name", ["SIGUSR1", "SIGTERM", "SIGINT"])
+def test_a_signal_saves_and_stops(path, name):
+    with saving_run(path, *SAMPLED) as process:
+        wait_until(path.exists)
+        process.send_signal(getattr(signal, name))
+        assert process.wait(60) == 75
+    assert_resumes(path, *SAMPLED)
+
+
+@pytest.mark.parametrize(("trials", "rank"), [(1, None), (1, 2), (3, 1)])
+def test_a_signal_to_mpirun_or_to_one_rank_stops_all(path, trials, rank):
+    words = [*SAMPLED, f"trials={trials}"]
+    with saving_run(path, *words, ranks=3) as process:
+        wait_until(path.exists)
+        os.kill(process.pid if rank is None else rank_process(process, rank), signal.SIGUSR1)
+        assert process.wait(60) == 75
+    assert_resumes(path, *words)
+
+
+@pytest.mark.long
+def test_sigterm_to_mpirun_saves_in_the_time_that_it_leaves(path):
+    with saving_run(path, *SAMPLED, ranks=2) as process:
+        wait_until(path.exists)
+        process.terminate()
+        process.wait(60)
+    assert_resumes(path, *SAMPLED)
+
+
+def test_stop_seconds(path):
+    amsa("run", *SAMPLED, FOREVER, f"output.file={path}", "stop.seconds=0.2", status=75)
+    assert np.isfinite(read(path)["metrics/exploitability"]).all()
+    assert_resumes(path, *SAMPLED)
+
+
+def test_the_end_of_a_slurm_job(path):
+    ending = {"SLURM_JOB_END_TIME": str(int(time.time()) + 1)}
+    amsa("run", *SAMPLED, FOREVER, f"output.file={path}", env=ending, status=75)
+    assert_resumes(path, *SAMPLED)
+
+
+# Scoring the first iterate of this game would take hours.
+ENDLESS = ["game.states=100000", "game.discount=0.9999999", "metrics.passes=1e12"]
+
+
+def test_stop_seconds_cuts_a_long_scoring_short(path, plugin):
+    done = amsa("run", plugin, *ENDLESS, f"output.file={path}", "stop.seconds=0.1", status=75)
+    assert "metrics.passes" in done.stderr
+    assert np.isnan(read(path)["metrics/exploitability"]).all()
+    short = ["metrics.passes=3", "stop.iterations=1"]
+    whole = solve(path.with_name("whole.h5"), plugin, *ENDLESS, *short)
+    assert_same_bits(whole, resume(path, plugin, *short, "stop.seconds=auto"))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["sampler.agents=64"],
+        pytest.param([], marks=pytest.mark.long),
+        pytest.param(["trials=2"], marks=pytest.mark.long),
+        pytest.param(["sampler.agents=1"], marks=pytest.mark.long),
+    ],
+    ids=["replicas", "blocks", "teams", "idle"],
+)
+def test_a_signal_to_one_rank_cuts_the_others_scoring_short(path, plugin, words):
+    with background("run", plugin, *ENDLESS, *words, f"output.file={path}", ranks=3) as process:
+        wait_until(path.with_name(".a.h5.lock").exists)
+        os.kill(rank_process(process, 2), signal.SIGUSR1)
+        assert process.wait(120) == 75
+    assert read(path)["@status"] == "stopped"
