@@ -4,14 +4,16 @@
 
 #include <math.h>
 
-/* Below, `node` runs over all layers. Agents' tables are whole on every rank and are summed over
- * the visited nodes alone; the others are in blocks and are summed by tiles. */
+/* Below, `node` runs over all layers. Sums go tile by tile through amsa_sum, so that they do not
+ * depend on the blocks; only few agents' sums are plain, since each rank repeats them. */
 
-static bool has_agents(const amsa_gauges *gauges) {
-  return gauges->sampler->sampling.kind == AMSA_AGENTS;
-}
+static bool has_agents(const amsa_gauges *gauges) { return gauges->sampler->agents != NULL; }
 
 static int64_t all_nodes(const amsa_model *model) { return model->layers * model->space.nodes; }
+
+static double total_mass(const amsa_model *model) {
+  return (double)model->layers * model->space.populations;
+}
 
 /* sum_a w, sum_a w x and sum_a w x^2, for `lanes` adjacent nodes */
 typedef struct {
@@ -31,45 +33,50 @@ AMSA_INLINE void take_moments(int actions, int lanes, int64_t node, const double
     }
 }
 
-static double agents_operator(const amsa_gauges *gauges) {
+/* The squares about the visitors' mean. A lone visitor's sample moves one logit against all the
+ * others, so it counts in full. */
+AMSA_INLINE double scatter(const moments *m, int l) {
+  return m->square[l] - (m->weight[l] > 1 ? m->sum[l] * m->sum[l] / m->weight[l] : 0);
+}
+
+static double visits_scatter(const amsa_gauges *gauges) {
   const amsa_sampler *sampler = gauges->sampler;
-  double weight = 0, square = 0;
+  double square = 0;
   for (int64_t i = 0; i < sampler->visits; i++) {
     moments m;
     take_moments(sampler->model->actions, 1, sampler->visited[i], sampler->weight,
                  gauges->logits->sample, &m);
-    weight += m.weight[0];
-    square += m.square[0];
-    /* A lone visitor's sample moves one logit against all the others. */
-    if (m.weight[0] > 1) square -= m.sum[0] * m.sum[0] / m.weight[0];
+    square += scatter(&m, 0);
   }
-  return square > 0 ? square / weight : 0;
+  return square;
 }
 
-AMSA_VECTORISED(static, add_variances, (const amsa_gauges *gauges, amsa_sum *sum), (gauges, sum)) {
+AMSA_VECTORISED(static, add_scatter, (const amsa_gauges *gauges, amsa_sum *sum), (gauges, sum)) {
   const amsa_model *model = gauges->sampler->model;
+  bool agents = has_agents(gauges);
   for (int64_t node = 0; node < all_nodes(model); node += AMSA_LANES) {
     moments m;
-    take_moments(model->actions, AMSA_LANES, node, gauges->policy, gauges->logits->sample, &m);
+    take_moments(model->actions, AMSA_LANES, node,
+                 agents ? gauges->sampler->weight : gauges->policy, gauges->logits->sample, &m);
     const double *density = gauges->density->point + node;
     for (int l = 0; l < AMSA_LANES; l++)
-      m.square[l] = density[l] * (m.square[l] - m.sum[l] * m.sum[l]);
+      m.square[l] = agents ? scatter(&m, l) : density[l] * (m.square[l] - m.sum[l] * m.sum[l]);
     amsa_sum_add(sum, amsa_lanes_sum(m.square));
   }
 }
 
-static double total_mass(const amsa_model *model) {
-  return (double)model->layers * model->space.populations;
-}
-
 double amsa_gauge_operator(const amsa_gauges *gauges) {
-  if (has_agents(gauges)) return agents_operator(gauges);
-  const amsa_model *model = gauges->sampler->model;
-  amsa_sum sum = {0};
-  double square;
-  add_variances(gauges, &sum);
-  amsa_team_sum(model->space.team, 1, &sum, &square);
-  return square > 0 ? square / total_mass(model) : 0;
+  const amsa_sampler *sampler = gauges->sampler;
+  double square = 0;
+  if (gauges->few) {
+    square = visits_scatter(gauges);
+  } else {
+    amsa_sum sum = {0};
+    add_scatter(gauges, &sum);
+    amsa_team_sum(sampler->model->space.team, 1, &sum, &square);
+  }
+  double mass = has_agents(gauges) ? sampler->samples : total_mass(sampler->model);
+  return square > 0 ? square / mass : 0;
 }
 
 double amsa_gauge_largest_share(const amsa_gauges *gauges) {
@@ -77,14 +84,14 @@ double amsa_gauge_largest_share(const amsa_gauges *gauges) {
   const amsa_model *model = sampler->model;
   if (!has_agents(gauges))
     return amsa_space_largest(&model->space, all_nodes(model), gauges->density->point);
-  double most = 0, total = 0;
+  double most = 0;
   for (int64_t i = 0; i < sampler->visits; i++) {
     moments m;
     take_moments(model->actions, 1, sampler->visited[i], sampler->weight, sampler->weight, &m);
     most = fmax(most, m.weight[0]);
-    total += m.weight[0];
   }
-  return most * total_mass(model) / total;
+  amsa_team_max(model->space.team, 1, &most);
+  return most * total_mass(model) / sampler->samples;
 }
 
 /* Each population's mean of V under the learner's density. */
@@ -99,25 +106,35 @@ static void centre_values(const amsa_gauges *gauges, double *centres) {
   amsa_team_sum(space->team, space->populations, sums, centres);
 }
 
-void amsa_gauge_relaxation(const amsa_gauges *gauges, double products[2]) {
+/* A tile's masses, and their sums of V(s'). */
+AMSA_INLINE void weigh_successors(const amsa_gauges *gauges, int64_t node, moments *restrict to) {
   const amsa_sampler *sampler = gauges->sampler;
-  const amsa_space *space = &sampler->model->space;
-  bool agents = has_agents(gauges);
+  if (has_agents(gauges)) {
+    take_moments(sampler->model->actions, AMSA_LANES, node, sampler->weight, sampler->mean, to);
+    return;
+  }
+  for (int l = 0; l < AMSA_LANES; l++) {
+    to->weight[l] = gauges->density->point[node + l];
+    to->sum[l] = to->weight[l] * gauges->onward[node + l];
+  }
+}
+
+AMSA_VECTORISED(, amsa_gauge_relaxation, (const amsa_gauges *gauges, double products[2]),
+                (gauges, products)) {
+  const amsa_space *space = &gauges->sampler->model->space;
   double centres[AMSA_MAX_POPULATIONS];
   centre_values(gauges, centres);
   amsa_sum sums[2] = {{0}};
   for (int64_t tile = 0; tile < space->tiles; tile++) {
-    int64_t node = tile * AMSA_LANES;
     moments m;
-    take_moments(sampler->model->actions, AMSA_LANES, node,
-                 agents ? sampler->weight : gauges->policy, sampler->mean, &m);
-    double change[AMSA_LANES], spread[AMSA_LANES];
+    weigh_successors(gauges, tile * AMSA_LANES, &m);
+    const double *value = gauges->value->point + tile * AMSA_LANES;
+    double change[AMSA_LANES], spread[AMSA_LANES],
+        centre = centres[amsa_tile_population(space, tile)];
     for (int l = 0; l < AMSA_LANES; l++) {
-      double mass = agents ? 1 : gauges->density->point[node + l];
-      double value = gauges->value->point[node + l];
-      double centred = value - centres[amsa_tile_population(space, tile)];
-      change[l] = mass * centred * (m.weight[l] * value - m.sum[l]);
-      spread[l] = mass * centred * m.weight[l] * centred;
+      double centred = value[l] - centre;
+      change[l] = centred * (m.weight[l] * value[l] - m.sum[l]);
+      spread[l] = centred * m.weight[l] * centred;
     }
     amsa_sum_add(&sums[0], amsa_lanes_sum(change));
     amsa_sum_add(&sums[1], amsa_lanes_sum(spread));
@@ -125,52 +142,51 @@ void amsa_gauge_relaxation(const amsa_gauges *gauges, double products[2]) {
   amsa_team_sum(space->team, 2, sums, products);
 }
 
-/* The covariances, under the policy, of one node's two moves. */
-static amsa_moves move_node(const amsa_gauges *gauges, int64_t node, double jitter, double *mark,
-                            double *move, double *scratch) {
-  const amsa_model *model = gauges->sampler->model;
-  const amsa_level *logits = gauges->logits;
-  int64_t layer = node / model->space.nodes, first = amsa_table_at(node, model->actions);
-  double *probability = scratch, *now = scratch + model->actions, mean_now = 0, mean_before = 0;
-  amsa_policy_softmax_node(model, logits->theta + layer * model->table, node % model->space.nodes,
-                           probability);
-  for (int64_t a = 0, row = first; a < model->actions; a++, row += AMSA_LANES) {
-    double position = logits->theta[row] - jitter * logits->f[row];
-    now[a] = position - mark[row];
-    mark[row] = position;
-    mean_now += probability[a] * now[a];
-    if (move) mean_before += probability[a] * move[row];
-  }
-  amsa_moves moves = {0};
-  for (int64_t a = 0, row = first; a < model->actions; a++, row += AMSA_LANES) {
-    double centred = now[a] - mean_now, before = move ? move[row] - mean_before : 0;
-    moves.now += probability[a] * centred * centred;
-    moves.before += probability[a] * before * before;
-    moves.across += probability[a] * centred * before;
-    if (move) move[row] = now[a];
-  }
-  return moves;
+/* Adds a tile's covariances of x and y under the policy, weighted by the density. */
+AMSA_INLINE void add_covariance(int actions, const double *restrict density,
+                                const double *restrict policy, const double *x, const double *y,
+                                amsa_sum *sum) {
+  double mean_x[AMSA_LANES], mean_y[AMSA_LANES], product[AMSA_LANES] = {0};
+  amsa_tile_average(actions, policy, x, mean_x);
+  amsa_tile_average(actions, policy, y, mean_y);
+  for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
+    for (int l = 0; l < AMSA_LANES; l++)
+      product[l] += policy[row + l] * (x[row + l] - mean_x[l]) * (y[row + l] - mean_y[l]);
+  for (int l = 0; l < AMSA_LANES; l++) product[l] *= density[l];
+  amsa_sum_add(sum, amsa_lanes_sum(product));
 }
 
-amsa_moves amsa_gauge_moves(const amsa_gauges *gauges, double jitter, double *mark, double *move,
-                            double *scratch) {
+AMSA_VECTORISED(static, add_moves,
+                (const amsa_gauges *gauges, double jitter, double *mark, double *move,
+                 amsa_sum *sums),
+                (gauges, jitter, mark, move, sums)) {
+  const amsa_model *model = gauges->sampler->model;
+  int actions = model->actions;
+  int64_t rows = (int64_t)actions * AMSA_LANES;
+  double *policy = gauges->scratch[0], *now = gauges->scratch[1];
+  for (int64_t node = 0; node < all_nodes(model); node += AMSA_LANES) {
+    int64_t first = node * actions, tile = node % model->space.nodes / AMSA_LANES;
+    const double *theta = gauges->logits->theta + first, *f = gauges->logits->f + first,
+                 *density = gauges->density->theta + node;
+    amsa_tile_softmax(actions, amsa_tile_barred(model, tile), theta, policy);
+    for (int64_t i = 0; i < rows; i++) {
+      double position = theta[i] - jitter * f[i];
+      now[i] = position - mark[first + i];
+      mark[first + i] = position;
+    }
+    add_covariance(actions, density, policy, now, now, &sums[0]);
+    if (!move) continue;
+    add_covariance(actions, density, policy, move + first, move + first, &sums[1]);
+    add_covariance(actions, density, policy, now, move + first, &sums[2]);
+    for (int64_t i = 0; i < rows; i++) move[first + i] = now[i];
+  }
+}
+
+amsa_moves amsa_gauge_moves(const amsa_gauges *gauges, double jitter, double *mark, double *move) {
   const amsa_model *model = gauges->sampler->model;
   amsa_sum sums[3] = {{0}};
-  for (int64_t first = 0; first < all_nodes(model); first += AMSA_LANES) {
-    int lanes = amsa_tile_lanes(&model->space, first % model->space.nodes / AMSA_LANES);
-    amsa_moves tile = {0};
-    for (int64_t node = first; node < first + lanes; node++) {
-      amsa_moves moves = move_node(gauges, node, jitter, mark, move, scratch);
-      double share = gauges->density->theta[node] / total_mass(model);
-      tile.now += share * moves.now;
-      tile.before += share * moves.before;
-      tile.across += share * moves.across;
-    }
-    amsa_sum_add(&sums[0], tile.now);
-    amsa_sum_add(&sums[1], tile.before);
-    amsa_sum_add(&sums[2], tile.across);
-  }
-  double totals[3];
+  double totals[3], mass = total_mass(model);
+  add_moves(gauges, jitter, mark, move, sums);
   amsa_team_sum(model->space.team, 3, sums, totals);
-  return (amsa_moves){.now = totals[0], .before = totals[1], .across = totals[2]};
+  return (amsa_moves){totals[0] / mass, totals[1] / mass, totals[2] / mass};
 }

@@ -1,6 +1,6 @@
 /* What step control measures on a mean-field learner. Each state counts by its share of the
  * population and each action by its share in the state, so that a norm of logits tells how much the
- * population's behaviour changes. All are collective. */
+ * population's behaviour changes. All are collective over the ranks that share the model. */
 #ifndef AMSA_SYSTEMS_MFG_GAUGES_H
 #define AMSA_SYSTEMS_MFG_GAUGES_H
 
@@ -10,9 +10,15 @@
 
 /* Where the last iteration left its data. */
 typedef struct amsa_gauges {
-  const amsa_sampler *sampler; /* `mean`, which is V(s'), is read only in a stationary game */
-  const double *policy;        /* the one played, in all layers; read only without agents */
+  const amsa_sampler *sampler;
   const amsa_level *logits, *density, *value;
+  bool few; /* agents, who leave most nodes unvisited; then every rank has the whole model */
+
+  /* Read only without agents. */
+  const double *policy; /* the one played, in all layers */
+  const double *onward; /* in a stationary game, the vector of its means of V(s') */
+
+  double *scratch[2]; /* a tile's table each */
 } amsa_gauges;
 
 /* The mean square of the policy's operator, less its mean in each state. */
@@ -26,8 +32,7 @@ double amsa_gauge_largest_share(const amsa_gauges *gauges);
 void amsa_gauge_relaxation(const amsa_gauges *gauges, double products[2]);
 
 /* Compares the move of theta - jitter f from `mark` with the `move` before, and updates both
- * tables. `move` may be NULL. `scratch` has room for two numbers for each action. */
-amsa_moves amsa_gauge_moves(const amsa_gauges *gauges, double jitter, double *mark, double *move,
-                            double *scratch);
+ * tables. `move` may be NULL. */
+amsa_moves amsa_gauge_moves(const amsa_gauges *gauges, double jitter, double *mark, double *move);
 
 #endif

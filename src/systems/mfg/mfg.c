@@ -219,8 +219,15 @@ static int open_trial(amsa_trial *trial, amsa_error *error) {
   for (int64_t p = 0; self->sampler.agents && p < populations; p++)
     self->share[p] = 1 / (double)(amsa_block_start(agents, populations, p + 1) -
                                   amsa_block_start(agents, populations, p));
-  amsa_mfg_steps_open(&self->steps, trial, &self->sampler, self->logits->ahead,
-                      self->options.entropy, self->options.vanilla);
+  amsa_gauges gauges = {.sampler = &self->sampler,
+                        .logits = self->logits,
+                        .density = self->density,
+                        .value = self->value,
+                        .few = self->few,
+                        .policy = self->logits->ahead,
+                        .onward = self->swept,
+                        .scratch = {self->reward, self->next}};
+  amsa_mfg_steps_open(&self->steps, trial, &gauges);
   return amsa_arena_check(&trial->arena, error);
 }
 

@@ -120,7 +120,8 @@ static void map_visits(amsa_learner *self, const amsa_flow *flow) {
 }
 
 /* One layer, tile by tile. V(s') comes from the agents, or else from `shared`, which is NULL for 0.
- * Without agents it leaves the policy's backed-up values in self->swept. */
+ * Without agents it leaves the policy's backed-up values in self->swept; in a stationary game, its
+ * means of V(s') for step control. */
 AMSA_VECTORISED(static, map_layer,
                 (amsa_learner * self, const amsa_crowd *crowd, const double *policy,
                  const double *shared),
@@ -147,11 +148,10 @@ AMSA_VECTORISED(static, map_layer,
       for (int l = 0; l < AMSA_LANES; l++)
         self->density->sample[at.node + l] -= at.visitors[l] * self->share[at.population];
     } else {
-      double *next = model->info->horizon
-                         ? self->next
-                         : self->sampler.mean + row; /* step control reads it there */
-      if (shared) amsa_model_backup(model, tile, shared, next);
-      at.next = next;
+      if (shared) amsa_model_backup(model, tile, shared, self->next);
+      at.next = self->next;
+      if (!model->info->horizon && self->steps.paced)
+        amsa_tile_average(model->actions, at.policy, at.next, self->swept + at.node);
       map_rows(self, AMSA_LANES, false, amsa_tile_barred(model, tile), &at);
       for (int l = 0; model->info->horizon && l < AMSA_LANES; l++)
         self->swept[tile * AMSA_LANES + l] = self->value->point[at.node + l] + at.error[l];

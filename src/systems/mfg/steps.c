@@ -1,8 +1,10 @@
 #include "systems/mfg/steps.h"
 
+#include "systems/mfg/mfg.h"
+
 #include <math.h>
 
-enum { POLICY, DENSITY, VALUE };
+enum { POLICY = AMSA_POLICY_LEVEL, DENSITY = AMSA_DENSITY_LEVEL, VALUE = AMSA_VALUE_LEVEL };
 
 /* A step of 1 would never settle on a periodic chain. */
 static const double FULL_STEP = 0.9;
@@ -49,16 +51,17 @@ int amsa_mfg_steps_tables(const amsa_problem *problem) {
   return problem->sampling.kind == AMSA_EXACT ? 1 : 2;
 }
 
-void amsa_mfg_steps_open(amsa_mfg_steps *steps, amsa_trial *trial, const amsa_sampler *sampler,
-                         const double *policy, double entropy, bool vanilla) {
+void amsa_mfg_steps_open(amsa_mfg_steps *steps, amsa_trial *trial, const amsa_gauges *gauges) {
   const amsa_model *model = trial->model;
-  const amsa_level *level = trial->engine.level;
+  const amsa_sampler *sampler = gauges->sampler;
+  const amsa_mfg_options *options = trial->problem->options;
   int tables = amsa_mfg_steps_tables(trial->problem);
   *steps = (amsa_mfg_steps){
-      .gauges = {sampler, policy, &level[POLICY], &level[DENSITY], &level[VALUE]},
-      .entropy = entropy,
-      .vanilla = vanilla,
+      .gauges = *gauges,
+      .entropy = options->entropy,
+      .vanilla = options->vanilla,
       .paced = tables > 0,
+      .watchful = !amsa_mfg_is_in_blocks(trial->problem),
       .per_state = INFINITY,
       .coverage = 1,
       .state = {.lambda = 1, .pace = amsa_pace_start()},
@@ -77,7 +80,6 @@ void amsa_mfg_steps_open(amsa_mfg_steps *steps, amsa_trial *trial, const amsa_sa
                                    sizeof steps->state / sizeof(double)));
   if (tables > 0) steps->mark = saved_table(trial, "step_mark");
   if (tables > 1) steps->move = saved_table(trial, "step_move");
-  steps->scratch = AMSA_NEW(&trial->arena, double, 2 * (int64_t)model->actions);
 }
 
 void amsa_mfg_steps_set(const amsa_mfg_steps *steps, amsa_engine *engine) {
@@ -93,14 +95,23 @@ void amsa_mfg_steps_set(const amsa_mfg_steps *steps, amsa_engine *engine) {
     level[i].lookahead = engine->plain ? 0 : level[i].step / steps->state.lambda;
 }
 
-/* The rate at which values forget, from the slowest shapes in V over about half of the run. */
-static double measure_mixing(amsa_mfg_steps *steps, double span) {
+/* A mean over about half of the run, to which a large sample need add only now and then. */
+static void measure_relaxation(amsa_mfg_steps *steps) {
+  double products[2], *mean = steps->state.relaxation;
+  double share = 1 - steps->state.relaxation_seen / steps->state.seen;
+  bool precise = kind_of(steps) == AMSA_EXACT || steps->gauges.sampler->samples >= 16384;
+  if (precise && share < 1.0 / 64) return;
+  amsa_gauge_relaxation(&steps->gauges, products);
+  for (int i = 0; i < 2; i++) mean[i] += fmin(1, 2 * share) * (products[i] - mean[i]);
+  steps->state.relaxation_seen = steps->state.seen;
+}
+
+/* The rate at which values forget, from the slowest shapes in V. */
+static double measure_mixing(amsa_mfg_steps *steps) {
   const amsa_game_info *info = info_of(steps);
   if (info->criterion == AMSA_FINITE) return 1;
-  double products[2], *mean = steps->state.relaxation;
-  amsa_gauge_relaxation(&steps->gauges, products);
-  for (int i = 0; i < 2; i++)
-    mean[i] += fmin(1, 2 * span / steps->state.seen) * (products[i] - mean[i]);
+  measure_relaxation(steps);
+  const double *mean = steps->state.relaxation;
   double gap = mean[1] > 0 ? fmax(0, mean[0] / mean[1]) : 1;
   double discount = info->criterion == AMSA_DISCOUNTED ? info->discount : 1;
   return fmin(1, fmax(1 - discount + discount * gap, 1 / steps->state.seen));
@@ -131,13 +142,13 @@ static void pace_policy(amsa_mfg_steps *steps, const amsa_engine *engine) {
       /* The entropy term feeds a logit straight back into its own operator. */
       .limit = steps->entropy > 0 ? 0.5 / steps->entropy : INFINITY,
   };
-  regime.mixing = measure_mixing(steps, regime.span);
+  regime.mixing = measure_mixing(steps);
   regime.lag = answer_time(steps, engine, regime.mixing);
   amsa_pace_measure(pace, &regime, steps->state.squares / steps->state.measured);
   if (amsa_pace_epoch_is_over(pace, &regime))
     amsa_pace_end_epoch(pace, &regime,
                         amsa_gauge_moves(&steps->gauges, amsa_pace_jitter(pace, &regime),
-                                         steps->mark, steps->move, steps->scratch));
+                                         steps->mark, steps->move));
   /* Plain MSA steps along a sample that nothing has measured yet, so it waits until the first
    * values have reached the samples. */
   if (!engine->plain || steps->state.seen >= 4) amsa_pace_choose(pace, &regime);
@@ -145,9 +156,8 @@ static void pace_policy(amsa_mfg_steps *steps, const amsa_engine *engine) {
 
 void amsa_mfg_steps_observe(amsa_mfg_steps *steps, const amsa_engine *engine) {
   bool over = ++steps->state.seen >= steps->state.window_end;
-  /* With agents this needs no communication, and a rare large reward must not meet a step that was
-   * made for small ones: it ends the window. */
-  if (steps->paced && (over || kind_of(steps) == AMSA_AGENTS)) {
+  /* A rare large reward must not meet a step that was made for small ones: it ends the window. */
+  if (steps->paced && (over || steps->watchful)) {
     double square = amsa_gauge_operator(&steps->gauges);
     steps->state.squares += square;
     steps->state.measured++;

@@ -11,6 +11,7 @@ typedef struct amsa_mfg_steps {
   double entropy;
   bool vanilla;
   bool paced;       /* the user gave no policy step */
+  bool watchful;    /* measuring the operator needs no communication */
   double per_state; /* samples in an iteration; infinite if exact */
   double coverage;
 
@@ -18,18 +19,16 @@ typedef struct amsa_mfg_steps {
   struct {
     double seen, window_start, window_end; /* iterations */
     double squares, measured;              /* of the policy's operator, in this window */
-    double relaxation[2];
+    double relaxation[2], relaxation_seen;
     double density_step, value_step, lambda;
     amsa_pace pace;
   } state;
   double *mark, *move; /* the logits when the last epoch ended, and their move in it */
-  double *scratch;
 } amsa_mfg_steps;
 
 /* Local. Call it once the sampler is open; the engine's levels are the policy, the mean field and
- * the value. `policy` is as in amsa_gauges. A failure is left in the trial's arena. */
-void amsa_mfg_steps_open(amsa_mfg_steps *steps, amsa_trial *trial, const amsa_sampler *sampler,
-                         const double *policy, double entropy, bool vanilla);
+ * the value. A failure is left in the trial's arena. */
+void amsa_mfg_steps_open(amsa_mfg_steps *steps, amsa_trial *trial, const amsa_gauges *gauges);
 
 /* How many tables of the policy's size that allocates. */
 int amsa_mfg_steps_tables(const amsa_problem *problem);
