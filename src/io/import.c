@@ -63,6 +63,16 @@ static int copy(const amsa_h5_dataset *dataset, int64_t trial, const amsa_array 
   return code;
 }
 
+/* A result names its axes, so three trials need not pass for three times. */
+static bool starts_with_trials(const amsa_h5_file *file, const char *name) {
+  amsa_arena arena = {0};
+  const char *axes = "";
+  amsa_h5_text(file, name, "axes", &arena, &axes, &(amsa_error){0});
+  bool named = strncmp(axes, "trial,", 6) == 0;
+  amsa_arena_release(&arena);
+  return named;
+}
+
 static int import(const amsa_h5_file *file, const char *name, int64_t trial,
                   const amsa_array *array, int64_t *trials, amsa_error *error) {
   amsa_h5_dataset dataset;
@@ -70,6 +80,9 @@ static int import(const amsa_h5_file *file, const char *name, int64_t trial,
   int64_t offered = dataset.axes > array->axes ? dataset.shape[0] : 1;
   int code =
       ends_with_shape(&dataset, array, false) ? AMSA_OK : wrong_shape(&dataset, array, error);
+  if (!code && dataset.axes == array->axes && starts_with_trials(file, name))
+    code = amsa_fail(error, AMSA_BAD_INPUT, "%s has no axis %s, which %s needs: its first is trial",
+                     dataset.place, array->axis[0], array->name);
   if (!code && offered != 1 && trial >= offered)
     code = amsa_fail(error, AMSA_BAD_INPUT,
                      "%s holds %lld trials, fewer than the run: it needs one, or one for each",

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define UNIQUE "XXXXXX"
@@ -57,15 +58,20 @@ static int take_lock(amsa_output *output, const char *path, amsa_error *error) {
   return amsa_fail(error, AMSA_BAD_INPUT, "%s: another run is writing this file", path);
 }
 
-/* Removes the files whose names differ from `pattern` only in its unique ending. */
-static void remove_stale(const char *directory, const char *pattern) {
+/* Removes the files whose names differ from `pattern` only in its unique ending. Without the lock
+ * one may be a live run's, unless nothing has written to it for a day. */
+static void remove_stale(const char *directory, const char *pattern, bool locked) {
   DIR *entries = opendir(directory);
   if (!entries) return;
   size_t length = strlen(pattern);
-  for (struct dirent *entry = readdir(entries); entry; entry = readdir(entries))
-    if (strlen(entry->d_name) == length &&
-        !strncmp(entry->d_name, pattern, length - strlen(UNIQUE)))
-      unlinkat(dirfd(entries), entry->d_name, 0);
+  for (struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
+    const char *name = entry->d_name;
+    struct stat status;
+    if (strlen(name) != length || strncmp(name, pattern, length - strlen(UNIQUE)) != 0) continue;
+    if (locked || (!fstatat(dirfd(entries), name, &status, AT_SYMLINK_NOFOLLOW) &&
+                   difftime(time(NULL), status.st_mtime) > 24 * 3600))
+      unlinkat(dirfd(entries), name, 0);
+  }
   closedir(entries);
 }
 
@@ -89,7 +95,7 @@ int amsa_output_claim(amsa_output *output, const char *path, amsa_error *error) 
   char *temporary = amsa_arena_print(arena, "%.*s.%.230s.tmp-" UNIQUE, folder, real, name);
   AMSA_TRY(amsa_arena_check(arena, error));
   AMSA_TRY(take_lock(output, path, error));
-  if (output->locked) remove_stale(output->directory, temporary + folder);
+  remove_stale(output->directory, temporary + folder, output->locked);
   int probe = mkstemp(temporary);
   if (probe < 0) return unwritable(path, strerror(errno), error);
   close(probe);

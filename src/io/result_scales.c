@@ -36,7 +36,7 @@ static void find_labels(const amsa_game_instance *game, amsa_scale *scale) {
     scale->labels = label_of(game, scale->labelled, 0, text);
   }
   if (scale->labels != AMSA_TEXT_LABEL) return;
-  scale->size = 1;
+  scale->size = 2; /* xarray would join strings of one byte into a single word */
   for (int64_t i = 0; i < scale->length; i++) {
     label_of(game, scale->labelled, i, text);
     if (strlen(text) > scale->size) scale->size = strlen(text);
