@@ -21,7 +21,7 @@ from ._common import Error, FilePath, dotted
 from ._result import load
 
 FLAGS = {"create": [], "force": ["--force"], "continue": ["--continue"]}
-STATUSES_WITH_A_RESULT = (0, 3, 75)
+STATUSES = {0: ("converged", "finished"), 3: ("unconverged", "diverged"), 75: ("stopped",)}
 
 
 def solve(
@@ -53,22 +53,48 @@ def solve(
     settings: dict[str, Any] = {}
     for source in (config, overrides, sections):
         settings.update(dotted(source) if isinstance(source, Mapping) else {})
+    scratch = Path.cwd() if launcher else None  # another node does not see this one's /tmp
     if launcher is None:
         launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
 
     output = settings.get("output.file") or (file and _output_of(file))
     if not output and (mode == "continue" or settings.get("output.snapshot_every")):
         raise Error("output.file: name one, or there is nothing to continue and no snapshot stays")
-    with tempfile.TemporaryDirectory(prefix="amsa-") as folder:
+    with tempfile.TemporaryDirectory(prefix=".amsa-", dir=scratch) as folder:
         output = settings["output.file"] = Path(output or Path(folder, "result.h5")).expanduser()
         command = [*launcher, _find_program(program), "run", *([str(file)] if file else [])]
         command += [f"{key}={_as_yaml(key, value)}" for key, value in settings.items()]
-        _run([*command, *FLAGS[mode], *([] if progress else ["--quiet"])], progress)
-        result = load(output)
-    status, iteration = result.attrs["status"], result.attrs["iteration"]
-    if status not in ("converged", "finished"):
-        warnings.warn(f"the run ended as {status} at iteration {iteration}", stacklevel=2)
+        command += [*FLAGS[mode], *([] if progress else ["--quiet"])]
+        stale = None if mode == "continue" else _identity(output)
+        code, lines = _run(command, progress)
+        errors = _messages("error", lines)
+        # A launcher that fails may exit with any status, and leave an earlier run's file in place.
+        saved = not errors and code in STATUSES and _identity(output) not in (None, stale)
+        result = load(output) if saved else None
+    if result is None or result.attrs["status"] not in STATUSES[code]:
+        ending = [f"{command[0]} ended with status {code}", *lines[-30:]]
+        raise Error("\n".join(errors or ending), code or 1)
+    _warn(result, [] if progress else _messages("note", lines))
     return result
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """Each save makes a new file."""
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if os.path.exists(path) else None
+
+
+def _messages(kind: str, lines: Sequence[str]) -> list[str]:
+    mark = f"amsa: {kind}: "
+    return [line.partition(mark)[2] for line in lines if mark in line]
+
+
+def _warn(result: xr.DataTree, notes: Sequence[str]) -> None:
+    status, iteration = result.attrs["status"], result.attrs["iteration"]
+    texts = [note for note in notes if not note.endswith(f": the run is {status}")]
+    if status not in STATUSES[0]:
+        texts.append(f"the run ended as {status} at iteration {iteration}")
+    for text in texts:
+        warnings.warn(text, stacklevel=3)
 
 
 def _as_yaml(key: str, value: Any) -> str:
@@ -113,7 +139,8 @@ def _find_program(program: FilePath | None) -> str:
     )
 
 
-def _run(command: Sequence[str], echo: bool) -> None:
+def _run(command: Sequence[str], echo: bool) -> tuple[int, list[str]]:
+    """Returns the exit status and the lines of output."""
     try:
         process = subprocess.Popen(
             command,
@@ -136,10 +163,4 @@ def _run(command: Sequence[str], echo: bool) -> None:
             process.send_signal(signal.SIGUSR1)  # it saves and exits
             process.communicate()
             raise
-    errors = [line.partition("amsa: error: ")[2] for line in lines if "amsa: error: " in line]
-    if errors or process.returncode not in STATUSES_WITH_A_RESULT:
-        ending = [f"{command[0]} ended with status {process.returncode}", *lines[-30:]]
-        raise Error("\n".join(errors or ending), process.returncode)
-    for line in lines:
-        if line.startswith("amsa: note: ") and not echo:
-            warnings.warn(line.removeprefix("amsa: note: "), stacklevel=3)
+    return process.returncode, lines
