@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -112,15 +113,21 @@ static herr_t add_name(hid_t group, const char *name, const H5L_info_t *link, vo
   return list->names[list->count++] ? 0 : -1;
 }
 
+static int by_name(const void *one, const void *other) {
+  return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+/* HDF5 1.10 corrupts memory if it meets damage while sorting the names, so they are sorted here. */
 static int list_links(const amsa_h5_file *file, const char *group, bool deep, amsa_arena *arena,
                       const char ***names, amsa_error *error) {
   listing list = {.arena = arena, .names = AMSA_NEW(arena, const char *, 1)};
   hid_t id = H5Gopen2(file->id, group, H5P_DEFAULT);
-  herr_t status = deep ? H5Lvisit(id, H5_INDEX_NAME, H5_ITER_INC, add_name, &list)
-                       : H5Literate(id, H5_INDEX_NAME, H5_ITER_INC, NULL, add_name, &list);
+  herr_t status = deep ? H5Lvisit(id, H5_INDEX_NAME, H5_ITER_NATIVE, add_name, &list)
+                       : H5Literate(id, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_name, &list);
   if (id > 0) H5Gclose(id);
   *names = list.names;
   AMSA_TRY(amsa_arena_check(arena, error));
+  qsort(list.names, (size_t)list.count, sizeof *list.names, by_name);
   if (status >= 0) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT, "%s: the group %s is missing or damaged", file->path,
                    group);
