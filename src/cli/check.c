@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 #include "model/conformance.h"
 #include "run/memory.h"
-#include "run/run.h"
+#include "run/sweep/sweep.h"
 
 #include <inttypes.h>
 #include <libgen.h>
@@ -66,26 +66,45 @@ static int examine(const amsa_cli *cli, amsa_run *run, const amsa_settings *sett
   amsa_cli_print_note(cli, error);
   if (!fits && ranks == world->size) amsa_note(error, "here there is %s", shortage.message);
   amsa_cli_print_note(cli, error);
-  look_at_output(settings->output.file, error);
   if (world->rank == 0)
     print_report(resolved, &settings->game.info, &tested,
                  bytes_of_fullest_rank(settings, (int)ranks), (int)ranks);
   return AMSA_OK;
 }
 
-static int check(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
+static int check(const amsa_cli *cli, amsa_run *run, bool uses_output, amsa_error *error) {
   int64_t ranks = 0;
   AMSA_TRY(amsa_cli_integer(cli, "--ranks", 1, INT_MAX, &ranks, error));
   amsa_settings settings;
   int code = amsa_team_agree(&run->world, amsa_settings_open(&settings, &run->input, error), error);
   if (!code)
     code = examine(cli, run, &settings, ranks == AMSA_UNSET ? run->world.size : ranks, error);
+  if (!code && uses_output) look_at_output(settings.output.file, error);
   amsa_settings_close(&settings);
   return code;
 }
 
+static int check_sweep(const amsa_cli *cli, amsa_run *given, amsa_error *error) {
+  amsa_sweep sweep = {.world = cli->world};
+  amsa_run *first = NULL;
+  int code = amsa_sweep_open(&sweep, &given->input, error);
+  if (!code) code = amsa_sweep_point_run(&sweep, 0, cli->world->comm, &first, error);
+  if (!code) code = check(cli, first, false, error);
+  if (!code && cli->world->rank == 0)
+    printf("# This is the first of the sweep's %d points, whose settings are all valid.\n",
+           sweep.grid.points);
+  amsa_run_destroy(first);
+  amsa_sweep_close(&sweep);
+  return code;
+}
+
+static int check_either(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
+  return amsa_grid_is_given(&run->input) ? check_sweep(cli, run, error)
+                                         : check(cli, run, true, error);
+}
+
 static int check_command(const amsa_cli *cli, amsa_error *error) {
-  return amsa_cli_with_run(cli, 0, check, error);
+  return amsa_cli_with_run(cli, 0, check_either, error);
 }
 
 const amsa_command amsa_command_check = {

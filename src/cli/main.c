@@ -13,6 +13,7 @@
   ROW(evaluate)       \
   ROW(check)          \
   ROW(show)           \
+  ROW(sweep)          \
   ROW(simulate)       \
   ROW(export)         \
   ROW(games)          \

@@ -40,7 +40,8 @@ const char *amsa_config_value(const amsa_config *config, int index);
 /* The items of the list at `index`; any other value is one item. An item's text is for display. */
 int amsa_config_items(const amsa_config *config, int index);
 const char *amsa_config_item(amsa_config *config, int index, int item);
-/* Assigns an item of another config to `key`, with the place and the folder that it had there. */
+/* Assigns an item of another config to `key`, with the place and the folder that it had there.
+ * Two such items must not set the same key. */
 int amsa_config_assign_item(amsa_config *config, const char *key, const amsa_config *other,
                             int index, int item, amsa_error *error);
 

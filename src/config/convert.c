@@ -167,6 +167,7 @@ static int to_choice(const amsa_entry *entry, const char *range, const char *wor
                      int *index, amsa_error *error) {
   *index = find_choice(range, word, length);
   if (*index >= 0) return AMSA_OK;
+  *index = 0;
   char list[512] = "";
   size_t used = 0;
   for (const char *at = range; at && *at && used + 3 < sizeof list; at++) {

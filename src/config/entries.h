@@ -34,6 +34,7 @@ struct amsa_config {
   amsa_binding *bindings;
   const char **cleared; /* the keys that were replaced with all below them, for a merge to repeat */
   int entry_count, binding_count, cleared_count, source_count;
+  int items_order; /* of the one source that all assigned items count as, or 0 */
 };
 
 /* Keys are compared without regard to letter case. */

@@ -200,6 +200,8 @@ int amsa_config_assign_item(amsa_config *config, const char *key, const amsa_con
   const amsa_entry *list = &other->entries[index];
   amsa_entry entry;
   AMSA_TRY(begin_source(config, list->source.place, list->source.directory, &entry, error));
+  if (!config->items_order) config->items_order = entry.source.order;
+  entry.source.order = config->items_order;
   entry.source.has_lines = list->source.has_lines;
   entry.value = amsa_node_copy(&config->arena, item_of(list->value, item));
   if (!entry.value) return amsa_arena_check(&config->arena, error);

@@ -204,6 +204,9 @@ static int resolve(amsa_settings *settings, const amsa_input *input, amsa_error 
   amsa_config *config = settings->config;
   amsa_problem *problem = &settings->problem;
   AMSA_TRY(amsa_input_combine(input, config, error));
+  if (amsa_config_has(config, "sweep"))
+    return REFUSE("sweep: a grid is for `amsa sweep`; add sweep=auto to run without it");
+  amsa_config_remove(config, "sweep");
   AMSA_TRY(amsa_config_bind(config, "game", amsa_game_source_options, &settings->source, error));
   AMSA_TRY(amsa_config_bind(config, "", amsa_system_options, settings, error));
   AMSA_TRY(amsa_config_bind(config, "", amsa_method_options, settings, error));

@@ -1,0 +1,69 @@
+/* The directory and the teams. */
+#include "run/memory.h"
+#include "run/sweep/sweep.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <unistd.h>
+
+static int remove_result(const char *directory, const char *name, amsa_error *error) {
+  amsa_arena arena = {0};
+  const char *path = amsa_arena_print(&arena, "%s/%s", directory, name);
+  int code = amsa_arena_check(&arena, error);
+  if (!code && unlink(path) && errno != ENOENT)
+    code = amsa_fail(error, AMSA_FAILED, "%s: cannot be removed: %s", path, strerror(errno));
+  amsa_arena_release(&arena);
+  return code;
+}
+
+/* --force clears all results at once, so that a sweep which is then stopped resumes without it. */
+static int look_at_old_results(const amsa_sweep *sweep, amsa_error *error) {
+  DIR *entries = opendir(sweep->directory);
+  if (!entries) return amsa_fail(error, AMSA_FAILED, "%s: %s", sweep->directory, strerror(errno));
+  int code = sweep->replace ? remove_result(sweep->directory, "sweep.csv", error) : AMSA_OK;
+  for (struct dirent *entry = readdir(entries); entry && !code; entry = readdir(entries)) {
+    int point = amsa_sweep_point_named(entry->d_name);
+    if (sweep->replace && point >= 0)
+      code = remove_result(sweep->directory, entry->d_name, error);
+    else if (point >= sweep->grid.points)
+      amsa_note(error, "%s has results past this grid's %d points; the table leaves them out",
+                sweep->directory, sweep->grid.points);
+  }
+  closedir(entries);
+  return code;
+}
+
+static int take_directory(amsa_sweep *sweep, amsa_error *error) {
+  sweep->table_path = amsa_arena_print(&sweep->arena, "%s/sweep.csv", sweep->directory);
+  AMSA_TRY(amsa_arena_check(&sweep->arena, error));
+  AMSA_TRY(amsa_make_directory(sweep->directory, error));
+  AMSA_TRY(amsa_csv_open(&sweep->table, sweep->table_path, error));
+  return look_at_old_results(sweep, error);
+}
+
+/* Whether each team could run the largest point at once. A run sees only its own ranks' needs. */
+static bool fits(const amsa_sweep *sweep, const amsa_settings *largest) {
+  amsa_share share = amsa_share_of(largest, sweep->world->size / sweep->teams, 0);
+  double bytes = amsa_memory_for_trials(largest, &share);
+  return amsa_memory_check(sweep->world, bytes, largest, &(amsa_error){0}) == AMSA_OK;
+}
+
+static int choose_teams(amsa_sweep *sweep, amsa_error *error) {
+  bool given = sweep->ranks_per_point != AMSA_UNSET;
+  sweep->teams = sweep->world->size / (given ? (int)sweep->ranks_per_point : 1);
+  if (sweep->teams > sweep->pending) sweep->teams = sweep->pending;
+  if (given || sweep->teams <= 1) return AMSA_OK;
+  amsa_run *run = NULL;
+  amsa_error own = {0}; /* the survey has given its notes */
+  int code = amsa_sweep_point_run(sweep, sweep->largest, sweep->world->comm, &run, &own);
+  if (!code) code = amsa_job_open(run, amsa_run_input(run), &own);
+  while (!code && sweep->teams > 1 && !fits(sweep, &run->job.settings)) sweep->teams /= 2;
+  amsa_run_destroy(run);
+  return code ? amsa_fail(error, code, "%s", own.message) : AMSA_OK;
+}
+
+int amsa_sweep_prepare(amsa_sweep *sweep, amsa_error *error) {
+  AMSA_TRY(choose_teams(sweep, error));
+  int code = sweep->world->rank == 0 ? take_directory(sweep, error) : AMSA_OK;
+  return amsa_team_agree(sweep->world, code, error);
+}

@@ -1,0 +1,110 @@
+/* Before anything runs: whether every point can, and which have work left. */
+#include "run/memory.h"
+#include "run/sweep/sweep.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <math.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Whether FILE.h5 or FILE.h5:/DATASET is one of the sweep's own results. */
+static bool is_own_result(const amsa_sweep *sweep, const char *source) {
+  if (!source) return false;
+  char path[PATH_MAX];
+  const char *dataset = strstr(source, ".h5:/");
+  snprintf(path, sizeof path, "%.*s", dataset ? (int)(dataset - source) + 3 : PATH_MAX - 1, source);
+  struct stat folder, own;
+  return amsa_sweep_point_named(strrchr(path, '/') + 1) >= 0 && !stat(dirname(path), &folder) &&
+         !stat(sweep->directory, &own) && folder.st_dev == own.st_dev &&
+         folder.st_ino == own.st_ino;
+}
+
+/* Sets the status if the result needs no more work. */
+static int look_at_result(amsa_run *run, const char *path, int *status, amsa_error *error) {
+  amsa_result result;
+  bool ending_changed = false;
+  int code = amsa_result_open(&result, &run->world, path, error);
+  if (!code) code = amsa_job_fingerprint(run, error);
+  if (!code && amsa_job_compare(run, &result, path, &ending_changed, error)) {
+    code = error->code;
+    char *remedy = strstr(error->message, "; "); /* the one for a single run */
+    if (remedy) *remedy = '\0';
+    amsa_fail(error, code, "%s; choose another --dir, or begin the sweep anew by --force",
+              error->message);
+  }
+  if (!code && !ending_changed && result.header.status < AMSA_STOPPED)
+    *status = (int)result.header.status;
+  amsa_result_close(&result);
+  return code;
+}
+
+static int look_at_point(amsa_sweep *sweep, int point, amsa_run *run, double *bytes,
+                         amsa_error *error) {
+  const amsa_settings *settings = &run->job.settings;
+  AMSA_TRY(amsa_job_open(run, amsa_run_input(run), error));
+  sweep->status[point] = AMSA_POINT_PENDING;
+  sweep->seconds = settings->stop.seconds;
+  if (!sweep->directory) return AMSA_OK;
+  if (is_own_result(sweep, settings->start.policy) || is_own_result(sweep, settings->start.file))
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "start: it is a result of this sweep, which may replace it; copy it first");
+  if (!sweep->replace && access(settings->output.file, F_OK) == 0)
+    AMSA_TRY(look_at_result(run, settings->output.file, &sweep->status[point], error));
+  amsa_share share = amsa_share_of(settings, 1, 0);
+  *bytes = amsa_memory_for_trials(settings, &share);
+  return AMSA_OK;
+}
+
+/* Each rank looks at a block of points, so the failure that is agreed on is the first point's. */
+static int look_at_points(amsa_sweep *sweep, amsa_error *error) {
+  const amsa_team *world = sweep->world;
+  int points = sweep->grid.points, code = AMSA_OK;
+  int end = (int)amsa_block_start(points, world->size, world->rank + 1);
+  struct {
+    double bytes;
+    int point;
+  } largest = {-1, 0};
+  for (int i = (int)amsa_block_start(points, world->size, world->rank); i < end && !code; i++) {
+    amsa_run *run = NULL;
+    double bytes = 0;
+    code = amsa_sweep_point_run(sweep, i, MPI_COMM_SELF, &run, error);
+    if (!code) code = look_at_point(sweep, i, run, &bytes, error);
+    if (code) amsa_sweep_blame(sweep, i, error);
+    amsa_run_destroy(run);
+    if (sweep->status[i] == AMSA_POINT_PENDING && bytes > largest.bytes)
+      largest.bytes = bytes, largest.point = i;
+  }
+  AMSA_TRY(amsa_team_agree(world, code, error));
+  MPI_Allreduce(MPI_IN_PLACE, sweep->status, points, MPI_INT, MPI_MAX, world->comm);
+  MPI_Allreduce(MPI_IN_PLACE, &largest, 1, MPI_DOUBLE_INT, MPI_MAXLOC, world->comm);
+  MPI_Bcast(&sweep->seconds, 1, MPI_DOUBLE, 0, world->comm);
+  sweep->largest = largest.point;
+  return AMSA_OK;
+}
+
+static int open_grid(amsa_sweep *sweep, const amsa_input *given, amsa_error *error) {
+  AMSA_TRY(amsa_grid_open(&sweep->grid, given, error));
+  if (amsa_config_has(given->overrides, "output.file"))
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "command line: output.file: --dir decides where a sweep's results go");
+  sweep->status = AMSA_NEW(&sweep->arena, int, sweep->grid.points);
+  sweep->tasks = AMSA_NEW(&sweep->arena, int, sweep->grid.points);
+  return amsa_arena_check(&sweep->arena, error);
+}
+
+int amsa_sweep_open(amsa_sweep *sweep, const amsa_input *given, amsa_error *error) {
+  sweep->created = amsa_clock();
+  AMSA_TRY(amsa_team_agree(sweep->world, open_grid(sweep, given, error), error));
+  AMSA_TRY(look_at_points(sweep, error));
+  if (amsa_grid_sweeps(&sweep->grid, "stop.seconds")) sweep->seconds = NAN;
+  for (int i = 0; i < sweep->grid.points; i++)
+    if (sweep->status[i] == AMSA_POINT_PENDING) sweep->tasks[sweep->pending++] = i;
+  return AMSA_OK;
+}
+
+void amsa_sweep_close(amsa_sweep *sweep) {
+  amsa_csv_close(&sweep->table, AMSA_FAILED, &(amsa_error){0});
+  amsa_grid_close(&sweep->grid);
+  amsa_arena_release(&sweep->arena);
+}
