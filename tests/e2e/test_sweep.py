@@ -165,9 +165,9 @@ def test_sections_and_paths_are_swept_and_columns_joined():
     )
     sir, aiyagari, two = sweep("study/games.yaml")
     assert sir["game"] == "{name: sir, horizon: 6}"
-    prevalence = read("out/point-0000.h5")["solution/aggregates"][0, :, 0]
-    assert float(sir["prevalence_mean"]) == pytest.approx(prevalence.mean(), rel=1e-14)
-    assert float(sir["prevalence_final"]) == prevalence[-1]
+    infected = read("out/point-0000.h5")["solution/aggregates"][0, :, 0]
+    assert float(sir["infected_mean"]) == pytest.approx(infected.mean(), rel=1e-14)
+    assert float(sir["infected_final"]) == infected[-1]
     assert float(aiyagari["K"]) == read("out/point-0001.h5")["solution/aggregates"][0, 0]
     assert sir["K"] == two["K"] == ""
 
