@@ -52,7 +52,7 @@ def random_couplings(random, chain, possible, transition):
 
 
 class RandomGame:
-    """A game file, and the same game for dense_mfg. Fifteen seeds meet every criterion and chain."""
+    """A game file, and the same game for dense_mfg. 15 seeds meet every criterion and chain."""
 
     def __init__(self, seed, random, folder):
         criterion, chain = CRITERIA[seed % 3], CHAINS[seed % 5]
