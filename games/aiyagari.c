@@ -4,15 +4,17 @@
  *   r = alpha K^(alpha - 1) - depreciation        w = (1 - alpha) K^alpha
  *   reward = log c,  c = w z + (1 + r) a - a'
  *
- * Whether c is positive depends on K, so overspending cannot be illegal. It pays c - penalty: at
- * the defaults that is more than the assets gained are worth, yet of the order of the values. */
+ * Whether c is positive depends on K, so overspending cannot be illegal. With y the higher income
+ * it pays log y + c / y - penalty: more than the assets gained are worth, yet of the order of the
+ * values. */
 #include "common.h"
 
 typedef struct parameters {
   int64_t assets;
   double max_assets, persistence, alpha, depreciation, penalty;
   amsa_reals income;
-  double spacing; /* of the asset levels */
+  double spacing;     /* of the asset levels */
+  double unit, worst; /* y, and the reward for consuming nothing */
 } parameters;
 
 static const amsa_option options[] = {
@@ -27,11 +29,19 @@ static const amsa_option options[] = {
     {"alpha", AMSA_REAL, offsetof(parameters, alpha), "0.33", "(0,1)", "Capital's share of output"},
     {"depreciation", AMSA_REAL, offsetof(parameters, depreciation), "0.05", "[0,1]",
      "Share of capital lost in a step"},
-    {"penalty", AMSA_REAL, offsetof(parameters, penalty), "20", "(0,inf)",
-     "Cost of consuming nothing or less"},
+    {"penalty", AMSA_REAL, offsetof(parameters, penalty), NULL, "(0,inf)",
+     "Cost of consuming nothing or less; 20, or more where low income is harder to bear"},
     {0}};
 
 static const double least_assets = 1e-10;
+
+/* What a spell of low income costs a household without assets, but at least 20. */
+static double default_penalty(const parameters *game, const amsa_game_info *info) {
+  double discount = info->criterion == AMSA_DISCOUNTED ? info->discount : 1;
+  double spell = 1 / fmax(1 - discount * game->persistence, 1e-3);
+  return fmax(20,
+              spell * fabs(amsa_log(game->income.values[1]) - amsa_log(game->income.values[0])));
+}
 
 /* The state is income * assets + level. */
 static int setup(void *data, amsa_game_info *info, amsa_error *error) {
@@ -39,6 +49,9 @@ static int setup(void *data, amsa_game_info *info, amsa_error *error) {
   if (check_length("game.income", game->income, 2, "the low and the high income", error))
     return error->code;
   game->spacing = (game->max_assets - least_assets) / (double)(game->assets - 1);
+  game->unit = fmax(game->income.values[0], game->income.values[1]);
+  game->worst =
+      amsa_log(game->unit) - (isnan(game->penalty) ? default_penalty(game, info) : game->penalty);
   info->states = 2 * game->assets;
   info->grid[0] = 2;
   info->grid[1] = game->assets;
@@ -65,12 +78,12 @@ static int aggregate(const void *data, int64_t state, int population, int action
 /* The reward of every next level, for a household with this much to spend. */
 static void utilities(const parameters *game, double cash, double *out) {
   int levels = (int)game->assets, affordable = 0;
-  double spacing = game->spacing, worst = -game->penalty;
+  double spacing = game->spacing, worst = game->worst, slope = 1 / game->unit;
   for (int a = 0; a < levels; a++) out[a] = cash - (least_assets + spacing * a);
   while (affordable < levels && out[affordable] > 0) affordable++;
   amsa_log_array(affordable, out, 0, out);
   for (int a = 0; a < affordable; a++) out[a] = out[a] > worst ? out[a] : worst;
-  for (int a = affordable; a < levels; a++) out[a] += worst;
+  for (int a = affordable; a < levels; a++) out[a] = worst + slope * out[a];
 }
 
 static void reward(const void *data, const amsa_field *field, int64_t first, int count,

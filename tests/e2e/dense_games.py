@@ -255,7 +255,9 @@ def aiyagari(assets, max_assets, income, persistence, alpha, depreciation, penal
     def model(t, joint):
         capital = np.tile(levels, 2) @ mass(joint).ravel()
         c = consumption(capital, levels, income, alpha, depreciation).reshape(-1, assets)
+        c = c / max(income)
         reward = np.where(c > 0, np.log(np.maximum(c, np.exp(-penalty))), c - penalty)
+        reward = reward + np.log(max(income))
         return reward, p.reshape(2 * assets, assets, 2 * assets)
 
     return Game(2 * assets, assets, model)
