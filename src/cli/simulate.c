@@ -60,7 +60,13 @@ static void print_table(const amsa_simulation_job *job) {
          settings->episodes > 1 ? "; means with 95% confidence intervals" : "");
   print_measures(job, -1);
   for (int p = 0; populations > 1 && p < populations; p++) {
-    printf("population %d:\n", p);
+    const amsa_game_instance *game = job->model.game;
+    char name[256] = "";
+    if (game->calls.label &&
+        game->calls.label(game->data, AMSA_AXIS_POPULATION, p, name, sizeof name))
+      printf("population %d, %s:\n", p, name);
+    else
+      printf("population %d:\n", p);
     print_measures(job, p);
   }
   if (job->output) printf("Saved in %s\n", job->output);

@@ -87,21 +87,31 @@ static void form_crowd(amsa_players *players) {
                                 .aggregates = players->aggregates};
 }
 
-void amsa_players_choose(amsa_players *players, int64_t step) {
+/* A pass of its own, so that the draws of successive players overlap in the processor. */
+static void draw_actions(const amsa_players *players, int32_t *action) {
   const amsa_limit *limit = players->limit;
   const amsa_model *model = limit->model;
-  int64_t layer = step < model->layers ? step : model->layers - 1, actions = model->actions;
+  int64_t layer = players->step < model->layers ? players->step : model->layers - 1;
+  int64_t actions = model->actions, first = layer * model->table;
+  amsa_random_fill(players->action_stream, (uint64_t)players->step, 0, players->all,
+                   players->words);
+  for (int64_t i = 0; i < players->all; i++) {
+    const double *sums = i == players->deviator ? limit->response : limit->choice;
+    action[i] =
+        (int32_t)draw(actions, sums + first + players->node[i] * actions, players->words[i]);
+  }
+}
+
+void amsa_players_choose(amsa_players *players, int64_t step) {
+  int32_t *action = players->members; /* free until the players move */
   dissolve_groups(players);
   players->step = step;
-  amsa_random_fill(players->action_stream, (uint64_t)step, 0, players->all, players->words);
+  draw_actions(players, action);
   for (int64_t i = 0; i < players->all; i++) {
     uint32_t node = players->node[i];
-    const double *sums = i == players->deviator ? limit->response : limit->choice;
-    int action =
-        (int)draw(actions, sums + layer * model->table + node * actions, players->words[i]);
-    int32_t *at = &players->group_at[amsa_limit_row(players->limit, node, action)];
+    int32_t *at = &players->group_at[amsa_limit_row(players->limit, node, action[i])];
     if (!*at) {
-      players->group[players->groups++] = (amsa_group){.node = node, .action = action};
+      players->group[players->groups++] = (amsa_group){.node = node, .action = action[i]};
       *at = (int32_t)players->groups;
     }
     players->group_of[i] = *at - 1;
