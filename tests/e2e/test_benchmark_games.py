@@ -9,7 +9,7 @@ import dense_mfg
 import h5py
 import numpy as np
 import pytest
-from support import DATA, amsa, evaluate, read, refusal, solve
+from support import DATA, amsa, assert_reproducible, evaluate, read, refusal, solve
 
 MFGLIB = json.loads((DATA / "mfglib_values.json").read_text())["cases"]
 MFGLIB_OTHER = json.loads((DATA / "mfglib_other_values.json").read_text())["cases"]
@@ -222,6 +222,60 @@ def test_conformance_with_other_parameters(name):
     )
 
 
+SAMPLERS = [["sampler.name=states", "sampler.draws=30"], ["sampler.agents=20000"]]
+
+
+def short_run(name):
+    """Steps so small that sampling noise hardly matters."""
+    given = OTHER[name] | (dict(n=5) if name == "random_linear" else {})
+    steps = dict(policy=0.005, value=0.5, mean_field=0.5, estimate=1)
+    return [
+        *settings(name=name, **given, criterion="finite", horizon=4),
+        *(f"steps.{level}.initial={step}" for level, step in steps.items()),
+        "output.metrics_every=100",
+    ]
+
+
+@pytest.mark.parametrize("name", OTHER)
+def test_every_sampler_follows_the_exact_iteration(name, tmp_path):
+    def change(*sampler):
+        result = solve(tmp_path / "result.h5", *short_run(name), *sampler, "stop.iterations=30")
+        return np.diff(result["history/exploitability"][0, [0, -1]]).item()
+
+    exact = change("sampler.name=exact")
+    assert abs(exact) > 1e-4
+    assert [change(*sampler) for sampler in SAMPLERS] == pytest.approx([exact] * 2, rel=0.2)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", OTHER)
+@pytest.mark.parametrize("sampler", [["sampler.name=exact"], *SAMPLERS], ids=lambda s: s[0])
+def test_every_game_has_the_same_bits_on_any_ranks(name, sampler, tmp_path):
+    assert_reproducible(tmp_path, *short_run(name), *sampler, iterations=6, ranks=(3,))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "labels"),
+    [
+        ("grid_crowd", [7, 10], dict(action=["stay", "x+1", "x-1", "y+1", "y-1"])),
+        ("crowd_motion", [3, 13], dict(action=["x+1", "x-1", "y+1", "y-1", "stay"])),
+        ("crowd_modelling_2d", [13, 13], dict(action=["y-1", "x-1", "stay", "x+1", "y+1"])),
+        ("predator_prey", [6, 6], dict(action=["stay", "x+1", "y+1", "y-1", "x-1"])),
+        ("building_evacuation", [3, 3, 4], dict(action=["x+1", "x-1", "y-1", "y+1", "down", "up"])),
+        ("linear_quadratic", [], dict(state=range(-17, 18), action=[-1, 0, 1])),
+        ("aiyagari", [2, 19], dict(action=np.linspace(1e-10, 9, 19), aggregate=["K"])),
+        ("sir", [], dict(population=["low risk", "high risk"], action=[0, 1 / 3, 2 / 3])),
+        ("susceptible_infected", [], dict(state=["healthy", "infected"])),
+    ],
+)
+def test_results_carry_labels_and_the_grid(name, shape, labels, tmp_path):
+    result = solve(tmp_path / "result.h5", *short_run(name), "stop.iterations=1")
+    assert list(result.get("@state_shape", [])) == shape
+    for axis, expected in labels.items():
+        found = [x.decode() if isinstance(x, bytes) else x for x in result[f"solution/{axis}"]]
+        assert found == pytest.approx(list(expected))
+
+
 MAP = ["..#.....#", "..#.###.#", "....#...#", "###.#.#.#", "....#.#.#"]
 
 
@@ -281,6 +335,36 @@ def test_bad_maps(text, words, cause, tmp_path):
 )
 def test_bad_parameters_are_named(name, given):
     assert f"game.{next(iter(given))}" in refusal("evaluate", *settings(name=name, **given))
+
+
+def test_sir_reaches_the_equilibrium_of_numpys_mirror_descent(tmp_path):
+    defaults = dict(levels=5, transmission=0.3, recovery=0.1, waning=0, infected=0.01)
+    game = dense_games.sir(**defaults, high_risk=0.2, illness=[1, 5], effort=0.5, care=0.2)
+    result = solve(tmp_path / "result.h5", "game.name=sir", "stop.tolerance=1e-3")
+    scored = dense_mfg.score(game, result["solution/policy"][0])
+    assert result["metrics/exploitability"][0] == close_to(scored.exploitability)
+    infected = scored.density[:, :, 1] @ [0.8, 0.2]
+    np.testing.assert_allclose(result["solution/aggregates"][0, :, 0], infected, atol=1e-12)
+    other = dense_mfg.score(game, next(islice(dense_mfg.mirror_descent(game, 200, 30), 60, None)))
+    assert other.exploitability < 1e-2
+    np.testing.assert_allclose(scored.density, other.density, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "given", [{}, dict(income=[0.01, 1]), dict(persistence=0.99), dict(income=[0.05, 0.1])]
+)
+def test_aiyagaris_default_penalty_deters_overspending(given):
+    """The best return must be that of a household which cannot overspend."""
+    income, kept = given.get("income", [0.1, 1]), given.get("persistence", 0.9)
+    found, levels = (
+        evaluate(*settings(name="aiyagari", assets=40, **given)),
+        np.linspace(1e-10, 20, 40),
+    )
+    c = dense_games.consumption(levels.mean(), levels, income)
+    reward, value = np.log(c, out=np.full(c.shape, -np.inf), where=c > 0), np.zeros((2, 40))
+    for _ in range(800):
+        value = (reward + 0.96 * (kept * value + (1 - kept) * value[::-1])[:, None]).max(-1)
+    assert found["return"] + found["exploitability"] == pytest.approx(value.mean(), abs=1e-8)
 
 
 def aiyagari_capital(discount):
