@@ -94,7 +94,8 @@ def assert_reproducible(folder, *words, iterations, ranks=(2, 3, 5)):
         assert_same_bits(whole, solve(folder / "spread.h5", *words, total, ranks=count))
     pause = f"stop.iterations={iterations // 2 + 1}"
     solve(folder / "paused.h5", *words, pause, ranks=ranks[0])
-    assert_same_bits(whole, resume(folder / "paused.h5", total, ranks=ranks[-1]))
+    plugins = [word for word in words if ".plugin=" in word]
+    assert_same_bits(whole, resume(folder / "paused.h5", total, *plugins, ranks=ranks[-1]))
     return whole
 
 
@@ -104,3 +105,10 @@ def write_game(path, attributes=None, **datasets):
         for name, values in datasets.items():
             file[name] = values
     return path
+
+
+def build_plugin(source, folder):
+    library = folder / f"lib{source.stem}.so"
+    flags = ["-shared", "-fPIC", "-O1", "-ffp-contract=off", f"-I{ROOT / 'include'}"]
+    subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", library, "-lm"], check=True)
+    return library
