@@ -7,17 +7,20 @@
 #include <inttypes.h>
 #include <math.h>
 
-extern const amsa_system_kind amsa_nested_system;
+extern const amsa_system_kind amsa_zero_sum_system, amsa_robust_q_system, amsa_tdc_system,
+    amsa_nested_system;
 
-const amsa_system_kind *const amsa_built_in_systems[] = {&amsa_mfg_system, &amsa_nested_system,
-                                                         NULL};
+const amsa_system_kind *const amsa_built_in_systems[] = {
+    &amsa_mfg_system, &amsa_zero_sum_system, &amsa_robust_q_system,
+    &amsa_tdc_system, &amsa_nested_system,   NULL};
 
 static const char *const kind_names[] = {"mfg", "mdp", "zero_sum"};
 static const char *const sampler_names[] = {"agents", "states", "exact"};
 static const char *const method_names[] = {"auto", "amsa", "msa", "omd", "fictitious_play"};
 
 const amsa_system_kind *amsa_default_system(const amsa_game_info *info) {
-  (void)info;
+  if (info->kind == AMSA_ZERO_SUM) return &amsa_zero_sum_system;
+  if (info->kind == AMSA_MDP) return info->features ? &amsa_tdc_system : &amsa_robust_q_system;
   return &amsa_mfg_system;
 }
 

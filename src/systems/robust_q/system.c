@@ -1,0 +1,203 @@
+/* The robust_q system's settings, memory, start and solution. */
+#include "systems/robust_q/robust_q.h"
+
+#include "model/policy.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+  double radius;
+} settings;
+
+static const amsa_option options[] = {
+    {"radius", AMSA_REAL, offsetof(settings, radius), "0.1", "[0,1e6]",
+     "Chi-square distance by which nature may change each transition row; 0 is plain Q-learning"},
+    {0}};
+
+static double radius_of(const amsa_problem *problem) {
+  return ((const settings *)problem->options)->radius;
+}
+
+static int functions_of(const amsa_problem *problem) { return radius_of(problem) > 0 ? 3 : 1; }
+
+static int describe(amsa_problem *problem, amsa_error *error) {
+  static const char *const levels[] = {"q", "eta", "moments", NULL};
+  static const char *const metrics[] = {"q_error", NULL};
+  return amsa_tabular_describe(problem, levels, metrics, error);
+}
+
+static double bytes(const amsa_problem *problem, int ranks) {
+  const amsa_game_info *info = &problem->game->info;
+  return (17.0 * info->actions + 2) * sizeof(double) * amsa_tabular_states(problem, ranks) +
+         amsa_sampler_bytes(&problem->sampling, info, functions_of(problem), ranks);
+}
+
+/* ---- A trial ---- */
+
+static void restore(amsa_trial *trial) {
+  amsa_robust_q *self = trial->self;
+  amsa_range rewards = self->base.rewards;
+  double least = rewards.least / (1 - self->base.discount),
+         most = rewards.most / (1 - self->base.discount);
+  self->values = (amsa_range){least, most};
+  self->highest_eta = most + (self->radius > 0 ? (most - least) / (2 * sqrt(self->radius)) : 0);
+  self->per_unit = self->highest_eta > least ? 1 / (self->highest_eta - least) : 1;
+  /* What the user starts from may lie outside, and the sampler relies on the bounds. */
+  for (int i = 0; i < trial->engine.levels && trial->engine.level[i].theta; i++)
+    amsa_robust_q_operators.project(self, i, trial->engine.level[i].theta);
+}
+
+static int start(amsa_trial *trial, amsa_error *error) {
+  (void)error;
+  amsa_robust_q *self = trial->self;
+  restore(trial);
+  amsa_sampler_start(&self->base.sampler, true);
+  return AMSA_OK;
+}
+
+/* Robust value iteration, which `auto` runs when it has the model. */
+static bool iterate_values(amsa_trial *trial) {
+  amsa_robust_q *self = trial->self;
+  if (self->settled) return true;
+  double *q = trial->engine.level[AMSA_ROBUST_Q].theta;
+  amsa_model_freeze(self->base.model, &amsa_no_crowd, NULL);
+  amsa_robust_q_values(self, q);
+  memcpy(self->change, self->value, (size_t)self->base.model->space.nodes * sizeof(double));
+  amsa_robust_q_bellman(self, q);
+  amsa_robust_q_values(self, q);
+  for (int64_t i = 0; i < self->base.model->space.nodes; i++)
+    self->change[i] = self->value[i] - self->change[i];
+  self->settled = amsa_tabular_settle(self->base.model, amsa_tabular_unit(&self->base),
+                                      self->change, self->value);
+  if (self->settled) amsa_robust_q_bellman(self, q);
+  amsa_robust_q_operators.project(self, AMSA_ROBUST_Q, q);
+  return true;
+}
+
+/* Actions that tie for the largest Q share the probability. */
+static void act_greedily(amsa_robust_q *self) {
+  const amsa_model *model = self->base.model;
+  amsa_robust_q_values(self, self->q);
+  for (int64_t node = 0; node < model->space.local_states; node++) {
+    int64_t at = amsa_table_at(node, model->actions);
+    double *policy = self->policy + at, ties = 0;
+    for (int64_t a = 0; a < model->actions; a++) {
+      bool best = self->q[at + a * AMSA_LANES] == self->value[node];
+      ties += policy[a * AMSA_LANES] = best && amsa_model_legal(model, node, (int)a);
+    }
+    for (int64_t a = 0; a < model->actions; a++) policy[a * AMSA_LANES] /= ties;
+  }
+}
+
+/* The residual bounds the distance to the true Q. */
+static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
+  amsa_robust_q *self = trial->self;
+  const amsa_model *model = self->base.model;
+  if (amsa_tabular_can_score(trial, budget, result) && amsa_tabular_spend(trial, budget, result)) {
+    double *residual = self->change;
+    amsa_robust_q_values(self, self->q);
+    amsa_robust_q_bellman(self, residual);
+    for (int64_t i = 0; i < model->table; i++) residual[i] -= self->q[i];
+    amsa_range range = amsa_table_range(model, residual);
+    result->metric[0] = fmax(fabs(range.most), fabs(range.least)) / (1 - self->base.discount);
+  }
+  for (int64_t i = 0; model->barred && i < model->table; i++) self->q[i] += model->barred[i];
+}
+
+static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
+  amsa_robust_q *self = trial->self;
+  const amsa_level *q = &trial->engine.level[AMSA_ROBUST_Q];
+  memcpy(self->q, q->point, (size_t)q->size * sizeof(double));
+  act_greedily(self);
+  measure(trial, budget, result);
+}
+
+/* Sets self->q to the robust Q of self->policy. Returns false if that did not converge. */
+static bool evaluate_policy(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
+  amsa_robust_q *self = trial->self;
+  const amsa_model *model = self->base.model;
+  double unit = amsa_tabular_unit(&self->base);
+  memset(self->value, 0, (size_t)model->space.nodes * sizeof(double));
+  for (bool settled = false; amsa_tabular_spend(trial, budget, result);) {
+    amsa_robust_q_bellman(self, self->q);
+    if (settled) return true;
+    for (int64_t first = 0; first < model->space.nodes; first += AMSA_LANES) {
+      double mean[AMSA_LANES];
+      int64_t at = first * model->actions;
+      amsa_tile_average(model->actions, self->policy + at, self->q + at, mean);
+      for (int l = 0; l < AMSA_LANES; l++) {
+        self->change[first + l] = mean[l] - self->value[first + l];
+        self->value[first + l] = mean[l];
+      }
+    }
+    settled = amsa_tabular_settle(model, unit, self->change, self->value);
+  }
+  return false;
+}
+
+static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *result, amsa_error *error) {
+  amsa_robust_q *self = trial->self;
+  AMSA_TRY(amsa_policy_check(self->base.model, self->policy, error));
+  if (amsa_tabular_can_score(trial, budget, result) && evaluate_policy(trial, budget, result))
+    measure(trial, budget, result);
+  else
+    for (int64_t i = 0; i < self->base.model->table; i++) self->q[i] = NAN;
+  return AMSA_OK;
+}
+
+static void allocate_duals(amsa_trial *trial) {
+  const amsa_model *model = trial->model;
+  amsa_array moments = amsa_array_widen(amsa_array_tiled("moments", NULL, &model->space, 2),
+                                        "action", model->actions);
+  moments.axis[0] = "moment";
+  amsa_tabular_level(trial, AMSA_ROBUST_ETA, amsa_model_tables(model, "eta", NULL), model->table);
+  amsa_tabular_level(trial, AMSA_ROBUST_MOMENTS, moments, 2 * model->table);
+}
+
+static int build(amsa_trial *trial, amsa_error *error) {
+  const amsa_model *model = trial->model;
+  amsa_arena *arena = &trial->arena;
+  amsa_robust_q *self = trial->self = AMSA_NEW(arena, amsa_robust_q, 1);
+  AMSA_TRY(amsa_arena_check(arena, error));
+  int64_t table = model->table;
+  self->radius = radius_of(trial->problem);
+  amsa_tabular_level(trial, AMSA_ROBUST_Q, amsa_model_tables(model, "q", NULL), table);
+  if (trial->calls->iterate)
+    amsa_arrays_add(&trial->state, arena,
+                    amsa_array_plain("settled", AMSA_INT64, &self->settled, NULL, 1));
+  else
+    allocate_duals(trial);
+  self->q = amsa_tabular_solution(trial, amsa_model_tables(model, "q", NULL), table);
+  self->policy = amsa_tabular_solution(trial, amsa_model_tables(model, "policy", NULL), table);
+  self->change = AMSA_NEW(arena, double, table);
+  self->value = AMSA_NEW(arena, double, model->space.nodes);
+  amsa_robust_q_open_rows(self, model->actions, arena);
+  if (trial->sampling.kind != AMSA_AGENTS) return AMSA_OK;
+  self->uniform = AMSA_NEW(arena, double, table);
+  self->visits = AMSA_NEW(arena, double, table);
+  amsa_arrays_add(&trial->state, arena, amsa_model_tables(model, "visits", self->visits));
+  AMSA_TRY(amsa_arena_check(arena, error));
+  amsa_policy_uniform(model, self->uniform);
+  return AMSA_OK;
+}
+
+static int open_trial(amsa_trial *trial, amsa_error *error) {
+  static const amsa_trial_calls learning = {start, NULL, restore, score, evaluate, NULL};
+  static const amsa_trial_calls planning = {start, NULL, restore, score, evaluate, iterate_values};
+  trial->calls = amsa_tabular_may_plan(trial->problem) ? &planning : &learning;
+  if (trial->calls->iterate) trial->method = "value_iteration";
+  return amsa_tabular_connect(trial, build(trial, error), &amsa_robust_q_operators,
+                              functions_of(trial->problem), error);
+}
+
+const amsa_system_kind amsa_robust_q_system = {
+    .name = "robust_q",
+    .summary = "Q-learning that is robust to a chi-square ball around each transition",
+    .options = options,
+    .options_size = sizeof(settings),
+    .game_kinds = 1U << AMSA_MDP,
+    .samplers = AMSA_ALL_SAMPLERS,
+    .describe = describe,
+    .bytes = bytes,
+    .open = open_trial};

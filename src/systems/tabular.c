@@ -1,0 +1,128 @@
+#include "systems/tabular.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+
+const amsa_crowd amsa_no_crowd = {0};
+
+int amsa_tabular_describe(amsa_problem *problem, const char *const *levels,
+                          const char *const *metrics, amsa_error *error) {
+  if (problem->game->info.criterion != AMSA_DISCOUNTED)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.criterion: the system %s solves discounted games only; set "
+                     "game.criterion=discounted%s",
+                     problem->system->name,
+                     problem->game->info.kind == AMSA_MDP ? ", or system.name=mfg" : "");
+  amsa_outline *outline = &problem->outline;
+  for (outline->levels = 0; *levels; levels++)
+    snprintf(outline->level[outline->levels++], AMSA_NAME_SIZE, "%s", *levels);
+  for (outline->metrics = 0; *metrics; metrics++)
+    snprintf(outline->metric[outline->metrics++], AMSA_NAME_SIZE, "%s", *metrics);
+  return AMSA_OK;
+}
+
+bool amsa_tabular_may_plan(const amsa_problem *problem) {
+  bool given = amsa_schedule_is_given(&problem->estimate);
+  for (int i = 0; i < problem->outline.levels; i++)
+    given |= amsa_schedule_is_given(&problem->steps[i]);
+  return problem->method == AMSA_AUTO && problem->sampling.kind == AMSA_EXACT && !given;
+}
+
+double amsa_tabular_states(const amsa_problem *problem, int ranks) {
+  double blocks = problem->sampling.kind == AMSA_AGENTS ? 1 : ranks;
+  return ceil((double)problem->game->info.states / AMSA_LANES / blocks) * AMSA_LANES;
+}
+
+void amsa_tabular_level(amsa_trial *trial, int level, amsa_array shape, int64_t size) {
+  amsa_level *it = &trial->engine.level[level];
+  it->size = size;
+  if (trial->calls->iterate)
+    it->point = it->theta = AMSA_NEW(&trial->arena, double, size);
+  else
+    amsa_level_allocate(it, &trial->arena, size);
+  it->parts = 1;
+  it->part[0] = shape;
+  it->part[0].data = it->theta;
+}
+
+double *amsa_tabular_solution(amsa_trial *trial, amsa_array shape, int64_t size) {
+  shape.data = AMSA_NEW(&trial->arena, double, size);
+  amsa_arrays_add(&trial->solution, &trial->arena, shape);
+  return shape.data;
+}
+
+static amsa_range range_of(const amsa_space *space, int width, const double *barred,
+                           const double *x) {
+  double top[2] = {-INFINITY, -INFINITY}; /* of -x and of x */
+  for (int64_t tile = 0; tile < space->tiles; tile++) {
+    int lanes = amsa_tile_lanes(space, tile);
+    for (int64_t row = tile * width; row < (tile + 1) * width; row++)
+      for (int64_t at = row * AMSA_LANES; at < row * AMSA_LANES + lanes; at++) {
+        double legal = barred ? barred[at] : 0, down = legal - x[at], up = legal + x[at];
+        top[0] = down > top[0] ? down : top[0];
+        top[1] = up > top[1] ? up : top[1];
+      }
+  }
+  amsa_team_max(space->team, 2, top);
+  return (amsa_range){0 - top[0], top[1]};
+}
+
+amsa_range amsa_vector_range(const amsa_model *model, const double *vector) {
+  return range_of(&model->space, 1, NULL, vector);
+}
+
+amsa_range amsa_table_range(const amsa_model *model, const double *table) {
+  return range_of(&model->space, model->actions, model->barred, table);
+}
+
+int amsa_tabular_connect(amsa_trial *trial, int code, const amsa_operators *operators,
+                         int functions, amsa_error *error) {
+  amsa_model *model = trial->model;
+  double *reward = AMSA_NEW(&trial->arena, double, model->table);
+  AMSA_TRY(
+      amsa_team_agree(trial->team, code ? code : amsa_arena_check(&trial->arena, error), error));
+  amsa_model_rewards(model, &amsa_no_crowd, reward);
+  amsa_tabular *base = trial->engine.system = trial->self;
+  *base = (amsa_tabular){.model = model,
+                         .discount = model->info->discount,
+                         .reward = reward,
+                         .rewards = amsa_table_range(model, reward)};
+  /* Squares of values must stay far from overflow and underflow. */
+  double unit = amsa_tabular_unit(base);
+  if (unit > 1e50 || (unit > 0 && unit < 1e-50))
+    return amsa_fail(
+        error, AMSA_BAD_INPUT,
+        "game: its largest reward has the size %g; rescale the rewards to between 1e-50 and 1e50",
+        unit);
+  trial->engine.operators = operators;
+  trial->engine.team = model->space.team;
+  return amsa_sampler_open(&base->sampler, &trial->sampling, model, trial->team, functions,
+                           &trial->arena, &trial->state, error);
+}
+
+bool amsa_tabular_can_score(amsa_trial *trial, const amsa_budget *budget, amsa_score *score) {
+  if (trial->model->simulator) score->missing = "the game is only a simulator";
+  if (trial->model->simulator || budget->passes == 0) return false;
+  amsa_model_freeze(trial->model, &amsa_no_crowd, NULL);
+  return true;
+}
+
+bool amsa_tabular_spend(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+  if (amsa_budget_spend(budget, trial->team)) return true;
+  score->missing = "an inner solve did not converge within its passes over the model";
+  return false;
+}
+
+bool amsa_tabular_settle(const amsa_model *model, double unit, const double *change,
+                         double *value) {
+  const amsa_space *space = &model->space;
+  amsa_range moved = amsa_vector_range(model, change);
+  double size = fmax(unit, amsa_space_largest(space, space->nodes, value));
+  if (moved.most - moved.least > 64 * DBL_EPSILON * size) return false;
+  double discount = model->info->discount;
+  double rest = discount / (1 - discount) * (moved.least + moved.most) / 2;
+  for (int64_t node = 0; node < space->nodes; node++) value[node] += rest;
+  amsa_space_clear_padding(space, 1, value);
+  return true;
+}

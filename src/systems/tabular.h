@@ -1,0 +1,79 @@
+/* What the systems for discounted games without a mean field share. */
+#ifndef AMSA_SYSTEMS_TABULAR_H
+#define AMSA_SYSTEMS_TABULAR_H
+
+#include "systems/system.h"
+
+enum { AMSA_ALL_SAMPLERS = 1U << AMSA_AGENTS | 1U << AMSA_STATES | 1U << AMSA_EXACT };
+
+/* These games see no population. */
+extern const amsa_crowd amsa_no_crowd;
+
+/* Checks that the game is discounted, and fills the outline from two lists that end with NULL. */
+int amsa_tabular_describe(amsa_problem *problem, const char *const *levels,
+                          const char *const *metrics, amsa_error *error);
+
+/* Whether `auto` may solve from the model, by a method that is not the engine's. */
+bool amsa_tabular_may_plan(const amsa_problem *problem);
+
+/* The states that each of `ranks` ranks holds, padding included. */
+double amsa_tabular_states(const amsa_problem *problem, int ranks);
+
+/* Allocates a level as one array of this shape, whose data is ignored. For a trial whose `calls`
+ * have their own `iterate`, that is theta alone. */
+void amsa_tabular_level(amsa_trial *trial, int level, amsa_array shape, int64_t size);
+
+/* Allocates an array of the solution, and returns its data. */
+double *amsa_tabular_solution(amsa_trial *trial, amsa_array shape, int64_t size);
+
+typedef struct amsa_range {
+  double least, most;
+} amsa_range;
+
+/* What each of these systems holds. */
+typedef struct amsa_tabular {
+  amsa_model *model;
+  amsa_sampler sampler;
+  double discount;
+  double *reward;
+  amsa_range rewards;
+} amsa_tabular;
+
+/* Collective, with failures agreed. Ends a system's `open`, given the code of its local part; the
+ * amsa_tabular that begins trial->self is filled in. */
+int amsa_tabular_connect(amsa_trial *trial, int code, const amsa_operators *operators,
+                         int functions, amsa_error *error);
+
+/* The size of the largest reward. */
+static inline double amsa_tabular_unit(const amsa_tabular *base) {
+  return base->rewards.most > -base->rewards.least ? base->rewards.most : -base->rewards.least;
+}
+
+/* Collective. Over the states of a vector, or over the legal rows of a table. */
+amsa_range amsa_vector_range(const amsa_model *model, const double *vector);
+amsa_range amsa_table_range(const amsa_model *model, const double *table);
+
+/* How often agents jump to a uniform state. The roots do not depend on it, and it keeps absorbing
+ * states from taking all the samples. */
+static inline double amsa_tabular_restart(double discount) {
+  return discount < 0.9 ? 1 - discount : 0.1;
+}
+
+/* g(t), by which the default steps have fallen: 1 for `hold` iterations, and then hold / t. */
+static inline double amsa_tabular_decay(int64_t iteration, double hold) {
+  return (double)iteration < hold ? 1 : hold / (double)iteration;
+}
+
+/* Whether metrics are wanted and the game has the model for them, which is then ready for exact
+ * backups. If it has none, the score says so. */
+bool amsa_tabular_can_score(amsa_trial *trial, const amsa_budget *budget, amsa_score *score);
+
+/* Collective. amsa_budget_spend, which also tells the score why its metrics are missing. */
+bool amsa_tabular_spend(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
+
+/* Collective. For value iteration, after a pass took V to `value` and left the difference in
+ * `change`. Once the differences agree to rounding, for rewards up to `unit` in size, adds what all
+ * later passes would (MacQueen, 1966) and returns true. */
+bool amsa_tabular_settle(const amsa_model *model, double unit, const double *change, double *value);
+
+#endif
