@@ -33,7 +33,7 @@ AMSA_API int amsa_status_code(amsa_status status);
 
 /* ---- Setting up ---- */
 
-/* Both are collective, between MPI_Init and MPI_Finalize. stop.seconds counts from the first. */
+/* Both are collective, between MPI_Init and MPI_Finalize. */
 AMSA_API int amsa_run_create(amsa_run **run, MPI_Comm comm, amsa_error *error);
 AMSA_API void amsa_run_destroy(amsa_run *run);
 
@@ -51,7 +51,7 @@ AMSA_API void amsa_run_use_system(amsa_run *run, const struct amsa_system *syste
 typedef struct amsa_progress {
   size_t size;
   int64_t iteration, iterations; /* done, and stop.iterations */
-  double seconds;                /* since the run was created */
+  double seconds;                /* since this solve or resume began */
   double rate;                   /* iterations a second */
   double seconds_left;           /* until the iterations or the time run out */
   const char *metric;            /* stop.metric; NULL if the system has no metrics */
@@ -82,7 +82,8 @@ typedef enum amsa_output_mode {
   AMSA_UNSAVED     /* write no file */
 } amsa_output_mode;
 
-/* Either may be called again, with changed settings; that discards the outcome before. */
+/* Either may be called again, with changed settings; that discards the outcome before.
+ * stop.seconds counts from each call. */
 AMSA_API int amsa_run_solve(amsa_run *run, amsa_output_mode mode, amsa_error *error);
 /* Goes on with a result's own settings, overridden by those given. */
 AMSA_API int amsa_run_resume(amsa_run *run, const char *path, amsa_error *error);

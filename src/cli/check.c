@@ -45,7 +45,7 @@ static void print_report(const char *resolved, const amsa_game_info *info,
     printf("# The game has %" PRId64
            " states and %d actions, and passed the conformance test on %" PRId64 " states.\n",
            info->states, amsa_game_width(info), tested->states);
-  printf("# Memory: about %.3g %s a rank on %d rank%s.\n", bytes < 1e9 ? bytes / 1e6 : bytes / 1e9,
+  printf("# Memory: about %.4g %s a rank on %d rank%s.\n", bytes < 1e9 ? bytes / 1e6 : bytes / 1e9,
          bytes < 1e9 ? "MB" : "GB", ranks, ranks == 1 ? "" : "s");
 }
 

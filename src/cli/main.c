@@ -42,8 +42,8 @@ static void print_usage(const amsa_command *command) {
   printf("usage: amsa %s %s\n\n%s\n", command->name, command->usage, command->summary);
   for (int i = 0; i < AMSA_MAX_FLAGS && command->flags[i].name; i++) {
     const amsa_flag *flag = &command->flags[i];
-    printf("%s  %s %s\n      %s\n", i ? "" : "\n", flag->name, flag->value ? flag->value : "",
-           flag->help);
+    printf("%s  %s%s%s\n      %s\n", i ? "" : "\n", flag->name, flag->value ? " " : "",
+           flag->value ? flag->value : "", flag->help);
   }
   if (strstr(command->usage, "KEY=VALUE"))
     puts(command->options ? "\nKeys:" : "\n`amsa options` lists the keys.");

@@ -2,6 +2,7 @@
 
 #include "base/interval.h"
 #include "cli/progress.h"
+#include "systems/mfg/mfg.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -10,6 +11,7 @@
 
 /* A run is far from its solution if more than this share of the first metric is left. */
 #define FAR_SHARE 0.05
+#define FAR_IF_EXACT 0.01 /* with no noise to blame, and no tolerance met */
 /* A first metric that starts below this, relative to the largest metric, is rounding error. */
 #define NEGLIGIBLE 1e-11
 
@@ -22,6 +24,14 @@ static const char *short_path(const char *path) {
                                                                            : path;
 }
 
+/* After `before`, a word as a shell would need it. */
+static void print_word(const char *before, const char *word) {
+  const char *quote = strpbrk(word, " \t\"'\\$&;|<>()*?[]{}#~`!") ? "'" : "";
+  printf("%s%s", before, quote);
+  for (; *word; word++) printf(*word == '\'' ? "'\\'%c" : "%c", *word);
+  fputs(quote, stdout);
+}
+
 static void print_headline(const amsa_run *run) {
   const amsa_job *job = &run->job;
   const amsa_sampling *sampling = &job->settings.problem.sampling;
@@ -32,9 +42,8 @@ static void print_headline(const amsa_run *run) {
     puts("; there was nothing left to do");
     return;
   }
-  if (job->resumed_from) printf(", %" PRId64 " of them", job->iteration - job->resumed_from);
-  printf(" in %s (%s, ", amsa_duration(amsa_clock() - run->created, duration),
-         amsa_job_method(job));
+  if (job->resumed_from) printf(", resumed from %" PRId64 ",", job->resumed_from);
+  printf(" in %s (%s, ", amsa_duration(amsa_clock() - job->began, duration), amsa_job_method(job));
   if (sampling->kind == AMSA_AGENTS)
     printf("%" PRId64 " agent%s", sampling->agents, plural(sampling->agents));
   else
@@ -100,49 +109,87 @@ static bool has_steps(const amsa_problem *problem) {
   return given;
 }
 
-static void print_remedies(const amsa_job *job, const char *path) {
+/* A result's plugin is loaded only if the command names it. */
+static void print_resume(const amsa_settings *settings, const char *path) {
+  print_word("amsa resume ", path);
+  if (settings->source.plugin) print_word(" game.plugin=", short_path(settings->source.plugin));
+  if (settings->system.plugin) print_word(" system.plugin=", short_path(settings->system.plugin));
+}
+
+static void advise_on_sampling(const amsa_job *job) {
   const amsa_problem *problem = &job->settings.problem;
-  bool diverged = job->status == AMSA_DIVERGED, sampled = problem->sampling.kind != AMSA_EXACT;
   double coverage = job->verdicts[0].coverage;
-  puts("What to try:");
-  if (!diverged)
-    printf("  - more iterations: amsa resume %s stop.iterations=%" PRId64 "\n", path,
-           job->iteration < 1000 ? 10000 : 10 * job->iteration);
-  if (has_steps(problem)) puts("  - smaller steps, or leave out `steps` so that amsa chooses them");
-  if (!has_steps(problem) && diverged)
+  if (problem->sampling.kind == AMSA_EXACT) return;
+  printf("  - more sampler.%s, for less noise",
+         problem->sampling.kind == AMSA_AGENTS ? "agents" : "draws");
+  if (coverage < 0.5)
+    printf("; the last iteration met %.2g%% of the states and actions", 100 * coverage);
+  putchar('\n');
+  if (amsa_problem_has_exact(problem)) puts("  - sampler.name=exact, which has no noise");
+}
+
+static void advise_on_entropy(const amsa_problem *problem) {
+  if (problem->system != &amsa_mfg_system || problem->method == AMSA_OMD ||
+      problem->method == AMSA_FICTITIOUS_PLAY)
+    return;
+  puts(((const amsa_mfg_options *)problem->options)->entropy > 0
+           ? "  - less system.entropy: it shifts the equilibrium, which the exploitability shows"
+           : "  - a little system.entropy: it calms oscillation, but shifts the equilibrium");
+}
+
+static void advise_on_steps(const amsa_job *job) {
+  const amsa_problem *problem = &job->settings.problem;
+  bool diverged = job->status == AMSA_DIVERGED;
+  if (has_steps(problem))
+    printf("  - %s steps, or leave out `steps` so that amsa chooses them\n",
+           diverged ? "smaller" : "other");
+  else if (diverged)
     printf("  - a smaller steps.%s.initial than /history/step shows\n", problem->outline.level[0]);
-  if (problem->method != AMSA_AUTO && !sampled) puts("  - method=auto, which may accelerate");
-  if (problem->sampling.kind == AMSA_AGENTS && !diverged) {
-    fputs("  - more sampler.agents, for less noise", stdout);
-    if (coverage < 0.5)
-      printf("; the last iteration met %.2g%% of the states and actions", 100 * coverage);
-    putchar('\n');
+  if (problem->method != AMSA_AUTO && problem->sampling.kind == AMSA_EXACT)
+    puts("  - method=auto, which may accelerate");
+}
+
+static void print_remedies(const amsa_job *job, const char *path) {
+  const amsa_settings *settings = &job->settings;
+  puts("What to try:");
+  if (job->status == AMSA_CONVERGED) {
+    printf("  - a smaller stop.tolerance: it bounds the %s itself, not a share of it\n",
+           settings->stop.metric);
+    return;
   }
-  if (problem->sampling.kind == AMSA_STATES) puts("  - more sampler.draws, for less noise");
-  if (sampled && amsa_problem_has_exact(problem))
-    puts("  - sampler.name=exact, which has no noise");
-  if (strcmp(problem->system->name, "mfg") == 0)
-    puts("  - more system.entropy: it calms oscillation, but shifts the equilibrium");
+  if (job->status == AMSA_DIVERGED) {
+    advise_on_steps(job);
+    return;
+  }
+  fputs("  - more iterations: ", stdout);
+  print_resume(settings, path);
+  printf(" stop.iterations=%" PRId64 "\n", job->iteration < 1000 ? 10000 : 10 * job->iteration);
+  advise_on_steps(job);
+  advise_on_sampling(job);
+  advise_on_entropy(&settings->problem);
 }
 
 static void print_advice(const amsa_job *job, double share, const char *path) {
   const amsa_settings *settings = &job->settings;
-  bool far = share > FAR_SHARE && job->status != AMSA_CONVERGED;
   if (job->status == AMSA_STOPPED) {
-    printf("Go on with: amsa resume %s", path);
-    if (settings->source.plugin) printf(" game.plugin=%s", short_path(settings->source.plugin));
-    if (settings->system.plugin) printf(" system.plugin=%s", short_path(settings->system.plugin));
+    fputs("Go on with: ", stdout);
+    print_resume(settings, path);
     putchar('\n');
     return;
   }
+  bool strict = settings->problem.sampling.kind == AMSA_EXACT && job->status != AMSA_CONVERGED;
+  bool far = share > (strict ? FAR_IF_EXACT : FAR_SHARE);
   if (job->status == AMSA_DIVERGED)
     puts("The iterate would not stay finite; the result keeps the last one that was.");
   else if (far)
     printf("This is far from %s.\n",
            settings->game.info.kind == AMSA_MDP ? "the solution" : "equilibrium");
-  if (job->status == AMSA_UNCONVERGED)
-    printf("The %s did not reach stop.tolerance, %g.\n", settings->stop.metric,
-           settings->stop.tolerance);
+  if (job->status == AMSA_UNCONVERGED) {
+    bool tested = moments_of(job, settings->stop_metric).count > 0;
+    printf("The %s %s stop.tolerance, %g.\n", settings->stop.metric,
+           tested ? "did not reach" : "could not be tested against", settings->stop.tolerance);
+    if (!tested) return;
+  }
   if (far || amsa_status_code(job->status)) print_remedies(job, path);
 }
 

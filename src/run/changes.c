@@ -4,38 +4,6 @@
 
 #include <strings.h>
 
-/* Appends a line "SECTION.NAME=DIGEST" for each file that a table of options names. */
-static int list_files(const char *section, const amsa_option *options, const void *data,
-                      const char **list, amsa_arena *arena, amsa_error *error) {
-  for (; options && options->name; options++) {
-    if (options->type != AMSA_PATH) continue;
-    const char *path = *(const char *const *)((const char *)data + options->offset);
-    const char *key = amsa_arena_print(arena, "%s%s=", section, options->name);
-    if (!path || !key || (*list && strstr(*list, key))) continue;
-    char digest[AMSA_DIGEST_SIZE];
-    AMSA_TRY(amsa_fingerprint(path, digest, error));
-    *list = amsa_arena_print(arena, "%s%s%s%s", *list ? *list : "", *list ? "\n" : "", key, digest);
-  }
-  return amsa_arena_check(arena, error);
-}
-
-static int list_all_files(amsa_job *job, amsa_error *error) {
-  const amsa_settings *settings = &job->settings;
-  const amsa_problem *problem = &settings->problem;
-  const char **game = &job->game_fingerprint, **system = &job->system_fingerprint;
-  amsa_arena *arena = &job->arena;
-  AMSA_TRY(list_files("game.", amsa_game_source_options, &settings->source, game, arena, error));
-  AMSA_TRY(
-      list_files("game.", settings->game.calls.options, settings->game.data, game, arena, error));
-  AMSA_TRY(list_files("", amsa_system_options, settings, system, arena, error));
-  return list_files("system.", problem->system->options, problem->options, system, arena, error);
-}
-
-int amsa_job_fingerprint(amsa_run *run, amsa_error *error) {
-  int code = run->world.rank == 0 ? list_all_files(&run->job, error) : AMSA_OK;
-  return amsa_team_agree(&run->world, code, error);
-}
-
 /* The digest that a list has for a key, or NULL. */
 static const char *digest_in(const char *list, const char *key) {
   size_t length = strlen(key);
@@ -64,7 +32,7 @@ static int compare_key(comparison *self, const char *key, amsa_error *error) {
     if (strncmp(saved, found, AMSA_DIGEST_SIZE - 1) == 0) return AMSA_OK;
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "%s: %s has changed since %s was made from it; put the original back, or "
-                     "begin a new run from this result with start.file",
+                     "begin a new run from this result with start.policy or start.file",
                      key, after, self->path);
   }
   if ((before && after && strcmp(before, after) == 0) || amsa_key_is_within(key, "output") ||
@@ -74,7 +42,7 @@ static int compare_key(comparison *self, const char *key, amsa_error *error) {
   if (amsa_key_is_within(key, "stop") || amsa_key_is_within(key, "metrics")) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT,
                    "%s: it cannot change on resume (it is %.80s in %s, and %.80s now); begin a new "
-                   "run from this result with start.file or start.policy",
+                   "run from this result with start.policy or start.file",
                    key, before ? before : "not set", self->path, after ? after : "not set");
 }
 

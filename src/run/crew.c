@@ -98,7 +98,9 @@ int amsa_crew_score(amsa_crew *crew, int64_t i, amsa_budget *budget, amsa_error 
   amsa_score *score = &crew->records[i].score;
   if (crew->scored[i] == trial->engine.iteration) return AMSA_OK;
   if (budget) {
+    bool wanted = budget->passes > 0;
     AMSA_TRY(amsa_trial_score(trial, budget, score, error));
+    if (score->missing && !wanted) score->missing = "metrics.exploitability is false";
     budget->interrupted = amsa_team_any(&crew->team, budget->interrupted);
     if (!budget->interrupted) {
       crew->scored[i] = trial->engine.iteration;

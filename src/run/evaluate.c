@@ -5,23 +5,44 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+static bool gives(const amsa_input *input, const char *key) {
+  return amsa_config_has(input->base, key) || amsa_config_has(input->overrides, key);
+}
+
 /* Without a game in the settings, a result that is to be scored brings its own. */
 static int open_job(amsa_run *run, const char *source, amsa_result *result, amsa_input *saved,
                     amsa_error *error) {
   const amsa_input *given = &run->input;
-  static const char *const keys[] = {"game.name", "game.file", "game.plugin", "system.plugin"};
-  bool named = !source;
-  for (int i = 0; i < 4; i++)
-    named |= amsa_config_has(given->base, keys[i]) || amsa_config_has(given->overrides, keys[i]);
-  amsa_error ignored = {0};
-  if (named || amsa_result_open(result, &run->world, source, &ignored))
+  if (!source || gives(given, "game.name") || gives(given, "game.file") ||
+      gives(given, "game.plugin"))
     return amsa_job_open(run, given, error);
+  amsa_error fault = {0};
+  if (amsa_result_open(result, &run->world, source, &fault)) {
+    if (gives(given, "system") || strstr(source, ":/")) return amsa_job_open(run, given, error);
+    return amsa_fail(error, fault.code, "%s (no game is given, so the policy must be a result)",
+                     fault.message);
+  }
   int code = amsa_input_open_saved(saved, result->header.config, source, given, error);
   AMSA_TRY(amsa_team_agree(&run->world, code, error));
   amsa_config_remove(saved->base, "start");
   amsa_config_remove(saved->base, "stop");
   amsa_config_remove(saved->base, "metrics");
-  return amsa_job_open(run, saved, error);
+  AMSA_TRY(amsa_job_open(run, saved, error));
+  AMSA_TRY(amsa_result_verify(result, "/solution/", error));
+  return amsa_job_notice_changed_game(run, result, error);
+}
+
+/* A config may have a warm start. It counts only if no policy is named, and then not silently. */
+static amsa_evaluation heed_start(amsa_evaluation request, struct amsa_start_settings *start,
+                                  amsa_error *error) {
+  if (request.policy || request.player[0] || request.player[1])
+    *start = (struct amsa_start_settings){0};
+  if (start->policy || start->file)
+    amsa_note(error, "this scores start.%s, not the default start",
+              start->file ? "file" : "policy");
+  if (start->policy) request.policy = start->policy; /* as it is, not as a method would adopt it */
+  start->policy = NULL;
+  return request;
 }
 
 /* One trial that never iterates needs no agents and no method's memory. */
@@ -123,10 +144,14 @@ static int evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *e
 int amsa_run_evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *error) {
   amsa_result result = {0};
   amsa_input saved = {0};
-  int code = open_job(run, request->policy, &result, &saved, error);
+  const char *source = request->policy ? request->policy : request->player[!request->player[0]];
+  int code = open_job(run, source, &result, &saved, error);
   amsa_input_close(&saved);
   amsa_result_close(&result);
-  if (!code) code = evaluate(run, request, error);
+  if (!code) {
+    amsa_evaluation heeded = heed_start(*request, &run->job.settings.start, error);
+    code = evaluate(run, &heeded, error);
+  }
   amsa_output_release(&run->job.output);
   return code;
 }

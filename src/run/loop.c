@@ -4,6 +4,7 @@
 #include "run/run.h"
 #include "run/schedule.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #define ROUND_SECONDS 0.05
@@ -11,7 +12,7 @@
 
 /* What the ranks tell each other after a round: of each entry, the largest. */
 typedef struct news {
-  double failed, wish, interrupted, save_due;
+  double failed, wish, interrupted, save_due, report_due;
   double furthest, most_points;         /* of all trials */
   double minus_iteration, minus_points; /* of those under way; -infinity if there are none */
   double value;                         /* their stop metric at their last point */
@@ -27,6 +28,7 @@ typedef struct loop {
   double next_save, next_report;
   double since;
   int64_t first_iteration;
+  bool warned;
 } loop;
 
 static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -61,6 +63,7 @@ static int meet(loop *self, int code, amsa_error *error) {
   all->failed = code != AMSA_OK;
   all->wish = amsa_watch_poll(&self->run->watch);
   all->save_due = amsa_clock() >= self->next_save;
+  all->report_due = amsa_clock() >= self->next_report;
   all->furthest = all->most_points = 0;
   all->minus_iteration = all->minus_points = all->value = -INFINITY;
   for (int64_t i = 0; i < crew->share.count; i++) {
@@ -98,6 +101,8 @@ static int score(loop *self, int64_t i, amsa_error *error) {
   amsa_budget budget = {.passes = self->job->settings.passes,
                         .should_stop = amsa_watch_interrupts,
                         .context = &self->run->watch};
+  /* Many quick scorings never ask for a stop themselves. A team with several trials is one rank. */
+  if (i > 0 && amsa_watch_interrupts(budget.context)) self->news.interrupted = true;
   AMSA_TRY(amsa_crew_score(&self->job->crew, i, self->news.interrupted ? NULL : &budget, error));
   if (budget.interrupted) self->news.interrupted = true;
   return AMSA_OK;
@@ -106,6 +111,17 @@ static int score(loop *self, int64_t i, amsa_error *error) {
 static bool meets_tolerance(const amsa_job *job, const amsa_record *record) {
   int metric = job->settings.stop_metric;
   return metric >= 0 && amsa_job_tolerates(job, record->score.metric[metric]);
+}
+
+/* A user who waits for a tolerance should hear early that it cannot be tested. */
+static void warn_if_untested(loop *self, const amsa_record *record, amsa_error *error) {
+  const amsa_settings *settings = &self->job->settings;
+  if (self->warned || isnan(settings->stop.tolerance) || !record->score.missing ||
+      !isnan(record->score.metric[settings->stop_metric]) || self->job->crew.share.team != 0)
+    return;
+  self->warned = true;
+  amsa_note(error, "stop.tolerance cannot be tested at iteration %" PRId64 ": %s",
+            record->trial->engine.iteration, record->score.missing);
 }
 
 /* A trial whose scoring is interrupted lacks the point, and so comes back to it on resume. */
@@ -121,6 +137,7 @@ static int add_point(loop *self, int64_t iteration, int64_t point, amsa_error *e
     AMSA_TRY(score(self, i, error));
     if (self->news.interrupted) break;
     if (!code) code = amsa_record_add_point(record, error);
+    warn_if_untested(self, record, error);
     if (meets_tolerance(self->job, record)) record->status = AMSA_CONVERGED;
   }
   self->news.score_seconds = amsa_clock() - self->run->watch.scoring_since;
@@ -147,14 +164,15 @@ static void report(loop *self) {
   const amsa_run *run = self->run;
   const amsa_settings *settings = &self->job->settings;
   double now = amsa_clock();
-  if (!run->report || now < self->next_report || !any_under_way(self)) return;
+  if (!self->news.report_due) return;
   self->next_report = now + ROUND_SECONDS / 2;
+  if (!run->report || !any_under_way(self)) return;
   double rate = (double)(current(self) - self->first_iteration) / (now - self->since);
   double left = (double)(settings->stop.iterations - current(self)) / rate;
   amsa_progress progress = {.size = sizeof progress,
                             .iteration = current(self),
                             .iterations = settings->stop.iterations,
-                            .seconds = now - run->created,
+                            .seconds = now - self->job->began,
                             .rate = rate,
                             .seconds_left =
                                 fmax(0, fmin(left, amsa_watch_deadline(&run->watch) - now)),
@@ -248,7 +266,7 @@ int amsa_job_iterate(amsa_run *run, amsa_error *error) {
   loop self = {.run = run, .job = job, .length = 1, .since = amsa_clock()};
   self.next_save = job->unsaved ? INFINITY : self.since + job->settings.output.checkpoint_seconds;
   amsa_watch_open(&run->watch, &run->world, share->ranks < run->world.size,
-                  run->created + job->settings.stop.seconds);
+                  job->began + job->settings.stop.seconds);
   int code = play(&self, error);
   amsa_watch_close(&run->watch);
   return code;

@@ -76,14 +76,14 @@ int amsa_memory_require(const amsa_team *world, double bytes, const char *what, 
       fmin(room_under_limit(RLIMIT_AS, "VmSize:"), room_under_limit(RLIMIT_DATA, "VmData:"));
   if (together > shared)
     code = amsa_fail(error, AMSA_FAILED,
-                     "not enough memory: %s needs about %.3g GB on a node with %d rank%s, and "
-                     "%.3g GB is available; %s",
+                     "not enough memory: %s needs about %.4g GB on a node with %d rank%s, and "
+                     "%.4g GB is available; %s",
                      what, together / 1e9, ranks, ranks == 1 ? "" : "s", fmax(shared, 0) / 1e9,
                      remedy);
   else if (bytes > own)
     code = amsa_fail(error, AMSA_FAILED,
-                     "not enough memory: %s needs about %.3g GB on a rank, and its limit (ulimit "
-                     "-v, -d) leaves %.3g GB; %s",
+                     "not enough memory: %s needs about %.4g GB on a rank, and its limit (ulimit "
+                     "-v, -d) leaves %.4g GB; %s",
                      what, bytes / 1e9, fmax(own, 0) / 1e9, remedy);
   return amsa_team_agree(world, code, error);
 }
@@ -113,9 +113,11 @@ int amsa_memory_check_history(const amsa_team *world, const amsa_crew *crew,
   double points = (double)amsa_schedule_points(every, iteration, settings->stop.iterations);
   double width = crew->share.count ? (double)crew->records[0].width : 0;
   double bytes = points * (2 + (double)crew->share.count * width) * sizeof(double);
+  /* The trials are allocated, but only their touched pages are missing from the room. */
+  double touched = 1024 * read_figure("/proc/self", "status", "RssAnon:", 0);
+  bytes += fmax(0, amsa_memory_for_trials(settings, &crew->share) - touched);
   amsa_error shortage = {0};
-  if (!amsa_memory_require(world, bytes + amsa_memory_for_trials(settings, &crew->share),
-                           "the run with its whole history",
+  if (!amsa_memory_require(world, bytes, "the rest of the run, with its history,",
                            "raise output.metrics_every, or keep less in output.record", &shortage))
     return AMSA_OK;
   if (settings->output.record && isnan(settings->stop.tolerance) && isnan(settings->stop.seconds))

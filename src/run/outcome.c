@@ -68,9 +68,9 @@ void amsa_job_find_baseline(amsa_run *run) {
   job->baseline = NAN;
   /* A user's metric need not be a distance, so a system without a game has none. */
   if (job->crew.share.team != 0 || !settings->problem.game) return;
-  if (!settings->start.policy && !settings->start.file)
-    job->baseline = record->points ? record->rows[0] : NAN;
-  else if (job->status != AMSA_STOPPED && !job->untouched)
+  if (!settings->start.policy && !settings->start.file && record->points)
+    job->baseline = record->rows[0];
+  if (isnan(job->baseline) && !isnan(job->verdicts->metric[0]) && job->status != AMSA_STOPPED)
     job->baseline = score_default_start(run);
 }
 

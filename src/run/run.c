@@ -7,7 +7,6 @@ static int create(amsa_run **run, const amsa_team *world, amsa_error *error) {
   *run = calloc(1, sizeof **run);
   if (!*run) return amsa_fail(error, AMSA_FAILED, "out of memory");
   (*run)->world = *world;
-  (*run)->created = amsa_clock();
   (*run)->job.status = AMSA_RUNNING;
   return amsa_input_open(&(*run)->input, error);
 }
@@ -74,7 +73,9 @@ void amsa_run_on_stop(amsa_run *run, int (*should_stop)(void *context), void *co
 int amsa_job_open(amsa_run *run, const amsa_input *input, amsa_error *error) {
   amsa_job_close(&run->job);
   run->job.began = amsa_clock();
-  return amsa_team_agree(&run->world, amsa_settings_open(&run->job.settings, input, error), error);
+  int code = amsa_settings_open(&run->job.settings, input, error);
+  AMSA_TRY(amsa_team_agree(&run->world, code, error));
+  return amsa_job_check_alike(run, error);
 }
 
 void amsa_job_close(amsa_job *job) {

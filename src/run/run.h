@@ -42,7 +42,6 @@ typedef struct amsa_job {
 struct amsa_run {
   amsa_team world;
   amsa_input input;
-  double created; /* by amsa_clock */
   amsa_watch watch;
   void (*report)(void *context, const amsa_progress *progress);
   void *report_context;
@@ -81,6 +80,12 @@ int amsa_job_claim(amsa_run *run, const char *path, bool *exists, amsa_error *er
 /* Takes the digests of the files that the game and the system read. */
 int amsa_job_fingerprint(amsa_run *run, amsa_error *error);
 
+/* The same, and leaves a note on rank 0 if the game's files are not those of `result`. */
+int amsa_job_notice_changed_game(amsa_run *run, const amsa_result *result, amsa_error *error);
+
+/* Refuses ranks that have different settings or files: they would hang, or solve a blend. */
+int amsa_job_check_alike(amsa_run *run, amsa_error *error);
+
 /* Local. The job as the result file takes it. */
 amsa_result_content amsa_job_content(amsa_job *job);
 
@@ -95,8 +100,8 @@ int amsa_job_compare(amsa_run *run, const amsa_result *result, const char *path,
 /* Gives every rank the verdicts. */
 int amsa_job_conclude(amsa_run *run, amsa_error *error);
 
-/* Sets the baseline on rank 0: the first metric of a run that has no `start` settings, at iteration
- * 0; or NaN. For a run that has them it starts trial 0 anew, so the solution is lost. */
+/* Sets the baseline on rank 0: the first metric at the default start, or NaN. If the history lacks
+ * that, it starts trial 0 anew: only the verdicts may be used afterwards. */
 void amsa_job_find_baseline(amsa_run *run);
 
 /* What `amsa evaluate` was asked. A source is as for amsa_import_array, or NULL. */

@@ -45,18 +45,6 @@ static int open_result(amsa_simulation_job *job, amsa_run *run, amsa_error *erro
   return open_settings(job, run, error);
 }
 
-static int notice_changed_files(const amsa_simulation_job *job, amsa_run *run, amsa_error *error) {
-  AMSA_TRY(amsa_job_fingerprint(run, error));
-  const char *then = job->result.header.game_fingerprint, *now = run->job.game_fingerprint;
-  if (!then || !now || strcmp(then, now) == 0) return AMSA_OK;
-  error->note[0] = 0; /* this matters more than any other */
-  amsa_note(error,
-            "the game's file has changed since %s was made; its policy is played in the game as it "
-            "is now",
-            job->source);
-  return AMSA_OK;
-}
-
 static bool is_replaceable(const char *path) {
   struct stat status;
   if (stat(path, &status) || status.st_size == 0) return true;
@@ -97,7 +85,7 @@ int amsa_simulation_job_prepare(amsa_simulation_job *job, amsa_run *run, amsa_er
   AMSA_TRY(open_result(job, run, error));
   AMSA_TRY(
       amsa_simulation_resolve(&job->settings, &run->job.settings.game.info, job->output, error));
-  AMSA_TRY(notice_changed_files(job, run, error));
+  AMSA_TRY(amsa_job_notice_changed_game(run, &job->result, error));
   if (job->output) AMSA_TRY(claim(run, job->output, error));
   return check_memory(job, run, error);
 }

@@ -1,9 +1,11 @@
 """The command line: help, bad input, check, the progress display and the summary."""
 
 import fcntl
+import json
 import os
 import pty
 import re
+import shlex
 import signal
 import struct
 import subprocess
@@ -22,6 +24,7 @@ from support import (
     evaluate,
     read,
     refusal,
+    resume,
     solve,
     write_game,
 )
@@ -70,6 +73,7 @@ def test_games_lists_each_game_and_its_parameters():
         (["resume", "absent.h5"], "absent.h5"),
         (["evaluate", *GAME, "--policy"], "--policy needs FILE"),
         (["evaluate", *GAME, "--policy1", "a.h5"], "no two players"),
+        (["evaluate", "--policy", "absent.h5"], "absent.h5"),
         (["run"], "game: none is given"),
         (["run", "gmae.name=sir"], "game.name"),
         (["run", "absent.yaml"], "absent.yaml"),
@@ -169,6 +173,55 @@ def test_a_run_far_from_equilibrium_says_so_also_after_a_warm_start(tmp_path):
             assert advice in summary
 
 
+def test_a_loose_tolerance_does_not_pass_for_an_equilibrium():
+    summary = amsa("run", *GAME, "stop.tolerance=10").stdout
+    assert summary.startswith("converged after 0 iterations")
+    assert "far from equilibrium" in summary
+    assert "a smaller stop.tolerance" in summary
+
+
+def test_the_advised_command_works_as_printed(tmp_path):
+    summary = amsa("run", *SAMPLED, "stop.seconds=0", "output.file=it's a.h5", status=75).stdout
+    words = shlex.split(summary.split("Go on with: amsa ")[1])
+    amsa(*words, "stop.seconds=auto", "stop.iterations=5")
+    assert read(tmp_path / "it's a.h5")["@iteration"] == 5
+
+
+@pytest.mark.parametrize(
+    "words",
+    [[], ["method=omd"], ["method=fictitious_play"], ["sampler.agents=64", "trials=2"]],
+    ids=["auto", "omd", "fictitious_play", "agents"],
+)
+def test_every_method_begins_at_the_policy_of_a_warm_start(tmp_path, words):
+    policy = np.random.default_rng(0).dirichlet(np.ones(3), size=6)
+    with h5py.File(tmp_path / "p.h5", "w") as file:
+        file["mine"] = policy
+    start = [*GAME, *words, "start.policy=p.h5:/mine"]
+    result = solve(tmp_path / "a.h5", *start, "stop.iterations=0")
+    for trial in result["solution/policy"]:
+        np.testing.assert_allclose(trial, policy, rtol=1e-12)
+    whole = solve(tmp_path / "whole.h5", *start, "stop.iterations=9")
+    (tmp_path / "p.h5").unlink()
+    assert_same_bits(whole, resume(tmp_path / "a.h5", "stop.iterations=9"))
+
+
+def test_the_budget_of_passes_leaves_metrics_out_and_the_iterates_alone(tmp_path):
+    words = ["game.name=grid_crowd", "game.width=24", "game.height=24", "stop.iterations=3"]
+    whole = solve(tmp_path / "whole.h5", *words)
+    done = amsa("run", *words, "metrics.passes=2", "stop.tolerance=1e9", status=3)
+    assert done.stderr.count("stop.tolerance cannot be tested at iteration 0") == 1
+    assert "raise metrics.passes" in done.stdout
+    assert np.isnan(read(tmp_path / "result.h5")["metrics/exploitability"]).all()
+
+    done = amsa("run", *words, "metrics.exploitability=false", "--force")
+    assert "metrics.exploitability is false" in done.stdout
+    assert np.isnan(read(tmp_path / "result.h5")["history/exploitability"]).all()
+    assert "% of the uniform" in amsa("resume", "result.h5", "metrics.exploitability=true").stdout
+    scored = read(tmp_path / "result.h5")
+    for name in ("solution/policy", "solution/mean_field", "metrics/exploitability"):
+        np.testing.assert_array_equal(scored[name], whole[name])
+
+
 def test_a_good_warm_start_is_not_called_far(tmp_path):
     solve(tmp_path / "good.h5", *GAME, "stop.tolerance=1e-6")
     assert "far" not in amsa("run", *GAME, "start.policy=good.h5", "stop.iterations=0").stdout
@@ -206,6 +259,18 @@ def test_evaluate_scores_a_result_a_trial_and_a_dataset(tmp_path):
     assert "no earlier evaluation" in refusal("evaluate", *GAME, "--output", "a.h5")
     assert "evaluation" in refusal("resume", "e.h5")
     assert "shape" in refusal("evaluate", RING, "--policy", "a.h5")
+
+
+def test_evaluate_tells_of_a_warm_start_and_of_a_changed_game(tmp_path):
+    (tmp_path / "g.h5").write_bytes((DATA / "mfg_random.h5").read_bytes())
+    result = solve(tmp_path / "a.h5", "game.file=g.h5", "stop.iterations=3")
+    done = amsa("evaluate", "game.file=g.h5", "start.policy=a.h5", "--json")
+    assert "this scores start.policy" in done.stderr
+    assert json.loads(done.stdout)["return"] == pytest.approx(result["metrics/return"][0], rel=1e-9)
+    assert amsa("evaluate", "--policy", "a.h5").stderr == ""
+    with h5py.File(tmp_path / "g.h5", "r+") as file:
+        file["reward"][0, 0] += 1
+    assert "has changed" in amsa("evaluate", "--policy", "a.h5").stderr
 
 
 LONG = ["run", *SAMPLED, "stop.iterations=1e12"]

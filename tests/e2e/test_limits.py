@@ -3,11 +3,13 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 
+import numpy as np
 import pytest
-from launching import FOREVER, build_awkward_game
-from support import DATA, ENVIRONMENT, amsa, command, read, refusal
+from launching import FOREVER, background, build_awkward_game, wait_until
+from support import DATA, ENVIRONMENT, PROGRAM, amsa, command, read, refusal, write_game
 
 GAME = ["game.name=random_mfg", "game.states=6", "game.actions=3"]
 
@@ -116,3 +118,33 @@ def test_an_error_on_one_rank_ends_all_with_one_message(tmp_path, plugin, words,
     assert cause in message
     for path in tmp_path.iterdir():
         assert read(path)["@status"] == "running"
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "game.h5"])
+def test_ranks_that_see_different_inputs_are_refused(tmp_path, name):
+    """As with copies on the nodes' own disks, of which one is stale."""
+    for node in ("a", "b"):
+        (tmp_path / node).mkdir()
+        stale = node == "b"
+        seed = int(stale and name == "config.yaml")
+        (tmp_path / node / "config.yaml").write_text(f"{{game: {{file: game.h5}}, seed: {seed}}}")
+        reward = np.full((2, 2), int(stale and name == "game.h5"))
+        tables = {"transition": np.full((2, 2, 2), 0.5), "reward": reward}
+        write_game(tmp_path / node / "game.h5", {"discount": 0.9}, **tables)
+    second = [":", "-n", 1, PROGRAM, "run", "b/config.yaml"]
+    message = refusal("run", "a/config.yaml", *second, ranks=2, timeout=60)
+    assert "differ between ranks 0 and 2" in message
+    assert message.startswith("amsa: error: " + ("game" if name == "game.h5" else "settings"))
+
+
+def test_a_second_run_on_one_output_is_refused_and_the_first_goes_on(tmp_path):
+    path = tmp_path / "result.h5"
+    words = ["run", *GAME, "sampler.agents=8", FOREVER, "output.checkpoint_seconds=0"]
+    with background(*words) as first:
+        wait_until(path.exists)
+        for second in ([*words, "--force"], [*words, "--continue"], ["resume", path]):
+            assert "another run" in refusal(*second, timeout=60)
+        first.send_signal(signal.SIGUSR1)
+        assert first.wait(60) == 75
+    assert list(tmp_path.iterdir()) == [path]
+    amsa("resume", path, f"stop.iterations={read(path)['@iteration'] + 1}")

@@ -105,3 +105,14 @@ def test_a_signal_to_one_rank_cuts_the_others_scoring_short(path, plugin, words)
         os.kill(rank_process(process, 2), signal.SIGUSR1)
         assert process.wait(120) == 75
     assert read(path)["@status"] == "stopped"
+
+
+def test_a_stop_does_not_wait_for_the_scoring_of_many_trials(path, plugin):
+    """Each scoring is too short to ask for a stop, and all together take many seconds."""
+    words = [plugin, "game.criterion=finite", "game.horizon=1", "game.states=8", "game.pause=0.02"]
+    words += ["sampler.agents=4", "trials=100", "stop.iterations=0"]
+    amsa("run", *words, f"output.file={path}", "stop.seconds=0", status=75)
+    scored = np.isfinite(read(path)["history/exploitability"][:, 0])
+    assert scored[0] and not scored[-1]
+    whole = solve(path.with_name("whole.h5"), *words, "game.pause=0")
+    assert_same_bits(whole, resume(path, plugin, "stop.seconds=auto"))
