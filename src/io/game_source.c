@@ -39,6 +39,7 @@ static int find_built_in(const char *name, amsa_game *calls, amsa_error *error) 
 static int open_plugin(amsa_game_source *source, amsa_game *calls, amsa_error *error) {
   AMSA_TRY(amsa_plugin_open(source->plugin, "amsa_plugin_game", calls, sizeof *calls,
                             &source->library, error));
+  amsa_plugin_reclaim(source->library, &calls->step);
   if (!calls->name) calls->name = source->plugin;
   return AMSA_OK;
 }

@@ -26,6 +26,20 @@ static int check_calls(const amsa_game *calls, amsa_error *error) {
   return amsa_fail(error, AMSA_BAD_INPUT, "game %s: its descriptor needs %s", calls->name, missing);
 }
 
+static int check_kind(const amsa_game_instance *game, amsa_error *error) {
+  const amsa_game_info *info = &game->info;
+  unsigned sees = info->reward_sees | info->state_reward_sees | info->transition_sees;
+  const char *fault = NULL;
+  if ((unsigned)info->kind > AMSA_ZERO_SUM || (unsigned)info->criterion > AMSA_FINITE ||
+      (unsigned)info->aggregation > AMSA_WHOLE_DISTRIBUTION)
+    fault = "its kind, criterion or aggregation is none of those in amsa/game.h";
+  else if (info->kind != AMSA_MFG && (sees & (AMSA_SEES_DENSITY | AMSA_SEES_AGGREGATES)))
+    fault = "it sees the population, so its kind must be AMSA_MFG";
+  else if (info->kind != AMSA_ZERO_SUM && info->actions2 > 1)
+    fault = "it has actions2, so its kind must be AMSA_ZERO_SUM";
+  return fault ? amsa_fail(error, AMSA_BAD_INPUT, "game %s: %s", game->calls.name, fault) : AMSA_OK;
+}
+
 static int check_size(const char *what, double size, double least, double most, amsa_error *error) {
   if (size >= least && size <= most) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT, "game: it has %.15g %s; amsa takes from %.15g to %.15g",
@@ -117,6 +131,7 @@ int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
   if (isnan(info->discount) && own_criterion && calls->discount != 0)
     info->discount = calls->discount;
   AMSA_TRY(calls->setup(game->data, info, error));
+  AMSA_TRY(check_kind(game, error));
   AMSA_TRY(resolve_sizes(game, error));
   AMSA_TRY(resolve_criterion(game, error));
   return check_initial(game, error);

@@ -39,7 +39,7 @@ static void mark_rewards(const question *q, const amsa_field *field, double *mar
   const amsa_game_instance *game = q->model->game;
   int64_t first = amsa_node_state(&q->model->space, q->node);
   int width = q->callback == REWARD ? q->model->actions : 1;
-  for (int i = 0; i < q->count * width; i++) q->room[i] = NAN;
+  for (int i = 0; i < q->count * width; i++) q->room[i] = 0;
   (q->callback == REWARD ? game->calls.reward : game->calls.state_reward)(game->data, field, first,
                                                                           q->count, q->room);
   for (int i = 0; i < q->count; i++)

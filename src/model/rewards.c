@@ -46,6 +46,7 @@ static void call_for_actions(amsa_model *model, const amsa_crowd *crowd, int64_t
   int64_t actions = model->actions;
   int lanes = amsa_tile_lanes(&model->space, tile);
   const double *barred = amsa_tile_barred(model, tile), *written = model->rewards->written;
+  memset(model->rewards->written, 0, (size_t)(lanes * actions) * sizeof *written);
   call(model, model->game->calls.reward, crowd, tile * AMSA_LANES, lanes, model->rewards->written);
   for (int64_t a = 0, row = 0; a < actions; a++)
     for (int l = 0; l < AMSA_LANES; l++, row++) {
@@ -85,6 +86,7 @@ void amsa_model_node_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t
   double by_state = 0;
   if (calls->state_reward) call(model, calls->state_reward, crowd, node, 1, &by_state);
   by_state = checked(model, crowd, node, -1, by_state);
+  memset(reward, 0, (size_t)model->actions * sizeof *reward);
   if (calls->reward && !fixed) call(model, calls->reward, crowd, node, 1, reward);
   for (int a = 0; a < model->actions; a++, at += AMSA_LANES) {
     if (model->barred && model->barred[at] != 0)

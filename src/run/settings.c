@@ -46,6 +46,9 @@ static int open_game(amsa_settings *settings, const amsa_input *input, amsa_erro
       {.name = "criterion"}, {.name = "discount"}, {.name = "horizon"}, {0}};
   amsa_game_instance *game = &settings->game;
   AMSA_TRY(find_game(settings, input->game, error));
+  if (!settings->source.file)
+    AMSA_TRY(amsa_descriptor_check_options("game", game->calls.name, game->calls.options,
+                                           game->calls.data_size, error));
   amsa_input_drop_foreign(input, settings->config, "game", game->calls.options, reserved, error);
   void *data = NULL;
   AMSA_TRY(bind_own(settings, "game", game->calls.options, game->calls.data_size, &data, error));
@@ -77,6 +80,8 @@ static int wrap_system(amsa_settings *settings, const amsa_system *own, amsa_err
                : amsa_plugin_open(plugin, "amsa_plugin_system", calls, sizeof *calls,
                                   &settings->system_library, error));
   *kind = amsa_custom_kind(calls);
+  AMSA_TRY(
+      amsa_descriptor_check_options("system", kind->name, calls->options, calls->data_size, error));
   if (name && strcmp(name, kind->name) != 0)
     return REFUSE("system.name: it is not the program's own system, %s", kind->name);
   settings->problem.system = kind;
