@@ -1,0 +1,120 @@
+"""Games as plugins: as models, as simulators, and built wrongly."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import walk
+from support import amsa, assert_same_bits, evaluate, read, refusal, solve
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return f"game.plugin={walk.compile_plugin(tmp_path_factory.mktemp('model') / 'walk.so')}"
+
+
+@pytest.fixture(scope="module")
+def simulator(tmp_path_factory):
+    library = tmp_path_factory.mktemp("simulator") / "walk.so"
+    return f"game.plugin={walk.compile_plugin(library, '-DSIMULATOR')}"
+
+
+@pytest.mark.parametrize("kind", ["mfg", "zero_sum", pytest.param("mdp", marks=pytest.mark.long)])
+def test_dense_csr_csv_and_plugin_are_one_game(tmp_path, model, kind):
+    datasets = walk.arrays(kind)
+    table = walk.write_table(tmp_path / "game.csv", walk.table(datasets))
+    system = ["system.name=mfg"] if kind == "mdp" else []
+    forms = [
+        [f"game.file={walk.write(tmp_path / 'dense.h5', datasets, kind)}"],
+        [f"game.file={walk.write(tmp_path / 'csr.h5', walk.as_csr(datasets), kind)}"],
+        [f"game.file={table}", *walk.CSV_SETTINGS[: 2 if kind == "mfg" else 1]],
+        [model, f"game.kind={kind}"],
+    ]
+    found = [evaluate(*form, *system)["exploitability"] for form in forms]
+    assert found[0] > 0.1
+    np.testing.assert_allclose(found, found[0], rtol=1e-12, atol=0)
+    if kind != "zero_sum":
+        assert found[0] == pytest.approx(walk.exploitability(datasets), rel=1e-9)
+
+
+@pytest.mark.parametrize("sampler", ["agents", "states"])
+def test_a_simulator_converges_and_has_no_exploitability(tmp_path, simulator, sampler):
+    path, datasets = tmp_path / "result.h5", walk.arrays(states=12)
+    words = [simulator, "game.states=12", f"sampler.name={sampler}", "stop.iterations=20000"]
+    words += ["sampler.agents=256"] if sampler == "agents" else []
+    done = amsa("run", *words, f"output.file={path}")
+    result = read(path)
+    assert np.isnan(result["metrics/exploitability"]).all()
+    assert "not available" in done.stdout + done.stderr
+    assert "simulator" in amsa("show", path).stdout
+    left = walk.exploitability(datasets, result["solution/policy"][0])
+    assert left < 0.04 * walk.exploitability(datasets)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("sampler", ["agents", "states"])
+@pytest.mark.parametrize("kind", ["mfg", "mdp", "zero_sum"])
+def test_a_simulator_of_any_kind_learns_what_its_model_gives(
+    tmp_path, model, simulator, kind, sampler
+):
+    game = [f"game.kind={kind}"]
+    words = [simulator, *game, f"sampler.name={sampler}", "stop.iterations=5000"]
+    path = tmp_path / "result.h5"
+    learnt = solve(path, *words)
+    assert_same_bits(learnt, solve(tmp_path / "spread.h5", *words, ranks=2))
+    if kind == "mdp":
+        exact = solve(tmp_path / "exact.h5", model, *game, "stop.tolerance=1e-8")
+        np.testing.assert_allclose(learnt["solution/q"], exact["solution/q"], atol=0.1)
+    else:
+        left = evaluate(model, *game, "--policy", path)["exploitability"]
+        assert left < 0.05 * evaluate(model, *game)["exploitability"]
+
+
+def test_check_passes_a_simulator(simulator):
+    assert "passed the conformance test on 40 states" in amsa("check", simulator).stdout
+
+
+def test_an_invalid_row_on_the_last_rank_is_named(tmp_path, model):
+    words = [model, "game.slip=0.05", f"output.file={tmp_path / 'result.h5'}"]
+    expected = "state 39, action 2: its transition probabilities sum to 1.05, not 1"
+    assert expected in refusal("run", *words, ranks=2)
+    assert expected in refusal("check", *words)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_plugin_has_its_own_options(model):
+    assert "did you mean game.states" in refusal("check", model, "game.stats=5")
+    assert "game.slip: that is too much" in refusal("check", model, "game.slip=2")
+
+
+NEXT_VERSION = "AMSA_GAME(g) = {.size = sizeof(amsa_game), .version = AMSA_INTERFACE + 1};"
+UNLINKED = "void f(void); void g(void) { f(); } AMSA_GAME(g) = {AMSA_GAME_HEADER};"
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        (NEXT_VERSION, "built for interface version 2"),
+        ("int nothing;", "the symbol amsa_plugin_game is missing"),
+        ('AMSA_GAME(g) = {.name = "g"};', "begin it with AMSA_GAME_HEADER"),
+        ('AMSA_GAME(g) = {AMSA_GAME_HEADER, .name = "g"};', "its descriptor needs `setup`"),
+        (UNLINKED, "undefined symbol: f"),
+    ],
+    ids=["version", "symbol", "header", "callback", "unlinked"],
+)
+def test_a_plugin_built_wrongly_is_explained(tmp_path, code, message):
+    source = tmp_path / "game.c"
+    source.write_text(f"#include <amsa/game.h>\n{code}\n")
+    library = walk.compile_plugin(tmp_path / "game.so", source=source)
+    assert message in refusal("check", f"game.plugin={library}")
+
+
+def test_a_source_file_is_no_plugin():
+    source = walk.ROOT / "tests" / "plugins" / "walk.c"
+    assert "cc -shared -fPIC" in refusal("check", f"game.plugin={source}")
+
+
+def test_a_truncated_library_is_refused(tmp_path, model):
+    whole = Path(model.removeprefix("game.plugin=")).read_bytes()
+    (tmp_path / "cut.so").write_bytes(whole[:3000])
+    assert "truncated" in refusal("check", f"game.plugin={tmp_path / 'cut.so'}")
