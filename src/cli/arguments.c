@@ -80,30 +80,32 @@ static bool is_assignment(const char *word) {
   return word[strcspn(word, "=/")] == '=' && access(word, F_OK) != 0;
 }
 
-static int read_settings(const amsa_cli *cli, int first, amsa_input *input, amsa_error *error) {
-  const char *file = NULL;
+static int read_words(const amsa_cli *cli, int first, amsa_input *input, const char **file,
+                      amsa_error *error) {
   for (int i = first; i < cli->count; i++) {
     const char *word = cli->words[i];
     if (is_assignment(word)) {
       AMSA_TRY(amsa_config_assign(input->overrides, word, error));
       continue;
     }
-    if (file || (i > first && access(word, F_OK) != 0))
+    if (*file || (i > first && access(word, F_OK) != 0))
       return amsa_cli_misuse(cli, error, "%s: expected KEY=VALUE; quote a value that has spaces",
                              word);
-    file = word;
+    *file = word;
   }
-  return file ? amsa_config_read_file(input->base, file, error) : AMSA_OK;
+  return AMSA_OK;
 }
 
-int amsa_cli_read_settings(const amsa_cli *cli, int first, amsa_input *input, amsa_error *error) {
-  return amsa_team_agree(cli->world, read_settings(cli, first, input, error), error);
+static int read_settings(const amsa_cli *cli, int first, amsa_run *run, amsa_error *error) {
+  const char *file = NULL;
+  AMSA_TRY(amsa_team_agree(cli->world, read_words(cli, first, &run->input, &file, error), error));
+  return file ? amsa_run_read_file(run, file, error) : AMSA_OK;
 }
 
 int amsa_cli_with_run(const amsa_cli *cli, int first, amsa_cli_action *action, amsa_error *error) {
   amsa_run *run = NULL;
   AMSA_TRY(amsa_run_create(&run, cli->world->comm, error));
-  int status = amsa_cli_read_settings(cli, first, amsa_run_input(run), error);
+  int status = read_settings(cli, first, run, error);
   if (!status) status = action(cli, run, error);
   amsa_run_destroy(run);
   return status;

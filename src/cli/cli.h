@@ -50,10 +50,8 @@ int amsa_cli_integer(const amsa_cli *cli, const char *name, int64_t least, int64
 int amsa_cli_misuse(const amsa_cli *cli, amsa_error *error, const char *format, ...)
     AMSA_PRINTF(3, 4);
 
-/* Collective. Reads [CONFIG.yaml] [KEY=VALUE ...] from words[first] on into an open input. */
-int amsa_cli_read_settings(const amsa_cli *cli, int first, amsa_input *input, amsa_error *error);
-
-/* Collective. Creates a run with those settings, and returns what `action` does with it. */
+/* Collective. Creates a run with the settings [CONFIG.yaml] [KEY=VALUE ...] from words[first] on,
+ * and returns what `action` does with it. */
 typedef int amsa_cli_action(const amsa_cli *cli, amsa_run *run, amsa_error *error);
 int amsa_cli_with_run(const amsa_cli *cli, int first, amsa_cli_action *action, amsa_error *error);
 

@@ -9,16 +9,20 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+enum { AMSA_MAX_CONFIG_BYTES = 64 << 20 };
+
 typedef struct amsa_config amsa_config;
 
 amsa_config *amsa_config_create(void); /* NULL if memory ran out */
 /* Also frees the texts and lists that amsa_config_bind handed out. */
 void amsa_config_destroy(amsa_config *config);
 
-/* Each of these overrides what came before. Relative paths in a file are relative to it; in text,
- * to `directory`; in an assignment (KEY=VALUE), to the working directory. An assignment replaces
- * all that lay below its key. Letter case counts only where two options differ in nothing else. */
-int amsa_config_read_file(amsa_config *config, const char *path, amsa_error *error);
+/* Each of these overrides what came before. Relative paths in a file's `yaml` are relative to it;
+ * in text, to `directory`; in an assignment (KEY=VALUE), to the working directory. An assignment
+ * replaces all that lay below its key. Letter case counts only where two options differ in nothing
+ * else. */
+int amsa_config_read_file(amsa_config *config, const char *yaml, const char *path,
+                          amsa_error *error);
 int amsa_config_read_text(amsa_config *config, const char *yaml, const char *place,
                           const char *directory, amsa_error *error);
 int amsa_config_assign(amsa_config *config, const char *assignment, amsa_error *error);

@@ -107,7 +107,8 @@ static int to_reals(amsa_arena *arena, const amsa_entry *entry, const interval *
                     amsa_reals *reals, amsa_error *error) {
   const amsa_node *list = entry->value;
   if (list->kind == AMSA_SCALAR && strpbrk(list->text, ",; "))
-    return amsa_entry_refuse(entry, error, "write a list in brackets, such as [0.4, 0.6]");
+    return amsa_entry_refuse(entry, error,
+                             "write a list in brackets and not in quotes, such as [0.4, 0.6]");
   bool nested = list->size > 1 && list[1].kind == AMSA_LIST;
   AMSA_EACH_CHILD(item, list) {
     if (item->kind != (nested ? AMSA_LIST : AMSA_SCALAR) || item->size != list[1].size ||

@@ -9,7 +9,6 @@
 
 /* The limits of docs/limits.md. */
 enum {
-  AMSA_MAX_CONFIG_BYTES = 64 << 20,
   AMSA_MAX_CONFIG_VALUES = 4000000,
   AMSA_MAX_CONFIG_DEPTH = 32,
   AMSA_MAX_CONFIG_KEYS = 2000, /* and anchors */

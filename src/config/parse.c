@@ -22,6 +22,7 @@ typedef struct {
   char *pool;           /* for the scalars, since a block for each would take ten times more */
   size_t room;
   int line;
+  bool mixes_tabs; /* with spaces, so that the width of a tab is a guess */
 } builder;
 
 #define REFUSE(tree, ...) amsa_fail((tree)->error, AMSA_BAD_INPUT, __VA_ARGS__)
@@ -159,7 +160,8 @@ static int add_event(builder *tree, const yaml_event_t *event) {
 
 static int syntax_error(builder *tree, const yaml_parser_t *parser, const char *yaml) {
   static const char *const remedies[][2] = {
-      {"mapping values", "check the indentation, and that a space follows each colon above"},
+      {"mapping values", "check the indentation, that a space follows each colon above, and that a "
+                         "# begins any title"},
       {"expected ':'", "write `key: value`, with a space after the colon"},
       {"expected key", "check the indentation"},
       {"',' or ']'", "a comma or a ] is missing"},
@@ -174,6 +176,8 @@ static int syntax_error(builder *tree, const yaml_parser_t *parser, const char *
     if (strstr(parser->problem, remedies[i][0])) remedy = remedies[i][1];
   /* What was left open is found where it began. */
   bool unclosed = parser->context && !strstr(parser->context, "block");
+  if (tree->mixes_tabs && !unclosed) remedy = "indent with spaces alone, not tabs";
+  if (strstr(yaml, "```") && strstr(parser->problem, "any token")) remedy = "remove the ``` lines";
   tree->line = (int)(unclosed ? parser->context_mark : parser->problem_mark).line + 1;
   if (parser->error == YAML_READER_ERROR)
     for (size_t i = 0; i < parser->problem_offset && yaml[i]; i++) tree->line += yaml[i] == '\n';
@@ -203,6 +207,7 @@ int amsa_yaml_parse(amsa_arena *arena, const char *yaml, const amsa_node **root,
   static const amsa_node nothing = {AMSA_SCALAR, 1, 1, 1, "", false};
   builder tree = {.arena = arena, .error = error};
   tree.alias_budget = 4 * (int64_t)strlen(yaml) + 65536;
+  tree.mixes_tabs = strstr(yaml, "\n \t") || (strstr(yaml, "\n\t") && strstr(yaml, "\n "));
   int code = read_events(&tree, with_plain_spaces(&tree.scratch, yaml));
   amsa_arena_release(&tree.scratch);
   *root = tree.count ? tree.nodes : &nothing;

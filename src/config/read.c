@@ -2,13 +2,11 @@
 #include "config/entries.h"
 
 #include "base/error.h"
-#include "base/text.h"
 
 #include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static int add_value(amsa_config *config, amsa_entry entry, amsa_error *error);
 
@@ -140,27 +138,31 @@ int amsa_config_read_text(amsa_config *config, const char *yaml, const char *pla
   return add_mapping(config, root, root.value, error);
 }
 
-int amsa_config_read_file(amsa_config *config, const char *path, amsa_error *error) {
-  amsa_arena scratch = {0};
-  amsa_text text = {0};
-  struct stat status;
+int amsa_config_read_file(amsa_config *config, const char *yaml, const char *path,
+                          amsa_error *error) {
   /* A pipe has no folder of its own. */
-  bool regular =
-      stat(path, &status) == 0 && S_ISREG(status.st_mode) && strncmp(path, "/dev/std", 8) != 0;
-  const char *slash = regular ? strrchr(path, '/') : NULL;
+  bool piped = !strncmp(path, "/dev/std", 8) || !strncmp(path, "/dev/fd/", 8) ||
+               !strncmp(path, "/proc/self/fd/", 14);
+  const char *slash = piped ? NULL : strrchr(path, '/');
   const char *folder =
-      amsa_arena_print(&scratch, "%.*s", slash ? (int)(slash - path) + 1 : 0, path);
-  int code = folder ? amsa_text_read(&scratch, path, AMSA_MAX_CONFIG_BYTES, &text, error)
-                    : amsa_arena_check(&scratch, error);
-  if (!code) code = amsa_config_read_text(config, text.data, path, folder, error);
-  amsa_arena_release(&scratch);
-  return code;
+      amsa_arena_print(&config->arena, "%.*s", slash ? (int)(slash - path) + 1 : 0, path);
+  if (!folder) return amsa_arena_check(&config->arena, error);
+  return amsa_config_read_text(config, yaml, path, folder, error);
 }
 
 /* The key takes the value in place of all that it had. */
 static int replace(amsa_config *config, amsa_entry entry, amsa_error *error) {
   AMSA_TRY(amsa_entry_clear_below(config, entry.key, error));
   return add_value(config, entry, error);
+}
+
+/* A job script saved on Windows leaves a carriage return on each line's last word. */
+static const char *trimmed(amsa_arena *arena, const char *text) {
+  static const char blanks[] = " \t\r\n";
+  text += strspn(text, blanks);
+  size_t length = strlen(text);
+  while (length && strchr(blanks, text[length - 1])) length--;
+  return amsa_arena_print(arena, "%.*s", (int)length, text);
 }
 
 int amsa_config_assign(amsa_config *config, const char *assignment, amsa_error *error) {
@@ -170,7 +172,8 @@ int amsa_config_assign(amsa_config *config, const char *assignment, amsa_error *
   if (!value || value == assignment)
     return amsa_entry_refuse(&entry, error, "'%.200s' is not KEY=VALUE", assignment);
   AMSA_TRY(extend_key(config, &entry, assignment, (size_t)(value - assignment), error));
-  value += 1 + strspn(value + 1, " ");
+  value = trimmed(&config->arena, value + 1);
+  if (!value) return amsa_arena_check(&config->arena, error);
   if (!*value) return amsa_entry_refuse(&entry, error, "no value follows the =");
   /* Anything else is one scalar, so that a path may hold colons or a #. */
   bool structured = strchr("[{\"'", *value);

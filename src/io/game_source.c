@@ -7,6 +7,7 @@
 #include "model/game.h"
 
 #include <string.h>
+#include <strings.h>
 
 enum { MOST_GAMES = 255 };
 
@@ -23,7 +24,7 @@ static int find_built_in(const char *name, amsa_game *calls, amsa_error *error) 
   const char *names[MOST_GAMES + 1] = {0};
   for (int i = 0; i < MOST_GAMES && amsa_built_in_games[i]; i++) {
     names[i] = amsa_built_in_games[i]->name;
-    if (strcmp(names[i], name) != 0) continue;
+    if (strcasecmp(names[i], name) != 0) continue;
     *calls = *amsa_built_in_games[i];
     return AMSA_OK;
   }
@@ -54,7 +55,11 @@ int amsa_game_source_open(amsa_game_source *source, amsa_game *calls, amsa_error
     return amsa_fail(error, AMSA_BAD_INPUT, "game: %s and %s are both set; give only one",
                      source->name ? "game.name" : "game.file",
                      source->plugin ? "game.plugin" : "game.file");
-  if (source->name) return find_built_in(source->name, calls, error);
+  if (source->name) {
+    AMSA_TRY(find_built_in(source->name, calls, error));
+    source->name = calls->name;
+    return AMSA_OK;
+  }
   if (source->plugin) return open_plugin(source, calls, error);
   *calls = amsa_game_file;
   return AMSA_OK;

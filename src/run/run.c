@@ -1,6 +1,8 @@
 /* The handle and its settings. */
 #include "run/run.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 
 static int create(amsa_run **run, const amsa_team *world, amsa_error *error) {
@@ -38,8 +40,26 @@ void amsa_run_destroy(amsa_run *run) {
   free(run);
 }
 
+/* Rank 0 reads for all, since a pipe reaches no other, and an editor may save meanwhile. */
+static int share_text(const amsa_team *world, const char *path, amsa_arena *arena, amsa_text *text,
+                      amsa_error *error) {
+  int code =
+      world->rank ? AMSA_OK : amsa_text_read(arena, path, AMSA_MAX_CONFIG_BYTES, text, error);
+  AMSA_TRY(amsa_team_agree(world, code, error));
+  MPI_Bcast(&text->length, 1, MPI_INT64_T, 0, world->comm);
+  if (world->rank) text->data = AMSA_NEW(arena, char, text->length + 1);
+  AMSA_TRY(amsa_team_agree(world, amsa_arena_check(arena, error), error));
+  MPI_Bcast(text->data, (int)text->length, MPI_CHAR, 0, world->comm);
+  return AMSA_OK;
+}
+
 int amsa_run_read_file(amsa_run *run, const char *path, amsa_error *error) {
-  return amsa_team_agree(&run->world, amsa_config_read_file(run->input.base, path, error), error);
+  amsa_arena arena = {0};
+  amsa_text text = {0};
+  int code = share_text(&run->world, path, &arena, &text, error);
+  if (!code) code = amsa_config_read_file(run->input.base, text.data, path, error);
+  amsa_arena_release(&arena);
+  return amsa_team_agree(&run->world, code, error);
 }
 
 int amsa_run_read_text(amsa_run *run, const char *yaml, amsa_error *error) {

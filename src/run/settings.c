@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #define REFUSE(...) amsa_fail(error, AMSA_BAD_INPUT, __VA_ARGS__)
 
@@ -95,7 +96,7 @@ static int find_system(amsa_settings *settings, const amsa_system *own, amsa_err
   const char *names[32] = {0};
   for (int i = 0; i < 31 && amsa_built_in_systems[i]; i++) {
     names[i] = amsa_built_in_systems[i]->name;
-    if (strcmp(names[i], settings->system.name) == 0)
+    if (strcasecmp(names[i], settings->system.name) == 0)
       settings->problem.system = amsa_built_in_systems[i];
   }
   if (settings->problem.system) return AMSA_OK;
@@ -187,7 +188,10 @@ static int resolve_metrics(amsa_settings *settings, amsa_error *error) {
   if (!settings->stop.metric) settings->stop.metric = names[0];
   settings->stop_metric = -1;
   for (int i = 0; names[i]; i++)
-    if (strcmp(names[i], settings->stop.metric) == 0) settings->stop_metric = i;
+    if (strcmp(names[i], settings->stop.metric) == 0 ||
+        (settings->stop_metric < 0 && strcasecmp(names[i], settings->stop.metric) == 0))
+      settings->stop_metric = i;
+  if (settings->stop_metric >= 0) settings->stop.metric = names[settings->stop_metric];
   if (!settings->stop.metric || settings->stop_metric >= 0) return AMSA_OK;
   if (!names[0]) return REFUSE("stop.metric: the %s system has no metrics", problem->system->name);
   return refuse_name("stop.metric", settings->stop.metric, names, error);
