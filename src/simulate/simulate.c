@@ -8,7 +8,7 @@
 const amsa_option amsa_simulation_options[] = {
     {"players", AMSA_INTEGER, FIELD(players), NULL, "[1,2000000000]", "Players in each population"},
     {"episodes", AMSA_INTEGER, FIELD(episodes), NULL, "[1,1000000000]",
-     "Independent plays of the game; 100, or as few as 10 where those would take long"},
+     "Independent plays of the game; 1000, or as few as 10 where those would take long"},
     {"steps", AMSA_INTEGER, FIELD(steps), NULL, "[1,1000000000]",
      "Steps of an episode in a stationary game; 1000, or until the discount has fallen to 1e-6"},
     {"seed", AMSA_INTEGER, FIELD(seed), "0", "[0,inf)", "Seed of the players' random numbers"},
@@ -19,7 +19,7 @@ const amsa_option amsa_simulation_options[] = {
 const char *const amsa_measure_names[AMSA_MEASURES] = {"return", "distance", "gain"};
 
 static const double most_players = 2e9, most_steps = 1e9;
-static const double default_moves = 1e8, default_trajectory_bytes = 2e8, bytes_of_a_move = 16;
+static const double default_work = 5e7, default_trajectory_bytes = 2e8, bytes_of_a_move = 16;
 
 static int resolve_steps(amsa_simulation_settings *settings, const amsa_game_info *info,
                          amsa_error *error) {
@@ -57,6 +57,15 @@ static int resolve_trajectories(amsa_simulation_settings *settings, double moves
   return AMSA_OK;
 }
 
+/* A step visits the players, the rows that they occupy, and all states if there are aggregates. */
+static int64_t default_episodes(const amsa_simulation_settings *settings,
+                                const amsa_game_info *info) {
+  double players = (double)settings->players * info->populations, rows = amsa_game_rows(info);
+  double step = players + fmin(players, rows) * info->mean_successors;
+  if (info->aggregates) step += info->aggregation == AMSA_BY_ACTION ? rows : rows / info->actions;
+  return (int64_t)fmin(fmax(default_work / step / (double)settings->steps, 10), 1000);
+}
+
 int amsa_simulation_resolve(amsa_simulation_settings *settings, const amsa_game_info *info,
                             bool saved, amsa_error *error) {
   if (settings->players == AMSA_UNSET)
@@ -65,11 +74,9 @@ int amsa_simulation_resolve(amsa_simulation_settings *settings, const amsa_game_
     return amsa_fail(error, AMSA_BAD_INPUT, "players: all %d populations together can have %.0f",
                      info->populations, most_players);
   AMSA_TRY(resolve_steps(settings, info, error));
-  double moves = (double)settings->steps * info->populations;
-  if (settings->episodes == AMSA_UNSET)
-    settings->episodes =
-        (int64_t)fmin(fmax(default_moves / moves / (double)settings->players, 10), 100);
-  return resolve_trajectories(settings, moves * (double)settings->episodes, saved, error);
+  if (settings->episodes == AMSA_UNSET) settings->episodes = default_episodes(settings, info);
+  double moves = (double)settings->episodes * (double)settings->steps * info->populations;
+  return resolve_trajectories(settings, moves, saved, error);
 }
 
 static int64_t first_episode(const amsa_simulation_settings *settings, const amsa_team *team,
