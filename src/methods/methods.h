@@ -10,7 +10,10 @@ typedef struct amsa_method_kind {
   int (*open)(amsa_trial *trial, amsa_error *error);
 } amsa_method_kind;
 
-extern const amsa_method_kind amsa_omd_method, amsa_fictitious_play_method;
+extern const amsa_method_kind amsa_omd_method, amsa_fictitious_play_method, amsa_newton_method;
+
+/* Whether a game is small enough for amsa_newton_method. */
+bool amsa_newton_suits(const amsa_game_info *info);
 
 /* The method that runs a problem whose steps are set, or NULL for the engine. */
 const amsa_method_kind *amsa_method_of(const amsa_problem *problem);

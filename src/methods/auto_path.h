@@ -1,0 +1,44 @@
+/* The sequence of implicit steps that leads to an equilibrium: how long each one is, how closely it
+ * is solved, and when its answer becomes the anchor of the next (docs/auto.md). */
+#ifndef AMSA_METHODS_AUTO_PATH_H
+#define AMSA_METHODS_AUTO_PATH_H
+
+#include "methods/auto_newton.h"
+
+typedef struct amsa_path {
+  amsa_map map;
+  amsa_newton newton;
+
+  /* All doubles, saved as one list. */
+  struct {
+    double unit;     /* the scale of the rewards; 0 before the path has begun */
+    double regret;   /* of the last answer, as in amsa_map_survey */
+    double residual; /* the root mean square of F there */
+    double solved;   /* the longest step solved from the present anchor, or 0 */
+    double ratio;    /* of the step under way to the one before */
+
+    /* Of the step under way. */
+    double first_residual, corrections, shortened;
+  } state;
+} amsa_path;
+
+/* Local. `anchor` has a table for each layer, and belongs to the caller. The rest of what a resume
+ * needs is added to `state`. A failure is left in the arena. */
+void amsa_path_open(amsa_path *path, amsa_model *model, double entropy, double *anchor,
+                    amsa_arrays *state, amsa_arena *arena);
+
+/* Collective. Begins at a policy. A stationary game also needs a guess at its density and values.
+ */
+void amsa_path_begin(amsa_path *path, const double *policy, const double *density,
+                     const double *value);
+
+/* Collective. Makes at most one Newton correction. Returns whether that solved a step, whose policy
+ * is then in map.policy. */
+bool amsa_path_advance(amsa_path *path);
+
+/* How far the last answer is from an equilibrium by the path's own measures, as a pure number. */
+static inline double amsa_path_distance(const amsa_path *path) {
+  return path->state.regret / path->state.unit + path->state.residual;
+}
+
+#endif
