@@ -127,7 +127,7 @@ int amsa_h5_read_some_texts(const amsa_h5_dataset *dataset, int64_t from, int64_
   *texts = AMSA_NEW(arena, const char *, total);
   hid_t type = H5Dget_type(dataset->id);
   int code = amsa_arena_check(elements ? arena : &scratch, error);
-  for (int64_t first = 0; !code && first < total; first += batch) {
+  for (int64_t first = 0; elements && !code && first < total; first += batch) {
     int64_t count = total - first < batch ? total - first : batch;
     code = amsa_h5_read(dataset, type, from + first, count, elements, error);
     for (int64_t i = 0; !code && i < count; i++)

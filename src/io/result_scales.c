@@ -130,7 +130,9 @@ static void attach(amsa_result_file *file, const amsa_sheet *sheet) {
   amsa_writer *writer = &file->writer;
   char axes[AMSA_H5_MAX_AXES * AMSA_PATH_SIZE] = "";
   for (int i = 0; i < sheet->item.axes && !writer->fault; i++) {
-    const amsa_sheet *scale = &scale_of(file, &sheet->item, i)->sheet;
+    const amsa_scale *found = scale_of(file, &sheet->item, i);
+    if (!found) continue;
+    const amsa_sheet *scale = &found->sheet;
     const char *name = strrchr(scale->item.path, '/') + 1;
     snprintf(axes + strlen(axes), sizeof axes - strlen(axes), "%s%s", i ? "," : "", name);
     amsa_writer_check(writer, H5DSattach_scale(sheet->dataset.id, scale->dataset.id, (unsigned)i));

@@ -14,6 +14,7 @@ typedef struct {
   amsa_layout layout;
   amsa_result_file file;
   unsigned char *statuses; /* of all trials, and then whether any solution is estimated */
+  amsa_error missing;      /* its note says why some trial lacks a metric */
   char *buffer;
   amsa_arena arena;
 } saving;
@@ -30,8 +31,9 @@ static int allocate(saving *s, amsa_error *error) {
   return amsa_arena_check(&s->arena, error);
 }
 
-/* Collective. `missing` receives, as its note, why some trial lacks a metric. */
-static void summarise(saving *s, amsa_error *missing) {
+/* Collective. Completes the header from the records of all ranks. */
+static void summarise(saving *s) {
+  amsa_error *missing = &s->missing;
   int64_t trials = s->layout.trials;
   for (int64_t i = 0; i < s->content->count; i++) {
     const amsa_record *record = &s->content->records[i];
@@ -153,8 +155,7 @@ static int save(saving *s, const amsa_output *output, const char *path, amsa_err
   int code = allocate(s, error);
   double bytes = writes && !code ? plan(s) : 0;
   AMSA_TRY(amsa_team_agree(s->world, amsa_arena_check(&s->arena, error), error));
-  amsa_error missing = {0};
-  summarise(s, &missing);
+  summarise(s);
   if (writes) {
     amsa_writer_open(&s->file.writer, output, path ? path : output->path, bytes);
     write_header(&s->file.writer, &s->header);

@@ -9,7 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { CHUNK_BYTES = 1 << 19 }; /* half of HDF5's cache for a dataset */
+/* A chunk is written anew for each rank that has a part in it, so chunks are small. */
+enum { CHUNK_BYTES = 1 << 16 };
 
 /* Chunks are runs in row-major order, nearly equal so that the last one wastes little. */
 static void choose_chunk(size_t element_size, int axes, const int64_t *shape, hsize_t *chunk) {
