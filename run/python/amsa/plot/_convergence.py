@@ -105,9 +105,8 @@ def _draw_curve(
     shown = np.isfinite(mean)
     at, mean, margin = at[shown], mean[shown], margin[shown]
     diverged = int((_values(result, "trials/status") == "diverged").sum())
-    notes = [f"{len(values)} trials"] * (len(values) > 1) + [f"{diverged} diverged"] * (
-        diverged > 0
-    )
+    notes = [f"{len(values)} trials"] if len(values) > 1 else []
+    notes += [f"{diverged} diverged"] if diverged else []
     text = literal(f"{label} ({', '.join(notes)})" if notes else label)
     (line,) = axes.plot(at, mean, label=text, marker="." if len(at) < 12 else None)
     if len(values) == 1:

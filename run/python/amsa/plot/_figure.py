@@ -67,7 +67,7 @@ def _default_labels(results: Sequence[Result]) -> list[str]:
 def _overview(result: xr.DataTree, metric: str | None) -> list[str]:
     arrays = [str(name) for name in result["solution"].data_vars]
     main = [name for name in arrays if name.startswith(("mean_field", "policy"))]
-    return ["convergence"] * bool(metric or default_metric(result)) + (main or arrays[:2])
+    return ["convergence"] * bool(metric or default_metric(result)) + (main or arrays[:5])
 
 
 def _array_panel(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 MOST_INCHES = 14.0  # of a row of panels
 
@@ -19,12 +20,14 @@ class Panel:
 def arrange(panels: Sequence[Panel], title: str | None) -> Figure:
     rows: list[list[Panel]] = []
     for panel in panels:
-        if not rows or sum(other.width for other in rows[-1]) + panel.width > MOST_INCHES:
-            rows.append([])
-        rows[-1].append(panel)
+        fitting = [row for row in rows if _width([*row, panel]) <= MOST_INCHES]
+        if fitting:
+            fitting[0].append(panel)
+        else:
+            rows.append([panel])
     heights = [max(panel.height for panel in row) for row in rows]
-    width = max(sum(panel.width for panel in row) for row in rows)
-    figure = Figure(figsize=(width, sum(heights) + (0.4 if title else 0)), layout="constrained")
+    size = (max(map(_width, rows)), sum(heights) + (0.4 if title else 0))
+    figure = Figure(figsize=size, layout=ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.07))
     if title:
         figure.suptitle(literal(title), fontsize="x-large")
     strips = figure.subfigures(len(rows), 1, squeeze=False, height_ratios=heights)
@@ -35,6 +38,10 @@ def arrange(panels: Sequence[Panel], title: str | None) -> Figure:
             place.suptitle(literal(panel.title))
             panel.draw(place)
     return figure
+
+
+def _width(row: Sequence[Panel]) -> float:
+    return sum(panel.width for panel in row)
 
 
 def literal(label: object) -> str:

@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import Normalize, PowerNorm
+from matplotlib.colors import Normalize
 from matplotlib.figure import SubFigure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -19,6 +19,7 @@ from ._panel import Panel, literal
 
 MOST_LINES = 8
 MOST_ROWS = 6
+MOST_CELLS = 400  # along an image whose cells keep sharp edges
 MOST_PIXELS = 1500
 SNAPSHOTS = 4
 
@@ -48,7 +49,7 @@ def solution(array: xr.DataArray, title: str) -> Panel:
         few = array.sizes[last] <= MOST_LINES
         return _lines(array, title, "time", last) if few else _heat_maps(array, title, "time", last)
     if len(grid) > 1:
-        return _lines(_on_grid(array, grid), title, "y", "x")
+        return _lines(_in_rows(array, grid), title, "column", "row")
     return _lines(array, title, last, "population" if "population" in array.dims else None)
 
 
@@ -71,6 +72,15 @@ def _on_grid(array: xr.DataArray, grid: Sequence[int]) -> xr.DataArray:
     variable = array.variable.unstack(state={**axes, "x": grid[-2], "y": grid[-1]})
     coords = {name: array[name] for name in array.dims if name != "state"}
     return xr.DataArray(variable, coords, name=array.name)
+
+
+def _in_rows(array: xr.DataArray, grid: Sequence[int]) -> xr.DataArray:
+    """A row is named by what its states' labels have before a comma, if that is one thing."""
+    rows = _on_grid(array, grid).rename(x="row", y="column")
+    labels = array["state"].values.astype(str).reshape(-1, grid[-1])
+    names = np.char.partition(labels, ",")[..., 0]
+    named = len(grid) == 2 and (names == names[:, :1]).all()
+    return rows.assign_coords(row=names[:, 0]) if named else rows
 
 
 def _facets(
@@ -142,8 +152,9 @@ def _show(axes: Axes, array: xr.DataArray, x: Hashable, y: Hashable, **style: An
         image = image.coarsen(steps, "mean", boundary="pad")  # type: ignore[no-untyped-call]
     extent = (-0.5, array.sizes[x] - 0.5, -0.5, array.sizes[y] - 0.5)
     to_scale = x == "x" and 1 / 4 <= array.sizes[x] / array.sizes[y] <= 4
-    aspect = 1.0 if to_scale else None
-    axes.imshow(image.values, origin="lower", extent=extent, aspect=aspect or "auto", **style)
+    style["aspect"] = "equal" if to_scale else "auto"
+    style["interpolation"] = "nearest" if max(image.shape) <= MOST_CELLS else "antialiased"
+    axes.imshow(image.values, origin="lower", extent=extent, **style)
     _label_axis(axes.xaxis, array[x])
     _label_axis(axes.yaxis, array[y])
 
@@ -153,34 +164,42 @@ def _heat_maps(
 ) -> Panel:
     finite = array.values[np.isfinite(array.values)]
     low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
-    norm = Normalize(0, 1) if _is_policy(array) else Normalize(low, high)
-    if array.name == "mean_field":  # a crowd that starts in one state must not hide the rest
-        peaked = "time" in array.dims and high > 3 * np.median(
-            array.max([x, y] if x == "x" else [y])
-        )
-        norm = PowerNorm(1 / 3, 0, high) if peaked else Normalize(0, high)
+    norm = Normalize(0 if _is_policy(array) or array.name == "mean_field" else low, high)
+    if array.name == "mean_field" and "time" in array.dims:
+        # A crowd that starts in one state must not hide the rest.
+        usual = float(array.max([name for name in array.dims if name != "time"]).median())
+        norm.vmax = 2 * usual if high > 3 * usual else high
 
     def paint(axes: Axes, part: xr.DataArray) -> None:
         _show(axes, part, x, y, norm=norm, cmap="Blues" if _is_policy(array) else "viridis")
 
     def key(place: SubFigure, plots: Sequence[Axes]) -> None:
-        place.colorbar(plots[0].images[0], ax=plots, label=_quantity(array), aspect=30)
+        extend = "neither" if norm.vmax == high else "max"
+        place.colorbar(
+            plots[0].images[0], ax=plots, label=_quantity(array), aspect=30, extend=extend
+        )
 
     return _facets(array, title, (x, y), columns, paint, key)
 
 
 def _action_maps(array: xr.DataArray, title: str) -> Panel:
+    """The likeliest action's colour. A blend of colours would pass for a third action."""
     action = next(name for name in array.dims if str(name).startswith("action"))
     count = array.sizes[action]
     colours = colormaps["tab10"](np.arange(count))[:, :3]
 
     def paint(axes: Axes, part: xr.DataArray) -> None:
-        mixed = part.dot(xr.DataArray(colours, dims=(action, "colour")))
-        _show(axes, mixed.clip(0, 1), "x", "y")
+        values = part.transpose("x", "y", action).values
+        ranked = np.sort(values, axis=-1)
+        lead = ranked[..., -1:] - (ranked[..., -2:-1] if count > 1 else 0)
+        shade = 1 - np.sqrt(lead) * (1 - colours[values.argmax(axis=-1)])
+        _show(axes, xr.DataArray(shade.clip(0, 1), dims=("x", "y", "colour")), "x", "y")
 
     def key(place: SubFigure, plots: Sequence[Axes]) -> None:
         patches = [Patch(color=colours[i], label=_entry(array, action, i)) for i in range(count)]
-        plots[-1].legend(handles=patches, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+        patches.append(Patch(facecolor="white", edgecolor="grey", label="a tie"))
+        legend = plots[-1].legend(handles=patches, loc="center left", bbox_to_anchor=(1, 0.5))
+        legend.set(title="likeliest", frame_on=False)
 
     return _facets(array, title, ("x", "y", action), None, paint, key)
 
