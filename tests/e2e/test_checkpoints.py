@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -14,6 +15,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from launching import background, wait_until
 from support import ENVIRONMENT, amsa, assert_same_bits, command, read, refusal, resume, solve
 
 RUN = ["game.name=random_mfg", "sampler.agents=2000", "output.metrics_every=50"]
@@ -21,22 +23,13 @@ CONTINUAL = ["output.checkpoint_seconds=0", "stop.iterations=1e9"]
 
 
 def wait_for(condition, process):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert process.poll() is None, "the run ended"
-        assert time.monotonic() < deadline
-        time.sleep(0.0005)
+    wait_until(lambda: condition() or process.poll() is not None, pause=0.0005)
+    assert process.poll() is None, process.stderr.read()
 
 
-@contextlib.contextmanager
-def running(path, *words, ranks=1):
-    """A run in the background, which is killed at the end unless it has ended."""
-    words = command("run", *words, f"output.file={path}", "--continue", "--quiet", ranks=ranks)
-    with subprocess.Popen(words, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
-        try:
-            yield process
-        finally:
-            process.kill() if ranks == 1 else process.terminate()
+def running(path, *words):
+    """A run in the background, which gets SIGKILL at the end unless it has ended."""
+    return background("run", *words, f"output.file={path}", "--continue", "--quiet")
 
 
 def stop(process):
@@ -77,7 +70,8 @@ def test_kills_lose_nothing_that_was_saved(kills, tmp_path):
     path, chance, reached, torn = tmp_path / "r.h5", random.Random(0), 0, 0
     for kill in range(kills):
         with running(path, *RUN, *CONTINUAL) as process:
-            wait_for_save(path, process) if kill % 4 < 2 else time.sleep(0.1)
+            for _ in range((1, 1, 0, 0, 2, 2)[kill % 6]):
+                wait_for_save(path, process)
             if kill % 2:
                 wait_for(lambda: is_saving(path), process)
             time.sleep(chance.uniform(0, 0.005 if kill % 2 else 0.3))
@@ -249,6 +243,17 @@ def test_a_file_that_one_rank_lacks_hangs_no_other(small, tmp_path):
     )
 
 
+@pytest.mark.parametrize("signature", ["OHDR", "OCHK", "FHDB", "BTLF", "TREE", "GCOL"])
+def test_damage_to_hdf5s_own_structures_is_refused(small, signature, tmp_path):
+    """Some versions of HDF5 crash on a damaged list of links, and loop on a damaged heap."""
+    path, sound = tmp_path / small.name, small.read_bytes()
+    places = [found.start() for found in re.finditer(signature.encode(), sound)]
+    for at in places[:3]:
+        path.write_bytes(sound[: at + 16] + bytes(48) + sound[at + 64 :])
+        assert "damaged" in refusal("resume", path, "stop.iterations=2", timeout=60)
+    assert places
+
+
 @pytest.mark.parametrize("cases", [12, pytest.param(600, marks=pytest.mark.long)])
 def test_random_damage_never_gives_a_wrong_resume(small, cases, tmp_path):
     """Damage to unused bytes, or to what the next save writes anew, may pass."""
@@ -278,7 +283,13 @@ def test_random_damage_never_gives_a_wrong_resume(small, cases, tmp_path):
 def test_saving_a_growing_history_stays_under_five_percent(tmp_path):
     """Counts the share of looks that find a save under way. The ratio holds on a busy machine."""
     path, looks = tmp_path / "r.h5", []
-    words = [*RUN, *CONTINUAL, "output.metrics_every=1", "output.record=[theta]"]
+    words = [
+        *RUN,
+        *CONTINUAL,
+        "output.metrics_every=1",
+        "output.record=[theta]",
+        "stop.seconds=600",
+    ]
     with running(path, *words) as process:
         wait_for_save(path, process)
         until = time.monotonic() + 20
