@@ -6,6 +6,13 @@
 
 enum { AMSA_ALL_SAMPLERS = 1U << AMSA_AGENTS | 1U << AMSA_STATES | 1U << AMSA_EXACT };
 
+/* Before a loop over more arrays than the compiler would check for overlap, which have none. */
+#ifdef __clang__
+#define AMSA_INDEPENDENT
+#else
+#define AMSA_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 /* These games see no population. */
 extern const amsa_crowd amsa_no_crowd;
 

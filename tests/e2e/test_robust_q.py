@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from exact_answers import AGENTS, load, random_game, robust_backup, robust_q, save, worst_mean
 from scipy.optimize import minimize
-from support import DATA, assert_reproducible, evaluate, read, solve
+from support import DATA, assert_reproducible, evaluate, read, refusal, solve
 
 REFERENCE = DATA / "robust_q.h5"
 FILE = f"game.file={REFERENCE}"
@@ -56,6 +56,10 @@ def test_agents_at_kinks_and_without_a_radius(tmp_path, branching, radius):
     game = random_game(2, 20, 4, branching=branching)
     words = [save(tmp_path / "g.h5", game), f"system.radius={radius}"]
     assert error(solve(tmp_path / "r.h5", *words, *AGENTS), robust_q(game, radius)) < 0.002
+
+
+def test_a_radius_lost_in_rounding_is_refused():
+    assert "give 0" in refusal("check", FILE, "system.radius=1e-30")
 
 
 def test_drawn_successors_and_illegal_actions(tmp_path):

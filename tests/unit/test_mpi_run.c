@@ -1,5 +1,6 @@
 /* The public API, on communicators of the caller's own. */
 #include <amsa/amsa.h>
+#include <amsa/system.h>
 
 #include <math.h>
 #include <setjmp.h>
@@ -128,6 +129,37 @@ static void a_game_of_the_programs_own_reaches_its_equilibrium(void **unused) {
   amsa_run_destroy(run);
 }
 
+static int one_level(void *system, amsa_system_info *info, amsa_error *error) {
+  (void)system, (void)error;
+  info->levels = 1;
+  return AMSA_OK;
+}
+
+static void distance_to_a_square(const void *system, const amsa_batch *batch, double *const *sum) {
+  (void)system;
+  for (int i = 0; i < batch->count; i++) {
+    double x = amsa_random_uniform(&batch->random[i]);
+    sum[0][0] += batch->theta[0][0] - x * x;
+  }
+}
+
+static void a_system_of_the_programs_own_finds_its_root(void **unused) {
+  (void)unused;
+  static const amsa_system mean = {AMSA_SYSTEM_HEADER, .setup = one_level,
+                                   .sample = distance_to_a_square};
+  double root[2];
+  for (int i = 0; i < 2; i++) {
+    amsa_run *run = create(i ? MPI_COMM_SELF : MPI_COMM_WORLD,
+                           "{sampler: {agents: 1000}, stop: {iterations: 300}}");
+    amsa_run_use_system(run, &mean);
+    solve(run);
+    root[i] = solution_of(run, "level1", 0)->values[0];
+    amsa_run_destroy(run);
+  }
+  assert_true(fabs(root[0] - 1.0 / 3) < 0.01);
+  assert_true(root[0] == root[1]);
+}
+
 static void failures_are_returned_and_leave_the_handle_usable(void **unused) {
   (void)unused;
   amsa_run *run = NULL;
@@ -180,6 +212,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(any_communicator_gives_the_same_bits),
       cmocka_unit_test(a_game_of_the_programs_own_reaches_its_equilibrium),
+      cmocka_unit_test(a_system_of_the_programs_own_finds_its_root),
       cmocka_unit_test(failures_are_returned_and_leave_the_handle_usable),
       cmocka_unit_test(one_rank_stops_all)};
   MPI_Init(NULL, NULL);

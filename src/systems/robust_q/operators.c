@@ -52,7 +52,7 @@ AMSA_INLINE void robust_rows(const amsa_robust_q *self, const amsa_engine *engin
   bool exact = self->base.sampler.sampling.kind == AMSA_EXACT;
   double gain = exact ? fmax(1, 0.1 / self->radius) : 1,
          per_iteration = 1 / (double)(engine->iteration + 1);
-#pragma GCC ivdep
+  AMSA_INDEPENDENT
   for (int64_t i = 0; i < table; i++) {
     double rate = agents ? (visits[i] += weight[i]) * per_iteration + decay : 1;
     double share = weight[i] / rate, b = rate < 1 ? decay / rate : decay;
@@ -71,7 +71,7 @@ AMSA_INLINE void plain_rows(const amsa_robust_q *self, const amsa_engine *engine
   const amsa_level *q = &engine->level[AMSA_ROBUST_Q];
   const double *weight = self->base.sampler.weight, *mean = self->base.sampler.mean;
   double discount = self->base.discount, per_iteration = 1 / (double)(engine->iteration + 1);
-#pragma GCC ivdep
+  AMSA_INDEPENDENT
   for (int64_t i = 0; i < q->size; i++) {
     double rate = agents ? (self->visits[i] += weight[i]) * per_iteration + decay : 1;
     q->sample[i] = weight[i] / rate * (q->point[i] - self->base.reward[i] - discount * mean[i]);

@@ -24,6 +24,11 @@ static int functions_of(const amsa_problem *problem) { return radius_of(problem)
 static int describe(amsa_problem *problem, amsa_error *error) {
   static const char *const levels[] = {"q", "eta", "moments", NULL};
   static const char *const metrics[] = {"q_error", NULL};
+  /* The dual variable grows as 1 / sqrt(radius), and rounding with it. */
+  if (radius_of(problem) > 0 && radius_of(problem) < 1e-8)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "system.radius: %g is too small to resolve; give 0, or at least 1e-8",
+                     radius_of(problem));
   return amsa_tabular_describe(problem, levels, metrics, error);
 }
 

@@ -69,7 +69,7 @@ AMSA_INLINE void add_rows(const amsa_zero_sum *self, const amsa_level *level, in
   double f3[LANES] = {0};
   for (int64_t a = tile * size1; a < (tile + 1) * size1; a += LANES)
     for (int64_t b = tile * size2; b < (tile + 1) * size2; b += LANES, row += LANES) {
-#pragma GCC ivdep
+      AMSA_INDEPENDENT
       for (int l = 0; l < LANES; l++) {
         double share = weight[row + l], pi = one->policy[a + l], phi = two->policy[b + l];
         visits[l] += share;
