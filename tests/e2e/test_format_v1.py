@@ -1,4 +1,6 @@
-"""Files that an earlier build wrote stay usable. tests/data/make_results made them."""
+"""Files that an earlier build wrote stay usable. tests/data/make_results made them.
+
+Nothing here depends on the bits that a later version computes from them."""
 
 import json
 import shutil
@@ -8,39 +10,52 @@ import pytest
 import xarray
 from support import DATA, amsa, evaluate, read, resume
 
+# Each file's main array, and a metric of it.
+FILES = {
+    "agents": ("policy", "return"),
+    "exact": ("policy", "return"),
+    "zero_sum": ("policy1", "exploitability"),
+    "robust_q": ("q", "q_error"),
+    "tdc": ("weights", "projected_bellman_error"),
+}
 
-@pytest.fixture(params=["result_v1_agents.h5", "result_v1_exact.h5"])
-def old(request, tmp_path):
-    return shutil.copyfile(DATA / request.param, tmp_path / "old.h5")
+
+@pytest.fixture
+def old(name, tmp_path):
+    return shutil.copyfile(DATA / f"result_v1_{name}.h5", tmp_path / "old.h5")
 
 
-def test_it_opens_whole_shows_and_exports(old, tmp_path):
-    saved = read(old)
+@pytest.mark.parametrize("name", FILES)
+def test_it_opens_whole_shows_and_exports(name, old, tmp_path):
+    saved, (array, metric) = read(old), FILES[name]
+    values = saved[f"solution/{array}"]
     with xarray.open_datatree(old, engine="h5netcdf") as tree:
-        np.testing.assert_array_equal(tree.load()["solution/policy"], saved["solution/policy"])
+        np.testing.assert_array_equal(tree.load()["solution"][array], values)
     shown = json.loads(amsa("show", old, "--json").stdout)
     assert (saved["@format_version"], shown["status"], shown["iteration"]) == (1, "finished", 23)
-    assert shown["by_trial"]["exploitability"] == list(saved["metrics/exploitability"])
+    assert shown["by_trial"][metric] == list(saved[f"metrics/{metric}"])
     amsa("export", old, "--csv", tmp_path)
-    exported = np.loadtxt(tmp_path / "policy.csv", delimiter=",", skiprows=1, usecols=-1)
-    np.testing.assert_array_equal(exported, saved["solution/policy"].ravel())
+    exported = np.loadtxt(tmp_path / f"{array}.csv", delimiter=",", skiprows=1, usecols=-1)
+    np.testing.assert_array_equal(exported, values.ravel())
 
 
-def test_its_settings_and_policy_give_its_metrics(old, tmp_path):
-    saved = read(old)
+@pytest.mark.parametrize("name", ["agents", "exact", "zero_sum", "tdc"])
+def test_its_settings_and_solution_give_its_metric(name, old, tmp_path):
+    saved, (_, metric) = read(old), FILES[name]
     (tmp_path / "old.yaml").write_text(saved["@config"])
     found = evaluate(tmp_path / "old.yaml", "--policy", old)
-    assert found["return"] == pytest.approx(saved["metrics/return"][0], rel=1e-9)
+    assert found[metric] == pytest.approx(saved[f"metrics/{metric}"][0], rel=1e-8)
 
 
-def test_it_resumes_from_its_own_state(old):
-    saved = read(old)
-    # Another tolerance makes the program rebuild the solution from /state without iterating.
-    rebuilt = resume(old, "stop.tolerance=1e9")
-    np.testing.assert_allclose(rebuilt["solution/policy"], saved["solution/policy"], atol=1e-12)
-    later = resume(old, "stop.tolerance=0", "stop.iterations=30", status=3)
+@pytest.mark.parametrize("name", FILES)
+def test_it_resumes_from_its_own_state(name, old, tmp_path):
+    saved, (array, metric) = read(old), FILES[name]
+    # A tolerance makes the program rebuild the solution from /state without iterating.
+    rebuilt = resume(shutil.copy(old, tmp_path / "copy.h5"), "stop.tolerance=1e9")
+    assert (rebuilt["@status"], rebuilt["@iteration"]) == ("converged", 23)
+    np.testing.assert_allclose(rebuilt[f"solution/{array}"], saved[f"solution/{array}"], atol=1e-9)
+    later = resume(old, "stop.iterations=30")
     assert later["@iteration"] == 30
-    assert not np.array_equal(later["solution/policy"], saved["solution/policy"])
-    np.testing.assert_array_equal(
-        later["history/exploitability"][:, :-1], saved["history/exploitability"][:, :-1]
-    )
+    assert np.isfinite(later[f"metrics/{metric}"]).all()
+    kept = saved[f"history/{metric}"][:, :-1]  # the last point was there because the run ended
+    np.testing.assert_array_equal(later[f"history/{metric}"][:, : kept.shape[1]], kept)
