@@ -8,7 +8,6 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -17,6 +16,7 @@ import numpy as np
 import pytest
 from launching import background, wait_until
 from support import ENVIRONMENT, amsa, assert_same_bits, command, read, refusal, resume, solve
+from walk import peak_memory
 
 RUN = ["game.name=random_mfg", "sampler.agents=2000", "output.metrics_every=50"]
 CONTINUAL = ["output.checkpoint_seconds=0", "stop.iterations=1e9"]
@@ -301,14 +301,10 @@ def test_saving_a_growing_history_stays_under_five_percent(tmp_path):
     assert 0 < np.mean(looks) < 0.05
 
 
-def peak_bytes(*words, ranks):
-    """Of the largest process."""
-    meter = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    words = [sys.executable, "-c", meter, *command(*words, ranks=ranks)]
-    return 1024 * int(subprocess.check_output(words, env=ENVIRONMENT).split()[-1])
+def largest_peak(*words, ranks):
+    status, megabytes = peak_memory(*words, ranks=ranks)
+    assert status == 0
+    return 1e6 * max(megabytes)
 
 
 @pytest.mark.long
@@ -316,11 +312,11 @@ def test_no_rank_holds_the_whole_policy_to_save_resume_or_import(tmp_path):
     game = ["game.name=grid_crowd", "game.width=1500", "game.height=1500"]
     game += ["metrics.exploitability=false", "stop.iterations=1"]
     path, copy = tmp_path / "r.h5", tmp_path / "copy.h5"
-    alone = peak_bytes("run", *game, f"output.file={path}", ranks=1)
+    policy = 1500 * 1500 * 5 * 8
+    alone = largest_peak("run", *game, f"output.file={path}", ranks=1)
     for words in (
         ["run", *game, f"output.file={path}", "--force"],
         ["resume", path, "stop.iterations=2"],
         ["run", *game, f"output.file={copy}", f"start.policy={path}"],
     ):
-        policy = 1500 * 1500 * 5 * 8
-        assert peak_bytes(*words, ranks=4) < alone / 4 + policy / 2
+        assert largest_peak(*words, ranks=4) < alone / 4 + policy / 2

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import pytest
 import xarray
-from support import DATA, ROOT, amsa, evaluate, read, refusal, solve, write_game
+from support import DATA, ROOT, amsa, command, evaluate, read, refusal, solve, write_game
 
 STATES = ["=1+1", "-2", 'a "quoted", long\nname', "Zürich", "@home"]
 ACTIONS = [-0.5, 1e-3]
@@ -232,6 +232,17 @@ def test_show_and_export_refuse_what_they_cannot_use(beach, tmp_path):
     assert "give one result file" in refusal("show")
     assert "directory for the tables" in refusal("export", beach)
     assert "not a directory" in refusal("export", beach, "--csv", beach)
+
+
+def test_a_table_that_does_not_fit_leaves_the_earlier_one(labelled, tmp_path):
+    amsa("export", labelled, "--csv", tmp_path)
+    earlier = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    words = command("export", labelled, "--csv", tmp_path)
+    limited = ["sh", "-c", 'ulimit -f 1; exec "$@"', "sh", *words]
+    done = subprocess.run(limited, capture_output=True, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
+    assert ".csv: could not be saved: File too large" in done.stderr
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == earlier
 
 
 def test_a_policy_of_the_wrong_form_is_refused_with_the_cause(beach, tmp_path):

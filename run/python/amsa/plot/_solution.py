@@ -19,8 +19,7 @@ from ._panel import Panel, literal
 
 MOST_LINES = 8
 MOST_ROWS = 6
-MOST_CELLS = 400  # along an image whose cells keep sharp edges
-MOST_PIXELS = 1500
+MOST_PIXELS = 500
 SNAPSHOTS = 4
 
 Painter = Callable[[Axes, xr.DataArray], None]
@@ -152,8 +151,7 @@ def _show(axes: Axes, array: xr.DataArray, x: Hashable, y: Hashable, **style: An
         image = image.coarsen(steps, "mean", boundary="pad")  # type: ignore[no-untyped-call]
     extent = (-0.5, array.sizes[x] - 0.5, -0.5, array.sizes[y] - 0.5)
     to_scale = x == "x" and 1 / 4 <= array.sizes[x] / array.sizes[y] <= 4
-    style["aspect"] = "equal" if to_scale else "auto"
-    style["interpolation"] = "nearest" if max(image.shape) <= MOST_CELLS else "antialiased"
+    style.update(aspect="equal" if to_scale else "auto", interpolation="nearest")
     axes.imshow(image.values, origin="lower", extent=extent, **style)
     _label_axis(axes.xaxis, array[x])
     _label_axis(axes.yaxis, array[y])
