@@ -98,6 +98,9 @@ bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x) {
   bool found = iterate(chain, side, 1, NULL, x);
   if (!found && eliminate(chain, side, limit_leak, chain->start, x)) {
     for (int64_t i = 0; i < space->nodes; i++) x[i] *= limit_leak;
+    /* The leak leaves a trace of its own size on transient states, which is no mass. */
+    for (int64_t i = 0; side == AMSA_DENSITIES && i < space->nodes; i++)
+      if (x[i] < 1e20 * limit_leak) x[i] = 0;
     found = true;
   }
   if (side == AMSA_DENSITIES) amsa_space_normalise(space, 1, x);

@@ -129,6 +129,15 @@ def test_any_policy_is_scored_as_numpy_scores_it(seed, tmp_path):
     game.check(read(tmp_path / "scored.h5"))
 
 
+def test_a_transient_state_ends_without_any_mass(tmp_path):
+    """Fictitious play would turn a trace of mass into a tiny exit from a closed class."""
+    transition = np.eye(3)[[[0, 1], [1, 1], [2, 2]]]
+    game = write_game(tmp_path / "game.h5", transition=transition, reward=np.zeros((3, 2)))
+    evaluate(f"game.file={game}", "--output", tmp_path / "scored.h5")
+    density = read(tmp_path / "scored.h5")["solution/mean_field"][0]
+    np.testing.assert_allclose(density, [0, 2 / 3, 1 / 3], rtol=1e-14, atol=0)
+
+
 def random_settings(random, seed):
     sampler = ["exact", "agents", "states", "exact"][seed % 4]
     methods = ["auto", "amsa", "msa"] + ["auto", "omd", "fictitious_play"] * (sampler == "exact")
