@@ -8,6 +8,8 @@ import dense_mfg
 import h5py
 import numpy as np
 import pytest
+import walk
+from manual import examples
 from support import DATA, amsa, read, refusal, solve, write_game
 
 
@@ -185,6 +187,27 @@ def test_same_bits_on_more_ranks_than_episodes_and_other_bits_with_another_seed(
         assert simulate(*words, ranks=ranks) == alone
         np.testing.assert_equal(read(tmp_path / "paths.h5"), saved)
     assert simulate(*words, "seed=1")["return"] != alone["return"]
+
+
+def test_a_simulator_is_played_like_its_model_but_has_no_gain(tmp_path):
+    model, simulator = (
+        f"game.plugin={walk.compile_plugin(tmp_path / f'{flag}.so', f'-D{flag}')}"
+        for flag in ("MODEL", "SIMULATOR")
+    )
+    path, terms = tmp_path / "result.h5", ["game.criterion=finite", "game.horizon=5"]
+    solve(path, simulator, *terms, "sampler.agents=5000", "stop.iterations=20")
+    assert "game.plugin=" in refusal("simulate", path, "players=20")
+    found, expected = (simulate(path, "players=20", game) for game in (simulator, model))
+    assert found["gain"] is found["exploitability"] is None
+    assert expected["gain"] is not None
+    for name in ("return", "distance"):
+        assert_estimates(found, name, expected[name], 0.05 * abs(expected[name]))
+
+
+def test_the_manuals_example(tmp_path):
+    for line in examples("simulate.md", "sh")[0].replace("\\\n", "").splitlines():
+        done = amsa(*line.split()[1:], cwd=tmp_path)
+    assert done.stdout == examples("simulate.md", "text")[0]
 
 
 def test_the_table_and_a_changed_game(beach):
