@@ -80,6 +80,20 @@ static bool is_assignment(const char *word) {
   return word[strcspn(word, "=/")] == '=' && access(word, F_OK) != 0;
 }
 
+/* A game or a result in the place of a config. */
+static int check_is_config(const amsa_cli *cli, const char *path, amsa_error *error) {
+  const char *dot = strrchr(path, '.'), *ending = dot ? dot : "";
+  if (strcmp(ending, ".so") == 0)
+    return amsa_cli_misuse(cli, error, "%s: this is no config; write game.plugin=%s", path, path);
+  if (strcmp(ending, ".csv") == 0)
+    return amsa_cli_misuse(cli, error, "%s: this is no config; write game.file=%s", path, path);
+  if (strcmp(ending, ".h5") != 0 && strcmp(ending, ".hdf5") != 0) return AMSA_OK;
+  return amsa_cli_misuse(cli, error,
+                         "%s: this is no config; write game.file=%s for a game, and use `amsa "
+                         "resume` or `amsa evaluate --policy` for a result",
+                         path, path);
+}
+
 static int read_words(const amsa_cli *cli, int first, amsa_input *input, const char **file,
                       amsa_error *error) {
   for (int i = first; i < cli->count; i++) {
@@ -91,6 +105,7 @@ static int read_words(const amsa_cli *cli, int first, amsa_input *input, const c
     if (*file || (i > first && access(word, F_OK) != 0))
       return amsa_cli_misuse(cli, error, "%s: expected KEY=VALUE; quote a value that has spaces",
                              word);
+    AMSA_TRY(check_is_config(cli, word, error));
     *file = word;
   }
   return AMSA_OK;

@@ -100,6 +100,10 @@ static void print_metrics(const amsa_job *job, double share) {
                                                       : "the uniform policy's");
     putchar('\n');
   }
+  if (job->settings.game.info.kind == AMSA_ZERO_SUM &&
+      moments_of(job, 1).mean > 2 * moments_of(job, 0).mean + NEGLIGIBLE)
+    puts("The duality_gap is that of the game with entropy. To lower the exploitability, lower "
+         "system.entropy.");
   if (job->missing) printf("Not all metrics are available: %s.\n", job->missing);
 }
 
@@ -146,7 +150,8 @@ static void advise_on_steps(const amsa_job *job) {
   else if (diverged)
     printf("  - a smaller steps.%s.initial than /history/step shows\n", problem->outline.level[0]);
   if (problem->method != AMSA_AUTO && problem->sampling.kind == AMSA_EXACT)
-    puts("  - method=auto, which may accelerate");
+    printf("  - method=auto, which may accelerate%s\n",
+           job->settings.start.file ? " if start.policy replaces start.file" : "");
 }
 
 static void print_remedies(const amsa_job *job, const char *path) {

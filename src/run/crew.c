@@ -1,6 +1,5 @@
 #include "run/crew.h"
 
-#include "io/import.h"
 #include "run/memory.h"
 
 amsa_share amsa_share_of(const amsa_settings *settings, int ranks, int rank) {
@@ -57,40 +56,6 @@ void amsa_crew_close(amsa_crew *crew) {
   amsa_team_close(&crew->team);
   amsa_arena_release(&crew->arena);
   *crew = (amsa_crew){0};
-}
-
-static int import_policies(const amsa_trial *trial, int64_t index, const char *source,
-                           amsa_error *error) {
-  for (int i = 0; i < trial->solution.count; i++)
-    if (amsa_is_policy(&trial->solution.item[i]))
-      AMSA_TRY(amsa_import_array(source, index, &trial->solution.item[i], NULL, error));
-  return AMSA_OK;
-}
-
-static int start_from_policy(amsa_trial *trial, int64_t index, const char *source,
-                             amsa_error *error) {
-  if (!trial->calls->adopt_policy)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "the %s system does not begin from a policy; use start.file",
-                     trial->problem->system->name);
-  AMSA_TRY(amsa_team_agree(trial->team, import_policies(trial, index, source, error), error));
-  return amsa_trial_adopt_policy(trial, error) ? amsa_error_place(error, "%s", source) : AMSA_OK;
-}
-
-int amsa_crew_start(amsa_crew *crew, const amsa_settings *settings, amsa_error *error) {
-  const char *policy = settings->start.policy, *file = settings->start.file;
-  for (int64_t i = 0; i < crew->share.count; i++) {
-    amsa_trial *trial = &crew->trials[i];
-    int64_t index = crew->records[i].index;
-    AMSA_TRY(amsa_trial_start(trial, error));
-    if (policy && start_from_policy(trial, index, policy, error))
-      return amsa_error_place(error, "start.policy");
-    if (file &&
-        amsa_team_agree(&crew->team, amsa_import_levels(file, index, &trial->state, error), error))
-      return amsa_error_place(error, "start.file");
-    amsa_trial_restore(trial);
-  }
-  return AMSA_OK;
 }
 
 int amsa_crew_score(amsa_crew *crew, int64_t i, amsa_budget *budget, amsa_error *error) {

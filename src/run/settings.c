@@ -2,6 +2,7 @@
 
 #include "io/plugin.h"
 #include "systems/custom.h"
+#include "systems/mfg/mfg.h"
 
 #include <math.h>
 #include <string.h>
@@ -222,6 +223,10 @@ static int resolve(amsa_settings *settings, const amsa_input *input, amsa_error 
   AMSA_TRY(resolve_game_and_system(settings, input, error));
   AMSA_TRY(resolve_sampler(settings, error));
   problem->method = (amsa_method)settings->method;
+  /* The levels of start.file are the engine's, which an accelerated mean-field method lacks. */
+  if (problem->method == AMSA_AUTO && problem->system == &amsa_mfg_system &&
+      amsa_config_has(config, "start.file"))
+    problem->method = AMSA_AMSA;
   settings->described = true;
   AMSA_TRY(amsa_problem_describe(problem, error));
   AMSA_TRY(bind_steps(settings, error));

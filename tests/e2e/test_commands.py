@@ -1,6 +1,7 @@
 """The command line: help, bad input, check, the progress display and the summary."""
 
 import fcntl
+import itertools
 import json
 import os
 import pty
@@ -76,6 +77,7 @@ def test_games_lists_each_game_and_its_parameters():
         (["evaluate", "--policy", "absent.h5"], "absent.h5"),
         (["run"], "game: none is given"),
         (["run", "gmae.name=sir"], "game.name"),
+        (["run", "mine.h5"], "game.file=mine.h5"),
         (["run", "absent.yaml"], "absent.yaml"),
         (["run", *GAME, "--froce"], "did you mean --force"),
         (["run", *GAME, "--force", "--continue"], "not both"),
@@ -203,6 +205,34 @@ def test_every_method_begins_at_the_policy_of_a_warm_start(tmp_path, words):
     whole = solve(tmp_path / "whole.h5", *start, "stop.iterations=9")
     (tmp_path / "p.h5").unlink()
     assert_same_bits(whole, resume(tmp_path / "a.h5", "stop.iterations=9"))
+
+
+def test_start_file_does_not_mistake_another_methods_levels(tmp_path):
+    methods = ["fictitious_play", "amsa", "msa", "omd", "auto", "fictitious_play"]
+    words = [*GAME, "stop.iterations=4"]
+    for before, after in itertools.pairwise(methods):
+        source = solve(tmp_path / "a.h5", *words, f"method={before}")
+        start = [f"method={after}", "start.file=a.h5", "stop.iterations=0"]
+        found = solve(tmp_path / "b.h5", *GAME, *start)
+        if after == "msa":
+            np.testing.assert_array_equal(found["state/f/value"], source["state/f/value"])
+            np.testing.assert_array_equal(found["state/theta/policy"], source["state/theta/policy"])
+        else:
+            np.testing.assert_allclose(
+                found["solution/policy"], source["solution/policy"], atol=1e-9
+            )
+    with h5py.File(tmp_path / "levels.h5", "w") as file:
+        file["theta/value"] = np.arange(6.0) - 2.5
+    found = solve(tmp_path / "b.h5", *GAME, "start.file=levels.h5", "stop.iterations=0")
+    np.testing.assert_array_equal(found["state/theta/value"][0], np.arange(6.0) - 2.5)
+    assert "start.policy" in refusal(
+        "run", *words, "start.file=levels.h5", "method=fictitious_play"
+    )
+
+
+def test_a_zero_sum_summary_explains_its_two_gaps():
+    summary = amsa("run", "game.name=matrix_game", "stop.iterations=50").stdout
+    assert re.search(r"duality_gap .*\n +exploitability .*\n.*lower system.entropy", summary)
 
 
 def test_the_budget_of_passes_leaves_metrics_out_and_the_iterates_alone(tmp_path):
