@@ -24,7 +24,8 @@ typedef struct loop {
   amsa_job *job;
   news news; /* this rank's during a round, and afterwards the world's */
   int64_t length;
-  double score_seconds; /* of the last scoring */
+  double score_seconds;  /* of the last scoring */
+  double saving_seconds; /* of all checkpoints so far */
   double next_save, next_report;
   double since;
   int64_t first_iteration;
@@ -154,9 +155,11 @@ static int save(loop *self, bool snapshot, amsa_error *error) {
   double since = amsa_clock();
   AMSA_TRY(amsa_job_save(self->run, snapshot, error));
   double seconds = self->run->watch.save_seconds = amsa_clock() - since;
-  if (!snapshot)
-    self->next_save = amsa_clock() + fmax(self->job->settings.output.checkpoint_seconds,
-                                          RUN_TO_SAVE_RATIO * seconds);
+  if (snapshot) return AMSA_OK;
+  /* Not before the run is long enough for all saves so far, and one more like the last. */
+  self->saving_seconds += seconds;
+  self->next_save = fmax(amsa_clock() + self->job->settings.output.checkpoint_seconds,
+                         self->since + RUN_TO_SAVE_RATIO * (self->saving_seconds + seconds));
   return AMSA_OK;
 }
 
