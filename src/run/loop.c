@@ -203,6 +203,7 @@ static int play_round(loop *self, amsa_error *error) {
   }
   if (until == due) self->score_seconds = self->news.score_seconds;
   choose_length(self, until - from);
+  self->run->watch.round_seconds = self->news.advance_seconds;
   if (job->iteration == snapshot) AMSA_TRY(save(self, true, error));
   if (self->news.save_due && !self->news.wish && work_remains(self))
     AMSA_TRY(save(self, false, error));

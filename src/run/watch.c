@@ -35,7 +35,7 @@ void amsa_watch_open(amsa_watch *watch, const amsa_team *world, bool several, do
 }
 
 double amsa_watch_deadline(const amsa_watch *watch) {
-  return fmin(watch->limit, watch->job_end - 2 * watch->save_seconds);
+  return fmin(watch->limit, watch->job_end - watch->round_seconds - 2 * watch->save_seconds);
 }
 
 int amsa_watch_poll(amsa_watch *watch) {

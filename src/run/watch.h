@@ -14,10 +14,11 @@ typedef struct amsa_watch {
   void *context;
 
   const amsa_team *world;
-  bool several;        /* not all ranks are in one team */
-  double limit;        /* when stop.seconds is over, by amsa_clock */
-  double job_end;      /* when Slurm's job is nearly over */
-  double save_seconds; /* how long the last save took */
+  bool several;         /* not all ranks are in one team */
+  double limit;         /* when stop.seconds is over, by amsa_clock */
+  double job_end;       /* when Slurm's job is nearly over */
+  double save_seconds;  /* how long the last save took */
+  double round_seconds; /* and the last round's iterations */
   double scoring_since;
   int wish; /* AMSA_GO_ON, AMSA_STOP_SOON or AMSA_STOP_NOW; it only grows */
   int told; /* how many messages this rank has sent */

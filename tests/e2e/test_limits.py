@@ -120,21 +120,29 @@ def test_an_error_on_one_rank_ends_all_with_one_message(tmp_path, plugin, words,
         assert read(path)["@status"] == "running"
 
 
-@pytest.mark.parametrize("name", ["config.yaml", "game.h5"])
-def test_ranks_that_see_different_inputs_are_refused(tmp_path, name):
-    """As with copies on the nodes' own disks, of which one is stale."""
-    for node in ("a", "b"):
-        (tmp_path / node).mkdir()
-        stale = node == "b"
-        seed = int(stale and name == "config.yaml")
-        (tmp_path / node / "config.yaml").write_text(f"{{game: {{file: game.h5}}, seed: {seed}}}")
-        reward = np.full((2, 2), int(stale and name == "game.h5"))
-        tables = {"transition": np.full((2, 2, 2), 0.5), "reward": reward}
-        write_game(tmp_path / node / "game.h5", {"discount": 0.9}, **tables)
-    second = [":", "-n", 1, PROGRAM, "run", "b/config.yaml"]
-    message = refusal("run", "a/config.yaml", *second, ranks=2, timeout=60)
-    assert "differ between ranks 0 and 2" in message
-    assert message.startswith("amsa: error: " + ("game" if name == "game.h5" else "settings"))
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("game.file=stale.h5", "game: its files differ between ranks 0 and 2"),
+        ("seed=1", "settings: they differ between ranks 0 and 2"),
+        ("game.file=absent.h5", "absent.h5"),
+        ("start.policy=absent.h5", "absent.h5"),
+    ],
+)
+def test_a_rank_that_sees_other_inputs_ends_the_run(tmp_path, change, cause):
+    """As with copies on the nodes' own disks, of which one is stale or missing."""
+    for name, reward in (("game.h5", 0), ("stale.h5", 1)):
+        tables = {"transition": np.full((2, 2, 2), 0.5), "reward": np.full((2, 2), reward)}
+        write_game(tmp_path / name, {"discount": 0.9}, **tables, **{"user/p": np.eye(2)})
+    words = ["run", "game.file=game.h5", "sampler.agents=9", "start.policy=game.h5:/user/p"]
+    assert cause in refusal(*words, ":", "-n", 1, PROGRAM, *words, change, ranks=2, timeout=60)
+
+
+def test_a_rank_with_a_low_memory_limit_ends_the_run():
+    words = ["run", *GAME, "sampler.agents=2e9"]
+    limited = [":", "-n", 1, "prlimit", "--data=500000000", PROGRAM, *words]
+    done = amsa(*words, *limited, ranks=2, status=1, timeout=60)
+    assert done.stderr.count("amsa: error: not enough memory") == 1
 
 
 def test_a_second_run_on_one_output_is_refused_and_the_first_goes_on(tmp_path):

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -208,12 +209,57 @@ static void one_rank_stops_all(void **unused) {
   amsa_run_destroy(run);
 }
 
+static void expect_policy(amsa_run *run, amsa_run *expected) {
+  const amsa_solution *one = solution_of(run, "policy", 1);
+  const amsa_solution *other = solution_of(expected, "policy", 1);
+  assert_int_equal(amsa_run_status(run), AMSA_FINISHED);
+  assert_memory_equal(one->values, other->values, (size_t)other->count * sizeof(double));
+  assert_true(amsa_run_metric(run, "return", 1) == amsa_run_metric(expected, "return", 1));
+}
+
+/* Each launch runs one round. The world begins, and a group without its rank 0 finishes. */
+static void a_run_goes_on_in_slices_and_on_another_communicator(void **unused) {
+  (void)unused;
+  char setting[] = "output.file=run-XXXXXX", *path = strchr(setting, '=') + 1;
+  if (world_rank() == 0) assert_int_equal(close(mkstemp(path)), 0);
+  MPI_Bcast(setting, sizeof setting, MPI_CHAR, 0, MPI_COMM_WORLD);
+  amsa_error error = {0};
+  amsa_run *run = create(MPI_COMM_WORLD, sampled);
+  assert_int_equal(amsa_run_set(run, setting, &error), AMSA_OK);
+  assert_int_equal(amsa_run_set(run, "stop.seconds=0", &error), AMSA_OK);
+  assert_int_equal(amsa_run_solve(run, AMSA_CREATE, &error), AMSA_BAD_INPUT);
+  assert_int_equal(amsa_run_solve(run, AMSA_REPLACE, &error), AMSA_OK);
+  assert_int_equal(amsa_run_solve(run, AMSA_CONTINUE, &error), AMSA_OK);
+  assert_int_equal(amsa_run_status(run), AMSA_STOPPED);
+  assert_int_equal(amsa_run_iteration(run), 1);
+  amsa_run_destroy(run);
+
+  MPI_Comm group;
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Comm_split(MPI_COMM_WORLD, world_rank() ? 0 : MPI_UNDEFINED, -world_rank(), &group);
+  if (group != MPI_COMM_NULL) {
+    amsa_run *whole = create(group, sampled);
+    solve(whole);
+    run = create(group, "stop: {seconds: auto}");
+    for (int again = 0; again < 2; again++) { /* the second time there is nothing left to do */
+      assert_int_equal(amsa_run_resume(run, path, &error), AMSA_OK);
+      expect_policy(run, whole);
+    }
+    amsa_run_destroy(run);
+    amsa_run_destroy(whole);
+    MPI_Comm_free(&group);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (world_rank() == 0) assert_int_equal(unlink(path), 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(any_communicator_gives_the_same_bits),
       cmocka_unit_test(a_game_of_the_programs_own_reaches_its_equilibrium),
       cmocka_unit_test(a_system_of_the_programs_own_finds_its_root),
       cmocka_unit_test(failures_are_returned_and_leave_the_handle_usable),
+      cmocka_unit_test(a_run_goes_on_in_slices_and_on_another_communicator),
       cmocka_unit_test(one_rank_stops_all)};
   MPI_Init(NULL, NULL);
   setenv("CMOCKA_TEST_ABORT", "1", 1); /* or the other ranks would wait for one that failed */
