@@ -23,9 +23,7 @@
 #define ADDRESS(name) &amsa_command_##name,
 COMMANDS(DECLARE)
 static const amsa_command *const commands[] = {COMMANDS(ADDRESS)};
-enum {
-  COMMAND_COUNT = sizeof commands / sizeof *commands
-}; /* NOLINT(bugprone-sizeof-expression) */
+enum { COMMAND_COUNT = sizeof commands / sizeof(const amsa_command *) };
 
 static void print_overview(void) {
   puts("amsa finds equilibria of mean-field and multi-agent games.\n\n"
