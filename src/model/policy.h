@@ -4,6 +4,7 @@
 
 #include "base/elementary.h"
 #include "model/model.h"
+#include "parallel/quad.h"
 
 /* policy = softmax(logits) over the legal actions. `policy` may be `logits`. */
 void amsa_policy_softmax(const amsa_model *model, const double *logits, double *policy);
@@ -27,9 +28,10 @@ int amsa_policy_check(const amsa_model *model, double *policy, amsa_error *error
 /* mean[lane] = sum_a policy[a][lane] q[a][lane] */
 AMSA_INLINE void amsa_tile_average(int actions, const double *restrict policy,
                                    const double *restrict q, double *restrict mean) {
-  for (int l = 0; l < AMSA_LANES; l++) mean[l] = 0;
-  for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
-    for (int l = 0; l < AMSA_LANES; l++) mean[l] += policy[row + l] * q[row + l];
+  amsa_quad sum[AMSA_QUADS];
+  amsa_quads_clear(sum);
+  for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES) amsa_quads_add(sum, policy + row, q + row);
+  amsa_quads_store(sum, mean);
 }
 
 /* best[lane] = the largest q[a][lane] of a legal action. `barred` is the tile's, or NULL. */

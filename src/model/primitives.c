@@ -3,6 +3,7 @@
  * A push adds the contributions to each node in the order of their tiles: first those that lower
  * ranks sent, then its own, then those of higher ranks. That is the order on one rank too. */
 #include "model/kernel.h"
+#include "parallel/quad.h"
 
 #include <string.h>
 
@@ -43,17 +44,25 @@ AMSA_INLINE const double *weights_of(amsa_model *model, int64_t tile) {
                                     : model->kernel->tile[tile].weight;
 }
 
-/* sum[lane] = what a banded tile sends along one diagonal. */
-AMSA_INLINE void diagonal_flow(const amsa_pattern *pattern, int32_t diagonal,
-                               const double *restrict weight, const double *restrict flow,
-                               double *restrict sum) {
-  for (int l = 0; l < AMSA_LANES; l++) sum[l] = 0;
-  for (int32_t i = pattern->diagonal_start[diagonal]; i < pattern->diagonal_start[diagonal + 1];
-       i++) {
-    int64_t term = pattern->by_diagonal[i];
-    const double *w = weight + term * AMSA_LANES,
-                 *from = flow + pattern->term[term].action * AMSA_LANES;
-    for (int l = 0; l < AMSA_LANES; l++) sum[l] += w[l] * from[l];
+/* sum += the weights of term i, times x. */
+AMSA_INLINE void add_term(amsa_quad *sum, const double *weight, int64_t i, const double *x) {
+  amsa_quads_add(sum, weight + i * AMSA_LANES, x);
+}
+
+/* What a banded tile sends along each diagonal is added to `arrivals`, or else listed. */
+AMSA_INLINE void push_band(const amsa_kernel *kernel, const amsa_tile *tile, const double *weight, double *arrivals) {
+  const amsa_pattern pattern = *tile->pattern;
+  const double *flow = kernel->flow;
+  for (int64_t d = 0, i = 0; d < pattern.diagonals; d++) {
+    amsa_quad sum[AMSA_QUADS];
+    amsa_quads_clear(sum);
+    for (; i < pattern.diagonal_start[d + 1]; i++) {
+      int64_t term = pattern.by_diagonal[i];
+      add_term(sum, weight, term, flow + (int64_t)pattern.term[term].action * AMSA_LANES);
+    }
+    double *to = arrivals ? arrivals + tile->slot[d] : kernel->contributions + d * AMSA_LANES;
+    if (arrivals) AMSA_EACH_QUAD(k) sum[k] += amsa_quads(to)[k];
+    amsa_quads_store(sum, to);
   }
 }
 
@@ -69,13 +78,7 @@ AMSA_INLINE void push_tile(amsa_model *model, int64_t t, const double *density,
   for (int64_t row = 0; row < rows; row += AMSA_LANES)
     for (int l = 0; l < AMSA_LANES; l++) flow[row + l] = mass[l] * share[row + l];
 
-  for (int32_t d = 0; tile->pattern && d < tile->pattern->diagonals; d++) {
-    double sum[AMSA_LANES];
-    diagonal_flow(tile->pattern, d, weight, flow, sum);
-    double *to =
-        arrivals ? arrivals + tile->slot[d] : kernel->contributions + (int64_t)d * AMSA_LANES;
-    for (int l = 0; l < AMSA_LANES; l++) to[l] = arrivals ? to[l] + sum[l] : sum[l];
-  }
+  if (tile->pattern) push_band(kernel, tile, weight, arrivals);
   for (int64_t row = 0; !tile->pattern && row < rows; row++) {
     double leaving = flow[row];
     for (int32_t i = tile->start[row], end = tile->start[row + 1]; i < end; i++) {
@@ -125,15 +128,11 @@ AMSA_VECTORISED(, amsa_model_backup,
   const amsa_tile *tile = &model->kernel->tile[t];
   const amsa_pattern *pattern = tile->pattern;
   const double *weight = weights_of(model, t);
-  for (int64_t action = 0; pattern && action < model->actions; action++) {
-    double sum[AMSA_LANES];
-    for (int l = 0; l < AMSA_LANES; l++) sum[l] = 0;
-    for (int64_t i = pattern->action_start[action]; i < pattern->action_start[action + 1]; i++) {
-      const double *w = weight + i * AMSA_LANES,
-                   *value = shared + tile->slot[pattern->term[i].diagonal];
-      for (int l = 0; l < AMSA_LANES; l++) sum[l] += w[l] * value[l];
-    }
-    for (int l = 0; l < AMSA_LANES; l++) mean[action * AMSA_LANES + l] = sum[l];
+  for (int64_t action = 0, i = 0; pattern && action < model->actions; action++) {
+    amsa_quad sum[AMSA_QUADS];
+    amsa_quads_clear(sum);
+    for (; i < pattern->action_start[action + 1]; i++) add_term(sum, weight, i, shared + tile->slot[pattern->term[i].diagonal]);
+    amsa_quads_store(sum, mean + action * AMSA_LANES);
   }
   for (int row = 0; !pattern && row < model->actions * AMSA_LANES; row++) {
     /* Two chains of additions halve the wait for each. */
