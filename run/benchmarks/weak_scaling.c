@@ -1,8 +1,9 @@
-/* Times iterations of the numerical core, with a fixed share of the work for each rank. It needs MPI
- * alone, so it runs on a cluster or under SimGrid (simulated_cluster.py).
+/* Times iterations of the numerical core, with a fixed share of the work for each rank. It needs
+ * MPI alone, so it runs on a cluster or under SimGrid (simulated_cluster.py).
  *
  * Usage: weak_scaling agents|exact|auto together|apart
- * `apart` gives each rank a problem of its own. Prints the seconds of the set-up and of an iteration.
+ * `apart` gives each rank a problem of its own. Prints the seconds of the set-up and of an
+ * iteration.
  */
 #include "solver/solver.h"
 #include "systems/mfg/mfg.h"
@@ -18,11 +19,14 @@ extern const amsa_game amsa_game_random_mfg, amsa_game_grid_crowd;
 
 static void set_integer(amsa_game_instance *game, const char *name, int64_t value) {
   for (const amsa_option *option = game->calls.options; option->name; option++)
-    if (strcmp(option->name, name) == 0) memcpy((char *)game->data + option->offset, &value, sizeof value);
+    if (strcmp(option->name, name) == 0)
+      memcpy((char *)game->data + option->offset, &value, sizeof value);
 }
 
-static int open_game(amsa_game_instance *game, bool agents, int ranks, amsa_arena *arena, amsa_error *error) {
-  *game = (amsa_game_instance){.calls = agents ? amsa_game_random_mfg : amsa_game_grid_crowd, .terms = {.criterion = -1, .discount = NAN, .horizon = AMSA_UNSET}};
+static int open_game(amsa_game_instance *game, bool agents, int ranks, amsa_arena *arena,
+                     amsa_error *error) {
+  *game = (amsa_game_instance){.calls = agents ? amsa_game_random_mfg : amsa_game_grid_crowd,
+                               .terms = {.criterion = -1, .discount = NAN, .horizon = AMSA_UNSET}};
   game->data = amsa_arena_take(arena, 1, game->calls.data_size);
   AMSA_TRY(amsa_arena_check(arena, error));
   int64_t side = llround(SIDE_A_RANK * sqrt(ranks));
@@ -65,13 +69,14 @@ static int set_up(benchmark *self, const char *kind, const amsa_team *team, amsa
   const amsa_schedule automatic = {NAN, NAN, NAN, NAN};
   amsa_problem *problem = &self->problem;
   AMSA_TRY(open_game(&self->game, agents, team->size, &self->arena, error));
-  *problem = (amsa_problem){.system = &amsa_mfg_system,
-                            .options = &self->options,
-                            .game = &self->game,
-                            .method = strcmp(kind, "auto") == 0 ? AMSA_AUTO : AMSA_AMSA,
-                            .sampling = {agents ? AMSA_AGENTS : AMSA_EXACT, (int64_t)AGENTS_A_RANK * team->size},
-                            .steps = {automatic, automatic, automatic},
-                            .estimate = automatic};
+  *problem = (amsa_problem){
+      .system = &amsa_mfg_system,
+      .options = &self->options,
+      .game = &self->game,
+      .method = strcmp(kind, "auto") == 0 ? AMSA_AUTO : AMSA_AMSA,
+      .sampling = {agents ? AMSA_AGENTS : AMSA_EXACT, (int64_t)AGENTS_A_RANK * team->size},
+      .steps = {automatic, automatic, automatic},
+      .estimate = automatic};
   AMSA_TRY(amsa_problem_describe(problem, error));
   AMSA_TRY(amsa_problem_open_model(problem, team, &self->model, error));
   AMSA_TRY(amsa_trial_open(&self->trial, problem, &self->model, team, 0, error));
@@ -100,8 +105,11 @@ int main(int count, char **words) {
   amsa_team_open(&world, MPI_COMM_WORLD);
   amsa_error error = {0};
   double seconds[2] = {0};
-  int code = count == 3 ? measure(words[1], strcmp(words[2], "apart") == 0 ? amsa_team_alone() : &world, seconds, &error)
-                        : amsa_fail(&error, AMSA_BAD_INPUT, "usage: weak_scaling agents|exact|auto together|apart");
+  int code = count == 3
+                 ? measure(words[1], strcmp(words[2], "apart") == 0 ? amsa_team_alone() : &world,
+                           seconds, &error)
+                 : amsa_fail(&error, AMSA_BAD_INPUT,
+                             "usage: weak_scaling agents|exact|auto together|apart");
   if (code) {
     fprintf(stderr, "%s\n", error.message);
     MPI_Abort(MPI_COMM_WORLD, code);

@@ -26,20 +26,28 @@ AMSA_INLINE double amsa_from_bits(uint64_t bits) {
   return x;
 }
 
-/* For x <= 709; 0 below -708. exp(x) = 2^k exp(r) with |r| <= log(2)/2, by Taylor's series. */
-AMSA_INLINE double amsa_exp_inline(double x) {
+/* exp(x) = 2^k exp(r) with |r| <= log(2)/2. Returns r, and gives 2^k, or 0 below -708. */
+AMSA_INLINE double amsa_exp_reduce(double x, double *power) {
   const double rounder = 0x1.8p52; /* adding it leaves the nearest integer in the low bits */
-  double shifted = x * 0x1.71547652b82fep0 + rounder;
-  double k = shifted - rounder;
-  double r = (x - k * AMSA_LN2_HIGH) - k * AMSA_LN2_LOW;
+  double shifted = x * 0x1.71547652b82fep0 + rounder, k = shifted - rounder;
+  *power = x < -708 ? 0 : amsa_from_bits((amsa_bits_of(shifted) + 1023) << 52);
+  return x < -708 ? 0 : (x - k * AMSA_LN2_HIGH) - k * AMSA_LN2_LOW;
+}
+
+/* exp(r) by Taylor's series. */
+AMSA_INLINE double amsa_exp_series(double r) {
   double r2 = r * r, r4 = r2 * r2;
   double low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
   double middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
   double high =
       (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
-  double series = 1 + (r + r2 * (low + r4 * (middle + r4 * high)));
-  double power = amsa_from_bits((amsa_bits_of(shifted) + 1023) << 52);
-  return x < -708 ? 0 : series * power;
+  return 1 + (r + r2 * (low + r4 * (middle + r4 * high)));
+}
+
+/* For x <= 709. */
+AMSA_INLINE double amsa_exp_inline(double x) {
+  double power, r = amsa_exp_reduce(x, &power);
+  return amsa_exp_series(r) * power;
 }
 
 /* log(x) = k log 2 + 2 atanh(s) with x = 2^k (1 + f), s = f / (2 + f) and |s| < 0.172. */

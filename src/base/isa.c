@@ -1,15 +1,15 @@
 #include "base/isa.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char *const names[] = {
     [AMSA_ISA_PORTABLE] = "portable", [AMSA_ISA_AVX2] = "avx2", [AMSA_ISA_AVX512] = "avx512"};
 
-__attribute__((noinline)) static amsa_isa_kind detect(void) {
+static amsa_isa_kind detect(void) {
   amsa_isa_kind isa = AMSA_ISA_PORTABLE;
 #if defined(__x86_64__)
+  __builtin_cpu_init();
   if (__builtin_cpu_supports("avx2")) isa = AMSA_ISA_AVX2;
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
@@ -21,12 +21,10 @@ __attribute__((noinline)) static amsa_isa_kind detect(void) {
   return isa;
 }
 
-amsa_isa_kind amsa_isa(void) {
-  static atomic_int known; /* a fact about the process, so any thread may find it first */
-  int isa = atomic_load_explicit(&known, memory_order_relaxed);
-  if (!isa) atomic_store_explicit(&known, isa = (int)detect(), memory_order_relaxed);
-  return (amsa_isa_kind)isa;
-}
+amsa_isa_kind amsa_chosen_isa = AMSA_ISA_PORTABLE;
+
+/* A fact about the process, set once when the library is loaded. */
+__attribute__((constructor)) static void choose(void) { amsa_chosen_isa = detect(); }
 
 const char *amsa_isa_name(void) { return names[amsa_isa()]; }
 

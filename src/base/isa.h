@@ -5,7 +5,8 @@
 typedef enum { AMSA_ISA_PORTABLE = 1, AMSA_ISA_AVX2, AMSA_ISA_AVX512 } amsa_isa_kind;
 
 /* The widest that the processor has, capped by AMSA_ISA=portable or avx2 in the environment. */
-amsa_isa_kind amsa_isa(void);
+extern amsa_isa_kind amsa_chosen_isa __attribute__((visibility("hidden")));
+static inline amsa_isa_kind amsa_isa(void) { return amsa_chosen_isa; }
 const char *amsa_isa_name(void);
 
 /* Subnormal numbers cost a hundred times the usual, and decaying entries reach them. The first

@@ -35,14 +35,13 @@ static inline uint64_t amsa_mix(uint64_t x) {
 /* The entry of a distribution on which a uniform number in [0,1) falls. What rounding leaves short
  * of 1 goes to the last entry with any probability. */
 static inline int amsa_pick(int count, const double *probability, double uniform) {
-  int passed = 0;
-  double reached = 0;
-  for (int i = 0; i < count - 1; i++) {
-    reached += probability[i];
-    passed += reached <= uniform;
+  int entry = 0;
+  for (double reached = 0; entry < count; entry++) {
+    reached += probability[entry];
+    if (reached > uniform) return entry;
   }
-  while (passed > 0 && probability[passed] == 0) passed--;
-  return passed;
+  while (--entry > 0 && probability[entry] == 0) continue;
+  return entry;
 }
 
 #endif

@@ -1,10 +1,6 @@
 #include "engine/engine.h"
 
-#include <math.h>
-#include <string.h>
-
-/* Larger entries count as divergence, so that the squares of a saved state are finite too. */
-static const double largest_entry = 1e150;
+#include "engine/level.h"
 
 const amsa_option amsa_schedule_options[] = {
     {"initial", AMSA_REAL, offsetof(amsa_schedule, initial), NULL, "[0,inf)",
@@ -24,6 +20,11 @@ void amsa_level_allocate(amsa_level *level, amsa_arena *arena, int64_t size) {
   level->ahead = AMSA_NEW(arena, double, size);
 }
 
+void amsa_level_list_entries(amsa_level *level, amsa_arena *arena, int64_t most) {
+  level->support.now.entry = AMSA_NEW(arena, int64_t, most);
+  level->support.before.entry = AMSA_NEW(arena, int64_t, most);
+}
+
 double amsa_decay(int64_t iteration, double delay, double power) {
   return power == 0 ? 1 : amsa_pow(delay / (delay + (double)iteration), power);
 }
@@ -33,8 +34,8 @@ typedef struct {
   double delay, power, value;
 } last_decay;
 
-static double scheduled(const amsa_schedule *given, double automatic, int64_t iteration,
-                        last_decay *last) {
+AMSA_INLINE double scheduled(const amsa_schedule *given, double automatic, int64_t iteration,
+                             last_decay *last) {
   double step = isnan(given->initial) ? automatic : given->initial;
   if (isnan(given->power)) return step;
   double delay = isnan(given->delay) ? 1000 : given->delay;
@@ -52,13 +53,7 @@ bool amsa_schedule_is_given(const amsa_schedule *given) {
          !isnan(given->lookahead);
 }
 
-AMSA_VECTORISED(static, look_ahead, (const amsa_level *level), (level)) {
-  const double *restrict theta = level->theta, *restrict f = level->f;
-  double *restrict ahead = level->ahead, beta = level->lookahead;
-  for (int64_t i = 0, size = level->size; i < size; i++) ahead[i] = theta[i] - beta * f[i];
-}
-
-void amsa_engine_prepare(amsa_engine *engine) {
+AMSA_VECTORISED(static, set_steps_and_points, (amsa_engine * engine), (engine)) {
   const amsa_operators *operators = engine->operators;
   operators->default_steps(engine->system, engine);
   last_decay last = {0};
@@ -70,66 +65,43 @@ void amsa_engine_prepare(amsa_engine *engine) {
       level->lookahead = level->given.lookahead;
     else if (!isnan(level->given.initial))
       level->lookahead = 0;
-    level->point = level->lookahead == 0 ? level->theta : level->ahead;
-    if (level->lookahead == 0) continue;
-    look_ahead(level);
-    if (operators->project) operators->project(engine->system, i, level->ahead);
+    bool looks = level->lookahead != 0;
+    if (looks) amsa_level_look_ahead(level);
+    if (looks && operators->project) operators->project(engine->system, i, level->ahead);
+    level->point = looks ? level->ahead : level->theta;
   }
 }
 
-AMSA_VECTORISED(static, clear_samples, (const amsa_engine *engine), (engine)) {
-  for (const amsa_level *level = engine->level; level < engine->level + engine->levels; level++) {
-    if (level->size == 1)
-      level->sample[0] = 0;
-    else
-      memset(level->sample, 0, (size_t)level->size * sizeof(double));
+void amsa_engine_prepare(amsa_engine *engine) {
+  for (amsa_level *level = engine->level; level < engine->level + engine->levels; level++) {
+    level->support.clean = false;
+    level->support.whole_steps = 0;
   }
+  set_steps_and_points(engine);
 }
 
-/* A bound on the new theta, f and look-ahead point, which needs no room to hold them. */
-AMSA_VECTORISED(static, find_trouble, (const amsa_engine *engine, bool *trouble),
-                (engine, trouble)) {
-  int64_t found = 0;
-  for (const amsa_level *level = engine->level; level < engine->level + engine->levels; level++) {
-    const double *restrict theta = level->theta, *restrict f = level->f,
-                           *restrict sample = level->sample;
-    double reach = level->step + (1 + level->lookahead) * (1 + engine->lambda);
-    for (int64_t i = 0, size = level->size; i < size; i++)
-      found |= !(fabs(theta[i]) + reach * (fabs(f[i]) + fabs(sample[i])) <= largest_entry);
-  }
-  *trouble = found;
-}
-
-AMSA_VECTORISED(static, update, (const amsa_engine *engine), (engine)) {
-  double lambda = engine->lambda, keep = 1 - lambda;
-  bool plain = engine->plain;
-  for (const amsa_level *level = engine->level; level < engine->level + engine->levels; level++) {
-    double *restrict theta = level->theta, *restrict f = level->f, alpha = level->step;
-    const double *restrict sample = level->sample;
-    for (int64_t i = 0, size = level->size; i < size; i++) {
-      theta[i] -= alpha * (plain ? sample[i] : f[i]);
-      f[i] = keep * f[i] + lambda * sample[i];
-    }
-  }
-}
-
-bool amsa_engine_iterate(amsa_engine *engine) {
+AMSA_VECTORISED(static, iterate, (amsa_engine * engine, bool *finite), (engine, finite)) {
   const amsa_operators *operators = engine->operators;
-  clear_samples(engine);
+  amsa_level *level = engine->level;
+  int levels = engine->levels;
+  for (int i = 0; i < levels; i++) amsa_level_clear_sample(&level[i]);
   double samples = operators->sample(engine->system, engine);
   bool trouble = false;
-  find_trouble(engine, &trouble);
-  if (amsa_team_any(engine->team, trouble)) {
-    amsa_engine_prepare(engine);
-    return false;
-  }
+  for (int i = 0; i < levels; i++) trouble |= amsa_level_diverges(&level[i], engine->lambda);
+  *finite = !amsa_team_any(engine->team, trouble);
+  if (!*finite) return;
 
-  update(engine);
-  for (int i = 0; operators->project && i < engine->levels; i++)
-    operators->project(engine->system, i, engine->level[i].theta);
+  for (int i = 0; i < levels; i++) amsa_level_update(&level[i], engine->lambda, engine->plain);
+  for (int i = 0; operators->project && i < levels; i++)
+    operators->project(engine->system, i, level[i].theta);
   engine->samples += samples;
   engine->iteration++;
   if (operators->observe) operators->observe(engine->system, engine);
-  amsa_engine_prepare(engine);
-  return true;
+}
+
+bool amsa_engine_iterate(amsa_engine *engine) {
+  bool finite = false;
+  iterate(engine, &finite);
+  (finite ? set_steps_and_points : amsa_engine_prepare)(engine);
+  return finite;
 }

@@ -24,12 +24,25 @@ double amsa_schedule_step(const amsa_schedule *given, double automatic, int64_t 
 
 enum { AMSA_LEVEL_PARTS = 2 };
 
+typedef struct amsa_entries {
+  int64_t *entry;
+  int64_t count;
+} amsa_entries;
+
+/* Where a level's samples are not zero; see amsa_level_list_entries. */
+typedef struct amsa_support {
+  amsa_entries now, before;
+  bool clean;          /* `sample` is zero elsewhere. Whoever borrows it clears this */
+  int64_t whole_steps; /* how many of the last iterations are known to have had lambda = 1 */
+} amsa_support;
+
 typedef struct amsa_level {
   int64_t size; /* local entries */
   double *theta, *f;
   double *sample;      /* F */
   const double *point; /* where F is sampled: theta, or `ahead` */
   double *ahead;       /* a system may overwrite it once it has read the point */
+  amsa_support support;
   amsa_schedule given;
   double step, lookahead; /* alpha and beta of the coming iteration */
 
@@ -69,6 +82,10 @@ struct amsa_engine {
 
 /* Allocates a level, all zeros. A failure is left in the arena. */
 void amsa_level_allocate(amsa_level *level, amsa_arena *arena, int64_t size);
+
+/* For a level with no projection whose `ahead` is left alone: a promise that each sample appends
+ * its entries that are not zero, at most `most` and each once, to support.now. */
+void amsa_level_list_entries(amsa_level *level, amsa_arena *arena, int64_t most);
 
 /* Collective. Sets the steps and the points of the coming iteration. Call it after theta, f or the
  * iteration were set from outside; amsa_engine_iterate keeps them current. */

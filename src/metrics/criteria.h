@@ -51,7 +51,7 @@ AMSA_INLINE double amsa_tile_gradient(int actions, const double *restrict visits
                                       const double *restrict policy, const double *restrict q,
                                       const double *restrict value) {
   double squares[AMSA_LANES];
-  for (int l = 0; l < AMSA_LANES; l++) squares[l] = 0;
+  amsa_lanes_clear(squares);
   for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
     for (int l = 0; l < AMSA_LANES; l++) {
       double entry = visits[l] * policy[row + l] * (q[row + l] - value[l]);

@@ -88,12 +88,13 @@ static void copy_distribution(amsa_model *model, const double *density, double *
     amsa_space_gather(space, AMSA_LANES * sizeof(double), density, model->aggregator->whole);
     density = model->aggregator->whole;
   }
+  if (space->populations == 1) {
+    memcpy(aggregates, density, (size_t)space->states * sizeof(double));
+    return;
+  }
   for (int p = 0; p < space->populations; p++)
-    for (int64_t state = 0; state < space->states; state += AMSA_LANES) {
-      int64_t count = space->states - state < AMSA_LANES ? space->states - state : AMSA_LANES;
-      memcpy(aggregates + p * space->states + state, density + amsa_space_node(space, state, p),
-             (size_t)count * sizeof(double));
-    }
+    for (int64_t state = 0; state < space->states; state++)
+      *aggregates++ = density[amsa_space_node(space, state, p)];
 }
 
 void amsa_model_aggregates(amsa_model *model, const double *density, const double *policy,

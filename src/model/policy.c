@@ -20,23 +20,25 @@ AMSA_VECTORISED(, amsa_policy_softmax,
 AMSA_VECTORISED(, amsa_policy_softmax_node,
                 (const amsa_model *model, const double *logits, int64_t node, double *probability),
                 (model, logits, node, probability)) {
-  enum { GROUP = 16 }; /* a fixed length, so that the exponentials leave no scalar remainder */
-  int actions = model->actions;
-  int64_t at = amsa_table_at(node, actions);
+  int64_t actions = model->actions, at = amsa_table_at(node, actions), last = actions - 1;
+  const double *barred = model->barred;
   double top = -INFINITY, sum = 0;
-  for (int a = 0; a < actions; a++, at += AMSA_LANES) {
-    probability[a] = model->barred ? logits[at] + model->barred[at] : logits[at];
+  for (int64_t a = 0; a < actions; a++, at += AMSA_LANES) {
+    probability[a] = barred ? logits[at] + barred[at] : logits[at];
     top = probability[a] > top ? probability[a] : top;
   }
-  for (int first = 0; first < actions; first += GROUP) {
-    int count = actions - first < GROUP ? actions - first : GROUP;
-    double group[GROUP] = {0};
-    for (int i = 0; i < count; i++) group[i] = probability[first + i] - top;
-    for (int i = 0; i < GROUP; i++) group[i] = amsa_exp_inline(group[i]);
-    for (int i = 0; i < count; i++) sum += probability[first + i] = group[i];
+  for (int64_t a = 0; a < actions; a += 4) { /* one vector, in which the last action may repeat */
+    const double *x = probability;
+    amsa_quad quad = {x[a], x[a + 1 < last ? a + 1 : last], x[a + 2 < last ? a + 2 : last],
+                      x[a + 3 < last ? a + 3 : last]};
+    double four[4];
+    *amsa_quads(four) = quad - top;
+#pragma GCC unroll 1
+    for (int i = 0; i < 4; i++) four[i] = amsa_exp_inline(four[i]);
+    for (int64_t i = 0; i < 4 && a + i < actions; i++) sum += probability[a + i] = four[i];
   }
   double scale = 1 / sum;
-  for (int a = 0; a < actions; a++) probability[a] *= scale;
+  for (int64_t a = 0; a < actions; a++) probability[a] *= scale;
 }
 
 void amsa_policy_softmax_all(const amsa_model *model, const double *logits, double *policy) {

@@ -4,7 +4,6 @@
 
 #include "base/elementary.h"
 #include "model/model.h"
-#include "parallel/quad.h"
 
 /* policy = softmax(logits) over the legal actions. `policy` may be `logits`. */
 void amsa_policy_softmax(const amsa_model *model, const double *logits, double *policy);
@@ -30,7 +29,8 @@ AMSA_INLINE void amsa_tile_average(int actions, const double *restrict policy,
                                    const double *restrict q, double *restrict mean) {
   amsa_quad sum[AMSA_QUADS];
   amsa_quads_clear(sum);
-  for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES) amsa_quads_add(sum, policy + row, q + row);
+  for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
+    amsa_quads_add(sum, policy + row, q + row);
   amsa_quads_store(sum, mean);
 }
 
@@ -49,12 +49,16 @@ AMSA_INLINE void amsa_tile_best(int actions, const double *restrict barred,
 AMSA_INLINE void amsa_tile_softmax(int actions, const double *barred, const double *logits,
                                    double *policy) {
   int64_t rows = (int64_t)actions * AMSA_LANES;
-  double top[AMSA_LANES], sum[AMSA_LANES] = {0}, x[AMSA_LANES];
+  double top[AMSA_LANES], sum[AMSA_LANES], x[AMSA_LANES], power[AMSA_LANES];
   amsa_tile_best(actions, barred, logits, top);
+  amsa_lanes_clear(sum);
   for (int64_t row = 0; row < rows; row += AMSA_LANES) {
     for (int l = 0; l < AMSA_LANES; l++) x[l] = logits[row + l] - top[l];
     for (int l = 0; barred && l < AMSA_LANES; l++) x[l] += barred[row + l];
-    for (int l = 0; l < AMSA_LANES; l++) sum[l] += policy[row + l] = amsa_exp_inline(x[l]);
+    /* Two loops, since the processor overlaps short chains better than long ones. */
+    for (int l = 0; l < AMSA_LANES; l++) x[l] = amsa_exp_reduce(x[l], &power[l]);
+    for (int l = 0; l < AMSA_LANES; l++)
+      sum[l] += policy[row + l] = amsa_exp_series(x[l]) * power[l];
   }
   for (int l = 0; l < AMSA_LANES; l++) sum[l] = 1 / sum[l];
   for (int64_t row = 0; row < rows; row += AMSA_LANES)

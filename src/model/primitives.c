@@ -3,7 +3,6 @@
  * A push adds the contributions to each node in the order of their tiles: first those that lower
  * ranks sent, then its own, then those of higher ranks. That is the order on one rank too. */
 #include "model/kernel.h"
-#include "parallel/quad.h"
 
 #include <string.h>
 
@@ -50,7 +49,8 @@ AMSA_INLINE void add_term(amsa_quad *sum, const double *weight, int64_t i, const
 }
 
 /* What a banded tile sends along each diagonal is added to `arrivals`, or else listed. */
-AMSA_INLINE void push_band(const amsa_kernel *kernel, const amsa_tile *tile, const double *weight, double *arrivals) {
+AMSA_INLINE void push_band(const amsa_kernel *kernel, const amsa_tile *tile, const double *weight,
+                           double *arrivals) {
   const amsa_pattern pattern = *tile->pattern;
   const double *flow = kernel->flow;
   for (int64_t d = 0, i = 0; d < pattern.diagonals; d++) {
@@ -131,7 +131,8 @@ AMSA_VECTORISED(, amsa_model_backup,
   for (int64_t action = 0, i = 0; pattern && action < model->actions; action++) {
     amsa_quad sum[AMSA_QUADS];
     amsa_quads_clear(sum);
-    for (; i < pattern->action_start[action + 1]; i++) add_term(sum, weight, i, shared + tile->slot[pattern->term[i].diagonal]);
+    for (; i < pattern->action_start[action + 1]; i++)
+      add_term(sum, weight, i, shared + tile->slot[pattern->term[i].diagonal]);
     amsa_quads_store(sum, mean + action * AMSA_LANES);
   }
   for (int row = 0; !pattern && row < model->actions * AMSA_LANES; row++) {

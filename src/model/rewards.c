@@ -32,7 +32,7 @@ static void call(const amsa_model *model, reward_call *function, const amsa_crow
 /* A reward for each lane of a tile. */
 AMSA_INLINE void call_for_states(amsa_model *model, reward_call *function, const amsa_crowd *crowd,
                                  int64_t tile, double *out) {
-  for (int l = 0; l < AMSA_LANES; l++) out[l] = 0;
+  amsa_lanes_clear(out);
   if (!function) return;
   call(model, function, crowd, tile * AMSA_LANES, amsa_tile_lanes(&model->space, tile), out);
   int64_t bad = 0;
@@ -70,12 +70,12 @@ AMSA_VECTORISED(, amsa_model_tile_rewards,
     by_action = reward;
   }
   for (int64_t row = 0; row < rows; row += AMSA_LANES) {
-    double sum[AMSA_LANES];
-    for (int l = 0; l < AMSA_LANES; l++)
-      sum[l] = by_action ? by_action[row + l] + by_state[l] : by_state[l];
-    for (int l = 0; barred && l < AMSA_LANES; l++) sum[l] = barred[row + l] == 0 ? sum[l] : 0;
-    for (int l = 0; l < AMSA_LANES; l++) reward[row + l] = sum[l];
+    amsa_quad sum[AMSA_QUADS];
+    AMSA_EACH_QUAD(k) sum[k] = amsa_quads(by_state)[k];
+    if (by_action) AMSA_EACH_QUAD(k) sum[k] += amsa_read_quads(by_action + row)[k];
+    amsa_quads_store(sum, reward + row);
   }
+  for (int64_t i = 0; barred && i < rows; i++) reward[i] = barred[i] == 0 ? reward[i] : 0;
 }
 
 void amsa_model_node_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t node,
@@ -86,16 +86,20 @@ void amsa_model_node_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t
   double by_state = 0;
   if (calls->state_reward) call(model, calls->state_reward, crowd, node, 1, &by_state);
   by_state = checked(model, crowd, node, -1, by_state);
-  memset(reward, 0, (size_t)model->actions * sizeof *reward);
-  if (calls->reward && !fixed) call(model, calls->reward, crowd, node, 1, reward);
-  for (int a = 0; a < model->actions; a++, at += AMSA_LANES) {
-    if (model->barred && model->barred[at] != 0)
-      reward[a] = 0;
-    else
-      reward[a] = by_state + (fixed           ? fixed[at]
-                              : calls->reward ? checked(model, crowd, node, a, reward[a])
-                                              : 0);
+  int64_t actions = model->actions;
+  if (fixed) {
+    for (int64_t a = 0; a < actions; a++) reward[a] = by_state + fixed[at + a * AMSA_LANES];
+  } else if (calls->reward) {
+    memset(reward, 0, (size_t)actions * sizeof *reward);
+    call(model, calls->reward, crowd, node, 1, reward);
+    for (int a = 0; a < actions; a++)
+      if (amsa_model_legal(model, node, a))
+        reward[a] = by_state + checked(model, crowd, node, a, reward[a]);
+  } else {
+    for (int64_t a = 0; a < actions; a++) reward[a] = by_state;
   }
+  for (int a = 0; model->barred && a < actions; a++)
+    if (!amsa_model_legal(model, node, a)) reward[a] = 0;
 }
 
 void amsa_model_rewards(amsa_model *model, const amsa_crowd *crowd, double *table) {

@@ -1,4 +1,5 @@
 /* Asking the game for transitions, and checking what it answers. */
+#include "base/elementary.h"
 #include "model/model.h"
 
 #include <inttypes.h>
@@ -7,23 +8,23 @@
 static const double sum_tolerance = 1e-9;
 static const double rounding = 1e-12; /* a probability this far below 0 is taken as 0 */
 
-/* Quick, for every row; explain_row then finds the cause. */
-AMSA_VECTORISED(static, inspect_row,
-                (int count, int64_t states, const int64_t *restrict next,
-                 double *restrict probability, bool *sound),
-                (count, states, next, probability, sound)) {
-  int64_t bad = 0;
-  for (int i = 0; i < count; i++) {
-    bad |= ((uint64_t)next[i] >= (uint64_t)states) | !(probability[i] >= -rounding);
-    probability[i] = probability[i] < 0 && probability[i] >= -rounding ? 0 : probability[i];
-  }
-  double part[4] = {0};
-  int i = 0;
-  for (; i + 4 <= count; i += 4)
-    for (int l = 0; l < 4; l++) part[l] += probability[i + l];
-  double sum = (part[0] + part[2]) + (part[1] + part[3]);
-  for (; i < count; i++) sum += probability[i];
-  *sound = !bad && fabs(sum - 1) <= sum_tolerance;
+/* Quick, for every row: all is well if no sign bit is set and the sum is 1. */
+static bool is_plainly_sound(int count, int64_t states, const int64_t *next,
+                             const double *probability) {
+  uint64_t signs = 0, last = (uint64_t)states - 1;
+  for (int i = 0; i < count; i++)
+    signs |= (uint64_t)next[i] | (last - (uint64_t)next[i]) | amsa_bits_of(probability[i]);
+  typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+  pair sum = {count % 2 ? probability[count - 1] : 0, 0};
+  for (int i = 0; i < count / 2; i++) sum += ((const pair *)probability)[i];
+  return signs >> 63 == 0 && fabs(sum[0] + sum[1] - 1) <= sum_tolerance;
+}
+
+static bool is_sound(int count, int64_t states, const int64_t *next, double *probability) {
+  if (is_plainly_sound(count, states, next, probability)) return true;
+  for (int i = 0; i < count; i++)
+    if (probability[i] <= 0 && probability[i] >= -rounding) probability[i] = 0;
+  return is_plainly_sound(count, states, next, probability);
 }
 
 static void explain_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action,
@@ -77,9 +78,8 @@ int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int
                                                         model->row_next, model->row_probability);
   bool sound = count >= 1 &&
                (count <= model->info->successors || (model->simulator && !game->calls.successors));
-  if (sound)
-    inspect_row(count, model->info->states, model->row_next, model->row_probability, &sound);
-  if (sound) return count;
+  if (sound && is_sound(count, model->info->states, model->row_next, model->row_probability))
+    return count;
   explain_row(model, crowd, node, action, count);
   model->row_next[0] = state;
   model->row_probability[0] = 1;

@@ -90,11 +90,6 @@ enum { TOTALS_AT_ONCE = 4 * AMSA_MAX_POPULATIONS };
 /* totals[layer][population], in one reduction. */
 AMSA_INLINE void find_totals(const amsa_space *space, int layers, const double *vectors,
                              double *totals) {
-  if (space->all_tiles == 1 && space->team->size == 1) { /* the same bits, sooner */
-    for (int64_t layer = 0; layer < layers; layer++)
-      totals[layer] = amsa_lanes_sum(vectors + layer * AMSA_LANES) + 0.0;
-    return;
-  }
   amsa_sum sums[TOTALS_AT_ONCE];
   memset(sums, 0, (size_t)layers * space->populations * sizeof *sums);
   for (int layer = 0; layer < layers; layer++)
@@ -110,7 +105,7 @@ AMSA_VECTORISED(, amsa_space_totals,
   find_totals(space, 1, vector, totals);
 }
 
-AMSA_VECTORISED(, amsa_space_normalise, (const amsa_space *space, int64_t layers, double *vectors),
+AMSA_VECTORISED(static, normalise_tiles, (const amsa_space *space, int64_t layers, double *vectors),
                 (space, layers, vectors)) {
   double totals[TOTALS_AT_ONCE];
   for (int64_t i = 0, count = layers * space->nodes; i < count; i += AMSA_LANES)
@@ -129,7 +124,7 @@ AMSA_VECTORISED(, amsa_space_normalise, (const amsa_space *space, int64_t layers
   }
 }
 
-AMSA_VECTORISED(, amsa_space_centre, (const amsa_space *space, double *vector), (space, vector)) {
+AMSA_VECTORISED(static, centre_tiles, (const amsa_space *space, double *vector), (space, vector)) {
   double totals[AMSA_MAX_POPULATIONS];
   find_totals(space, 1, vector, totals);
   for (int64_t tile = 0; tile < space->tiles; tile++, vector += AMSA_LANES) {
@@ -137,6 +132,37 @@ AMSA_VECTORISED(, amsa_space_centre, (const amsa_space *space, double *vector), 
     int64_t lanes = amsa_tile_lanes(space, tile);
     for (int64_t l = 0; l < AMSA_LANES; l++) vector[l] = l < lanes ? vector[l] - mean : 0;
   }
+}
+
+/* A single trajectory of a small game projects four times in a fraction of a microsecond. These
+ * give the same bits as the above. */
+static bool is_one_tile(const amsa_space *space) {
+  return space->all_tiles == 1 && space->team->size == 1;
+}
+
+AMSA_VECTORISED(static, normalise_tile, (double *vector), (vector)) {
+  for (int l = 0; l < AMSA_LANES; l++) vector[l] = vector[l] > 0 ? vector[l] : 0;
+  double total = amsa_lanes_sum(vector), scale = total > 0 && total < INFINITY ? 1 / total : 0;
+  for (int l = 0; l < AMSA_LANES; l++) vector[l] *= scale;
+}
+
+AMSA_VECTORISED(static, centre_tile, (int states, double *vector), (states, vector)) {
+  double mean = (amsa_lanes_sum(vector) + 0.0) / states;
+  for (int l = 0; l < AMSA_LANES; l++) vector[l] = l < states ? vector[l] - mean : 0;
+}
+
+void amsa_space_normalise(const amsa_space *space, int64_t layers, double *vectors) {
+  if (layers == 1 && is_one_tile(space))
+    normalise_tile(vectors);
+  else
+    normalise_tiles(space, layers, vectors);
+}
+
+void amsa_space_centre(const amsa_space *space, double *vector) {
+  if (is_one_tile(space))
+    centre_tile((int)space->states, vector);
+  else
+    centre_tiles(space, vector);
 }
 
 void amsa_space_gather(const amsa_space *space, size_t tile_bytes, const void *local, void *whole) {

@@ -11,10 +11,10 @@
 #ifndef AMSA_PARALLEL_SPACE_H
 #define AMSA_PARALLEL_SPACE_H
 
-#include "base/isa.h"
+#include "base/lanes.h"
 #include "parallel/team.h"
 
-enum { AMSA_LANES = 32, AMSA_MAX_POPULATIONS = 64 };
+enum { AMSA_MAX_POPULATIONS = 64 };
 
 typedef struct amsa_space {
   const amsa_team *team;
@@ -67,13 +67,6 @@ static inline int64_t amsa_node_state(const amsa_space *space, int64_t node) {
 static inline int64_t amsa_table_at(int64_t node, int64_t width) {
   int64_t lane = (int64_t)((uint64_t)node % AMSA_LANES);
   return (node - lane) * width + lane;
-}
-
-AMSA_INLINE double amsa_lanes_sum(const double *x) {
-  double eight[8];
-  for (int l = 0; l < 8; l++) eight[l] = (x[l] + x[l + 16]) + (x[l + 8] + x[l + 24]);
-  return ((eight[0] + eight[4]) + (eight[2] + eight[6])) +
-         ((eight[1] + eight[5]) + (eight[3] + eight[7]));
 }
 
 void amsa_space_clear_padding(const amsa_space *space, int64_t width, double *table);

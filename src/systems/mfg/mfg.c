@@ -136,6 +136,7 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_learner *self = trial->self;
   amsa_model *model = self->model;
   const amsa_mfg_solution *solution = &self->solution;
+  self->logits->support.clean = false;
   amsa_policy_softmax_all(model, self->logits->point, self->solution.policy);
   amsa_flow learner = amsa_learner_flow(self, solution->policy);
   score->coverage = find_coverage(self);
@@ -198,6 +199,11 @@ static int allocate(amsa_trial *trial, amsa_error *error) {
                          .next = AMSA_NEW(arena, double, rows),
                          .swept = AMSA_NEW(arena, double, model->space.nodes)};
   allocate_levels(self, arena);
+  /* Aggregates of actions need the whole policy, which takes the place of the look-ahead point. */
+  if (self->few && model->info->aggregation != AMSA_BY_ACTION &&
+      4 * trial->sampling.agents < model->space.nodes)
+    amsa_level_list_entries(self->logits, arena,
+                            trial->sampling.agents * model->layers * model->actions);
   self->solution = (amsa_mfg_solution){self->logits->sample,
                                        {self->density->sample, AMSA_NEW(arena, double, aggregates)},
                                        self->value->sample};

@@ -93,6 +93,16 @@ static void sample_gains(const amsa_learner *self, const double *earned) {
     self->value->sample[space->nodes + p] = self->value->point[space->nodes + p] - earned[p];
 }
 
+static void list_entries(const amsa_learner *self, int64_t row) {
+  amsa_entries list = self->logits->support.now;
+  for (int64_t end = row + (int64_t)self->model->actions * AMSA_LANES; row < end;
+       row += AMSA_LANES) {
+    list.entry[list.count] = row;
+    list.count += self->logits->sample[row] != 0;
+  }
+  self->logits->support.now = list;
+}
+
 /* Few agents: the visited nodes, one at a time. */
 static void map_visits(amsa_learner *self, const amsa_flow *flow) {
   amsa_model *model = self->model;
@@ -113,6 +123,7 @@ static void map_visits(amsa_learner *self, const amsa_flow *flow) {
     amsa_model_node_rewards(model, &crowd, node, self->next);
     for (int64_t a = 0; a < model->actions; a++) self->reward[a * AMSA_LANES] = self->next[a];
     map_rows(self, 1, true, NULL, &at);
+    if (self->logits->support.now.entry) list_entries(self, row);
     self->density->sample[at.node] -= at.visitors[0] * self->share[at.population];
     earned[at.population] += at.earned[0];
   }
