@@ -1,5 +1,7 @@
 #include "base/elementary.h"
 
+#include "base/lanes.h"
+
 #include <amsa/base.h>
 
 double amsa_exp(double x) {
@@ -18,5 +20,17 @@ double amsa_pow(double base, double exponent) {
 
 AMSA_VECTORISED(, amsa_log_array, (int64_t count, const double *x, double shift, double *out),
                 (count, x, shift, out)) {
+  for (; count >= AMSA_LANES; count -= AMSA_LANES, x += AMSA_LANES, out += AMSA_LANES) {
+    double shifted[AMSA_LANES], k[AMSA_LANES], f[AMSA_LANES], s[AMSA_LANES];
+    int64_t odd = 0;
+    for (int l = 0; l < AMSA_LANES; l++) {
+      shifted[l] = x[l] + shift;
+      odd |= !(shifted[l] >= 0x1p-1022 && shifted[l] < INFINITY);
+      f[l] = amsa_log_reduce(shifted[l], &k[l]);
+      s[l] = f[l] / (2 + f[l]);
+    }
+    for (int l = 0; l < AMSA_LANES; l++) out[l] = amsa_log_series(k[l], f[l], s[l]);
+    for (int l = 0; odd && l < AMSA_LANES; l++) out[l] = amsa_log_inline(shifted[l]);
+  }
   for (int64_t i = 0; i < count; i++) out[i] = amsa_log_inline(x[i] + shift);
 }

@@ -50,19 +50,27 @@ AMSA_INLINE double amsa_exp_inline(double x) {
   return amsa_exp_series(r) * power;
 }
 
-/* log(x) = k log 2 + 2 atanh(s) with x = 2^k (1 + f), s = f / (2 + f) and |s| < 0.172. */
-AMSA_INLINE double amsa_log_inline(double x) {
+/* A normal x is 2^k (1 + f) with 1 + f within a factor of root 2 from 1. Returns f. */
+AMSA_INLINE double amsa_log_reduce(double x, double *k) {
   const uint64_t root_half = 0x3fe6a09e667f3bcd, one = 0x3ff0000000000000;
-  int tiny = x < 0x1p-1022;
-  uint64_t bits = amsa_bits_of(tiny ? x * 0x1p54 : x) + (one - root_half);
-  double k =
-      amsa_from_bits((bits >> 52) | 0x4330000000000000) - (tiny ? 0x1p52 + 1077 : 0x1p52 + 1023);
-  double f = amsa_from_bits((bits & 0x000fffffffffffff) + root_half) - 1;
-  double s = f / (2 + f), z = s * s, z2 = z * z, z4 = z2 * z2;
+  uint64_t bits = amsa_bits_of(x) + (one - root_half);
+  *k = amsa_from_bits((bits >> 52) | 0x4330000000000000) - (0x1p52 + 1023);
+  return amsa_from_bits((bits & 0x000fffffffffffff) + root_half) - 1;
+}
+
+/* log(x) = k log 2 + 2 atanh(s) with s = f / (2 + f), so that |s| < 0.172. */
+AMSA_INLINE double amsa_log_series(double k, double f, double s) {
+  double z = s * s, z2 = z * z, z4 = z2 * z2;
   double low = (2.0 / 3 + z * (2.0 / 5)) + z2 * (2.0 / 7 + z * (2.0 / 9));
   double middle = (2.0 / 11 + z * (2.0 / 13)) + z2 * (2.0 / 15 + z * (2.0 / 17));
   double rest = z * (low + z4 * (middle + z4 * (2.0 / 19 + z * (2.0 / 21))));
-  double result = k * AMSA_LN2_HIGH + (f - (s * (f - rest) - k * AMSA_LN2_LOW));
+  return k * AMSA_LN2_HIGH + (f - (s * (f - rest) - k * AMSA_LN2_LOW));
+}
+
+AMSA_INLINE double amsa_log_inline(double x) {
+  int tiny = x < 0x1p-1022;
+  double k, f = amsa_log_reduce(tiny ? x * 0x1p54 : x, &k);
+  double result = amsa_log_series(tiny ? k - 54 : k, f, f / (2 + f));
   result = x < INFINITY ? result : x;
   return x > 0 ? result : (x == 0 ? -INFINITY : NAN);
 }

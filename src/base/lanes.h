@@ -19,7 +19,9 @@ AMSA_INLINE const amsa_quad *amsa_read_quads(const double *lanes) {
   return (const amsa_quad *)lanes;
 }
 
-AMSA_INLINE void amsa_quads_clear(amsa_quad *sum) { AMSA_EACH_QUAD(k) sum[k] = (amsa_quad){0}; }
+AMSA_INLINE void amsa_quads_clear(amsa_quad *sum) {
+  AMSA_EACH_QUAD(k) sum[k] = (amsa_quad){0};
+}
 
 /* sum += x y */
 AMSA_INLINE void amsa_quads_add(amsa_quad *sum, const double *x, const double *y) {

@@ -42,38 +42,38 @@ AMSA_INLINE bool amsa_level_diverges(const amsa_level *level, double lambda) {
   return found;
 }
 
-AMSA_INLINE void amsa_level_update_listed(amsa_level *level, double lambda) {
-  double *restrict theta = level->theta, *restrict f = level->f, alpha = level->step;
-  amsa_support *support = &level->support;
-  amsa_entries before = support->before, now = support->now;
-  if (support->whole_steps > 0) {
-    for (int64_t i = 0; i < before.count; i++) {
-      theta[before.entry[i]] -= alpha * f[before.entry[i]];
-      f[before.entry[i]] *= 1 - lambda;
-    }
-  } else {
-    int64_t size = level->size;
+/* An update where the sample is zero. */
+AMSA_INLINE void amsa_entries_coast(int64_t size, double alpha, double lambda,
+                                    double *restrict theta, double *restrict f) {
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < size; i++) {
-      theta[i] -= alpha * f[i];
-      f[i] *= 1 - lambda;
-    }
+  for (int64_t i = 0; i < size; i++) {
+    theta[i] -= alpha * f[i];
+    f[i] *= 1 - lambda;
   }
-  for (int64_t i = 0; i < now.count; i++) f[now.entry[i]] += lambda * level->sample[now.entry[i]];
-  support->whole_steps = lambda == 1 ? support->whole_steps + 1 : 0;
 }
 
-AMSA_INLINE void amsa_level_update(amsa_level *level, double lambda, bool plain) {
-  if (level->support.now.entry && !plain) {
-    amsa_level_update_listed(level, lambda);
-    return;
-  }
-  double *restrict theta = level->theta, *restrict f = level->f, alpha = level->step;
-  const double *restrict sample = level->sample;
-  for (int64_t i = 0, size = level->size; i < size; i++) {
+AMSA_INLINE void amsa_entries_update(int64_t size, double alpha, double lambda, bool plain,
+                                     double *restrict theta, double *restrict f,
+                                     const double *restrict sample) {
+  for (int64_t i = 0; i < size; i++) {
     theta[i] -= alpha * (plain ? sample[i] : f[i]);
     f[i] = (1 - lambda) * f[i] + lambda * sample[i];
   }
+}
+
+AMSA_INLINE void amsa_level_update(amsa_level *level, double lambda, bool plain) {
+  double *theta = level->theta, *f = level->f, alpha = level->step;
+  amsa_support *support = &level->support;
+  amsa_entries before = support->before, now = support->now;
+  if (!now.entry || plain) {
+    amsa_entries_update(level->size, alpha, lambda, plain, theta, f, level->sample);
+    return;
+  }
+  if (support->whole_steps == 0) amsa_entries_coast(level->size, alpha, lambda, theta, f);
+  for (int64_t i = 0; support->whole_steps > 0 && i < before.count; i++)
+    amsa_entries_coast(1, alpha, lambda, theta + before.entry[i], f + before.entry[i]);
+  for (int64_t i = 0; i < now.count; i++) f[now.entry[i]] += lambda * level->sample[now.entry[i]];
+  support->whole_steps = lambda == 1 ? support->whole_steps + 1 : 0;
 }
 
 /* `point` still says whether the last iteration looked ahead. */

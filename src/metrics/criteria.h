@@ -32,9 +32,13 @@ AMSA_INLINE void amsa_tile_q(amsa_model *model, int64_t tile, const double *rest
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   double discount = model->info->discount;
   if (shared) amsa_model_backup(model, tile, shared, q);
-  for (int64_t row = 0; row < rows; row += AMSA_LANES)
-    for (int l = 0; l < AMSA_LANES; l++)
-      q[row + l] = shared ? reward[row + l] + discount * q[row + l] : reward[row + l];
+  for (int64_t row = 0; row < rows; row += AMSA_LANES) {
+    amsa_quad *to = amsa_quads(q + row);
+    const amsa_quad *paid = amsa_read_quads(reward + row);
+    if (shared)
+      AMSA_EACH_QUAD(k) to[k] = paid[k] + discount * to[k];
+    if (!shared) amsa_quads_store(paid, q + row);
+  }
 }
 
 /* advantage = q - value at the legal actions. */
@@ -50,14 +54,16 @@ AMSA_INLINE void amsa_tile_advantage(int actions, const double *restrict barred,
 AMSA_INLINE double amsa_tile_gradient(int actions, const double *restrict visits,
                                       const double *restrict policy, const double *restrict q,
                                       const double *restrict value) {
-  double squares[AMSA_LANES];
-  amsa_lanes_clear(squares);
+  amsa_quad squares[AMSA_QUADS];
+  amsa_quads_clear(squares);
   for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
-    for (int l = 0; l < AMSA_LANES; l++) {
-      double entry = visits[l] * policy[row + l] * (q[row + l] - value[l]);
-      squares[l] += entry * entry;
+    AMSA_EACH_QUAD(k) {
+      amsa_quad entry = amsa_read_quads(policy + row)[k] *
+                        (amsa_read_quads(q + row)[k] - amsa_read_quads(value)[k]);
+      squares[k] += entry * entry;
     }
-  return amsa_lanes_sum(squares);
+  AMSA_EACH_QUAD(k) squares[k] *= amsa_read_quads(visits)[k] * amsa_read_quads(visits)[k];
+  return amsa_lanes_sum((const double *)squares);
 }
 
 /* The policy that is uniform over the legal actions whose q ties with the best. */

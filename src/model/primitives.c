@@ -61,7 +61,8 @@ AMSA_INLINE void push_band(const amsa_kernel *kernel, const amsa_tile *tile, con
       add_term(sum, weight, term, flow + (int64_t)pattern.term[term].action * AMSA_LANES);
     }
     double *to = arrivals ? arrivals + tile->slot[d] : kernel->contributions + d * AMSA_LANES;
-    if (arrivals) AMSA_EACH_QUAD(k) sum[k] += amsa_quads(to)[k];
+    if (arrivals)
+      AMSA_EACH_QUAD(k) sum[k] += amsa_quads(to)[k];
     amsa_quads_store(sum, to);
   }
 }

@@ -72,7 +72,8 @@ AMSA_VECTORISED(, amsa_model_tile_rewards,
   for (int64_t row = 0; row < rows; row += AMSA_LANES) {
     amsa_quad sum[AMSA_QUADS];
     AMSA_EACH_QUAD(k) sum[k] = amsa_quads(by_state)[k];
-    if (by_action) AMSA_EACH_QUAD(k) sum[k] += amsa_read_quads(by_action + row)[k];
+    if (by_action)
+      AMSA_EACH_QUAD(k) sum[k] += amsa_read_quads(by_action + row)[k];
     amsa_quads_store(sum, reward + row);
   }
   for (int64_t i = 0; barred && i < rows; i++) reward[i] = barred[i] == 0 ? reward[i] : 0;

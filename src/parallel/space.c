@@ -1,5 +1,7 @@
 #include "parallel/space.h"
 
+#include "base/elementary.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -61,15 +63,17 @@ double amsa_space_dot(const amsa_space *space, int64_t count, const double *x, c
 }
 
 /* Sizes order as their bits do, with NaN on top, and a maximum of integers vectorises. */
+AMSA_INLINE int64_t size_bits(double x) { return (int64_t)(amsa_bits_of(x) & INT64_MAX); }
+AMSA_INLINE int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
+
 AMSA_VECTORISED(static, find_largest, (int64_t count, const double *x, double *largest),
                 (count, x, largest)) {
-  int64_t top = 0;
-  for (int64_t i = 0; i < count; i++) {
-    int64_t bits;
-    memcpy(&bits, &x[i], sizeof bits);
-    bits &= INT64_MAX;
-    top = bits > top ? bits : top;
-  }
+  int64_t tops[AMSA_LANES], top = 0, i = 0;
+  for (int l = 0; l < AMSA_LANES; l++) tops[l] = size_bits(count >= AMSA_LANES ? x[l] : 0);
+  for (; i + AMSA_LANES <= count; i += AMSA_LANES)
+    for (int l = 0; l < AMSA_LANES; l++) tops[l] = larger(tops[l], size_bits(x[i + l]));
+  for (int l = 0; l < AMSA_LANES; l++) top = larger(top, tops[l]);
+  for (; i < count; i++) top = larger(top, size_bits(x[i]));
   memcpy(largest, &top, sizeof top);
 }
 

@@ -163,3 +163,37 @@ def test_one_agent(criterion, gradient, tmp_path):
                 assert found["gain"][k] == pytest.approx(
                     point.gain - point.reward[0, state, action]
                 )
+
+
+@pytest.mark.parametrize("method", ["amsa", "msa"])
+@pytest.mark.parametrize("estimate", [1, 0.3])
+@pytest.mark.parametrize("lookahead", [0, 0.5])
+def test_updating_only_the_visited_rows_changes_nothing(method, estimate, lookahead, tmp_path):
+    """With few agents the engine skips the other rows; the history must obey its equations."""
+    steps = [
+        f"steps.policy={{initial: 0.1, lookahead: {lookahead}}}",
+        f"steps.estimate.initial={estimate}",
+    ]
+    words = [
+        "game.name=random_mfg",
+        "sampler.agents=2",
+        f"method={method}",
+        "output.record=[theta,f]",
+    ]
+    result = solve(
+        tmp_path / "result.h5", *words, *steps, "stop.iterations=60", "output.metrics_every=1"
+    )
+    theta, f = result["history/theta/policy"][0], result["history/f/policy"][0]
+    sample = (f[1:] - (1 - estimate) * f[:-1]) / estimate
+    assert set((abs(sample) > 1e-12).sum((1, 2))) <= {0, 1, 2} and sample.any()
+    np.testing.assert_allclose(
+        np.diff(theta, axis=0), -0.1 * (sample if method == "msa" else f[:-1]), atol=1e-14
+    )
+    played = np.exp(theta[-1] - lookahead * f[-1])
+    np.testing.assert_allclose(
+        result["solution/policy"][0], played / played.sum(1, keepdims=True), 1e-13
+    )
+    rarely = solve(
+        tmp_path / "result.h5", *words, *steps, "stop.iterations=60", "output.metrics_every=60"
+    )
+    np.testing.assert_array_equal(rarely["solution/policy"], result["solution/policy"])

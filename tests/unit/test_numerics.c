@@ -67,6 +67,15 @@ static void exp_and_log_are_accurate(void **state) {
   assert_true(within_two_ulps(amsa_log(1e-310), logl(1e-310)));
 }
 
+static void a_list_of_logs_equals_single_ones(void **state) {
+  (void)state;
+  double x[100], logs[100];
+  for (int i = 0; i < 100; i++) x[i] = exp(7.3 * (i - 50));
+  x[3] = 0, x[4] = 1e-310, x[70] = INFINITY;
+  amsa_log_array(100, x, 0, logs);
+  for (int i = 0; i < 100; i++) assert_true(logs[i] == amsa_log(x[i]));
+}
+
 static void sums_ignore_order_and_grouping(void **state) {
   (void)state;
   enum { TERMS = 1000, GROUPS = 7 };
@@ -129,6 +138,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(philox_gives_the_known_answers),
                                      cmocka_unit_test(vector_words_equal_scalar_ones),
                                      cmocka_unit_test(exp_and_log_are_accurate),
+                                     cmocka_unit_test(a_list_of_logs_equals_single_ones),
                                      cmocka_unit_test(sums_ignore_order_and_grouping),
                                      cmocka_unit_test(sums_cancel_exactly_and_keep_nan),
                                      cmocka_unit_test(alias_tables_hold_their_distribution)};

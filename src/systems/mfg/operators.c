@@ -30,7 +30,7 @@ static inline bool has_gain(const amsa_learner *self) {
   return self->model->info->criterion == AMSA_AVERAGE;
 }
 
-/* Turns self->reward into delta, and sums it. */
+/* Turns self->reward into delta, and sums it. A single node skips the rows that nobody took. */
 AMSA_INLINE void find_errors(const amsa_learner *self, int lanes, bool agents, rows *restrict at) {
   const amsa_model *model = self->model;
   const double *restrict weight = agents ? at->counts : at->policy, *restrict next = at->next,
@@ -43,14 +43,20 @@ AMSA_INLINE void find_errors(const amsa_learner *self, int lanes, bool agents, r
     for (int l = 0; l < lanes; l++)
       delta[row + l] -=
           entropy * amsa_log_inline(at->policy[row + l] > 1e-300 ? at->policy[row + l] : 1e-300);
-  for (int l = 0; l < lanes; l++) at->visitors[l] = at->error[l] = at->earned[l] = 0;
+  double visitors[AMSA_LANES], error[AMSA_LANES], earned[AMSA_LANES];
+  if (lanes == 1)
+    visitors[0] = error[0] = earned[0] = 0;
+  else
+    amsa_lanes_clear(visitors), amsa_lanes_clear(error), amsa_lanes_clear(earned);
   for (int64_t row = 0; row < end; row += AMSA_LANES)
-    for (int l = 0; l < lanes; l++) {
-      at->visitors[l] += weight[row + l];
-      at->earned[l] += weight[row + l] * delta[row + l];
+    for (int l = 0; l < lanes && (lanes > 1 || weight[row] > 0); l++) {
+      visitors[l] += weight[row + l];
+      earned[l] += weight[row + l] * delta[row + l];
       delta[row + l] = delta[row + l] - gain + discount * next[row + l] - value[l];
-      at->error[l] += weight[row + l] * delta[row + l];
+      error[l] += weight[row + l] * delta[row + l];
     }
+  for (int l = 0; l < lanes; l++)
+    at->visitors[l] = visitors[l], at->error[l] = error[l], at->earned[l] = earned[l];
 }
 
 /* Writes the operators of the policy and the value, from the rewards in self->reward. */
@@ -81,7 +87,7 @@ AMSA_INLINE void map_rows(const amsa_learner *self, int lanes, bool agents,
         !agents || at->visitors[l] > 1 ? mean : 0; /* a lone visitor's would cancel its sample */
   }
   for (int64_t row = 0; row < end; row += AMSA_LANES)
-    for (int l = 0; l < lanes; l++) {
+    for (int l = 0; l < lanes && (lanes > 1 || weight[row] > 0); l++) {
       bool sampled = agents ? weight[row + l] > 0 : !barred || barred[row + l] == 0;
       of_policy[row + l] = sampled ? baseline[l] - delta[row + l] : 0;
     }
