@@ -127,6 +127,7 @@ BAD = {
     "line 1: the header has no column reward": TABLE.replace("reward", "cost"),
     "columns 4 and 6 both mean probability": TABLE.replace("reward", "reward,p"),
     "neither HDF5 nor a table with the header": "\n".join(LINES),
+    "it is neither HDF5 nor a table": "Some words",
     "only its header": HEADER,
     "state a b, action move": TABLE.replace("centre", '"a\nb"').replace("1,0.6", "0.5,0.6"),
     "state kick, actions left and right": ZERO_SUM.replace("kick,left,right,over,1,0.95\n", ""),

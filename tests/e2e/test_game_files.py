@@ -139,6 +139,33 @@ def test_sparse_indices_may_be_unsorted_repeated_or_count_from_1(tmp_path, dtype
     assert score(messy) == score(dense)
 
 
+@pytest.mark.parametrize(
+    "name", ["zero_sum", "tdc", "mfg_random", "mfg_ring_average", "openspiel_crowd"]
+)
+def test_a_file_of_any_kind_with_its_axes_reversed(tmp_path, name):
+    path = shutil.copyfile(DATA / f"{name}.h5", tmp_path / "g.h5")
+    with h5py.File(path, "a") as file:
+        for key in [key for key in file if getattr(file[key], "ndim", 0) > 1]:
+            values = file[key][()]
+            del file[key]
+            file[key] = values.T
+    assert evaluate(f"game.file={path}") == evaluate(f"game.file={DATA / name}.h5")
+
+
+def test_each_players_legal_actions(tmp_path):
+    datasets, masks = (
+        walk.arrays("zero_sum"),
+        {"legal1": np.ones((40, 3)), "legal2": np.ones((40, 2))},
+    )
+    masks["legal1"][5, 2] = masks["legal2"][7, 0] = 0
+    barred = changed("reward", (7, ..., 0), np.inf, changed("reward", (5, 2), -np.inf, datasets))
+    plain, masked, infinite = (
+        score(walk.write(tmp_path / "g.h5", form, "zero_sum"))
+        for form in (datasets, datasets | masks, barred)
+    )
+    assert masked == infinite != plain
+
+
 def write_as_matlab(path, datasets):
     """The layout of `save -v7.3`: a text header, no root attributes, and at least two axes."""
     with h5py.File(path, "w", userblock_size=512) as file:
@@ -190,12 +217,37 @@ def run_r(code, folder):
     subprocess.run(["Rscript", "script.R"], cwd=folder, check=True)
 
 
+R_EXAMPLE = {
+    "transition": np.eye(4)[np.add.outer(range(4), range(2)) % 4],
+    "reward": np.arange(1, 9).reshape(2, 4).T / 8,
+}
+
+
 def test_the_manuals_r_example(tmp_path):
     run_r(examples("game-files.md", "r")[0], tmp_path)
-    datasets = {
-        "transition": np.eye(4)[np.add.outer(range(4), range(2)) % 4],
-        "reward": np.arange(1, 9).reshape(2, 4).T / 8,
-    }
+    expected = walk.exploitability(R_EXAMPLE, discount=0.9)
+    assert score(tmp_path / "game.h5", "system.name=mfg") == pytest.approx(expected, rel=1e-9)
+
+
+R_WITH_ATTRIBUTES = """
+file <- H5Fopen("game.h5")
+for (name in c("kind", "discount")) {
+  h5writeAttribute(as.vector(h5read(file, name)), file, name)
+  h5delete(file, name)
+}
+h5write(matrix(1:8 != 3, 4, 2), file, "legal")
+h5write(c(0L, 1L, 0L, 0L), file, "initial")
+h5createGroup(file, "coords")
+h5write(c("stay", "move"), file, "coords/action")
+H5Fclose(file)
+"""
+
+
+@pytest.mark.long
+def test_r_with_attributes_logicals_and_labels(tmp_path):
+    run_r(examples("game-files.md", "r")[0] + R_WITH_ATTRIBUTES, tmp_path)
+    legal = np.arange(1, 9).reshape(2, 4).T != 3
+    datasets = R_EXAMPLE | {"legal": legal, "initial": np.eye(4)[1]}
     expected = walk.exploitability(datasets, discount=0.9)
     assert score(tmp_path / "game.h5", "system.name=mfg") == pytest.approx(expected, rel=1e-9)
 
@@ -331,7 +383,7 @@ def test_a_dataset_that_is_only_declared_costs_nothing(tmp_path, name):
 def test_a_rank_holds_only_its_block_of_a_large_file(tmp_path, form):
     path = walk.write_large(tmp_path / f"game.{form}", 200_000)
     words = ["run", f"game.file={path}", *walk.CSV_SETTINGS, "stop.iterations=1"]
-    words += ["metrics.exploitability=false", "--force"]
+    words += ["metrics.exploitability=false", "--quiet"]
     peaks, results = [], []
     for ranks in (1, 4):
         result = tmp_path / f"{ranks}.h5"
@@ -339,6 +391,5 @@ def test_a_rank_holds_only_its_block_of_a_large_file(tmp_path, form):
         assert status == 0
         peaks.append(max(megabytes))
         results.append(read(result))
-    print(form, peaks)
     assert peaks[1] < 0.5 * peaks[0]
     assert_same_bits(*results)

@@ -19,7 +19,7 @@ def simulator(tmp_path_factory):
     return f"game.plugin={walk.compile_plugin(library, '-DSIMULATOR')}"
 
 
-@pytest.mark.parametrize("kind", ["mfg", "zero_sum", pytest.param("mdp", marks=pytest.mark.long)])
+@pytest.mark.parametrize("kind", ["mfg", "mdp", "zero_sum"])
 def test_dense_csr_csv_and_plugin_are_one_game(tmp_path, model, kind):
     datasets = walk.arrays(kind)
     table = walk.write_table(tmp_path / "game.csv", walk.table(datasets))
@@ -58,7 +58,7 @@ def test_a_simulator_of_any_kind_learns_what_its_model_gives(
     tmp_path, model, simulator, kind, sampler
 ):
     game = [f"game.kind={kind}"]
-    words = [simulator, *game, f"sampler.name={sampler}", "stop.iterations=5000"]
+    words = [simulator, *game, f"sampler.name={sampler}", "stop.iterations=20000"]
     path = tmp_path / "result.h5"
     learnt = solve(path, *words)
     assert_same_bits(learnt, solve(tmp_path / "spread.h5", *words, ranks=2))
@@ -66,8 +66,9 @@ def test_a_simulator_of_any_kind_learns_what_its_model_gives(
         exact = solve(tmp_path / "exact.h5", model, *game, "stop.tolerance=1e-8")
         np.testing.assert_allclose(learnt["solution/q"], exact["solution/q"], atol=0.1)
     else:
-        left = evaluate(model, *game, "--policy", path)["exploitability"]
-        assert left < 0.05 * evaluate(model, *game)["exploitability"]
+        metric = "duality_gap" if kind == "zero_sum" else "exploitability"
+        left = evaluate(model, *game, "--policy", path)[metric]
+        assert left < 0.05 * evaluate(model, *game)[metric]
 
 
 def test_check_passes_a_simulator(simulator):

@@ -43,6 +43,7 @@ static int count_names(const amsa_csv_record *record) {
 /* Moves the cursor to the line, and sets the separator, under which most columns have a name. A
  * space is the last resort, since a title may be a sentence about states and actions. */
 static void find_header(amsa_csv_cursor *cursor) {
+  cursor->separator = ',';
   amsa_csv_cursor line = *cursor;
   amsa_csv_record record;
   int best = 0;

@@ -161,10 +161,19 @@ static amsa_axes break_tie(amsa_game_tables *tables, double *peek, amsa_error *e
   return plausible[AMSA_AXES_REVERSED] ? AMSA_AXES_REVERSED : AMSA_AXES_STORED;
 }
 
+/* Gives every part its shape, and counts what fits: the parts in turn, then a sparse transition. */
+static int try_order(amsa_h5_game *game, bool reversed) {
+  int fitting = apply_order(game, reversed);
+  sizes size = find_sizes(game, reversed);
+  double rows = (double)size.of['S'] * (double)size.of['A'] * (double)size.of['B'];
+  bool rows_fit = game->indptr.id <= 0 || (double)game->indptr.count == rows + 1;
+  return fitting + (fitting == AMSA_PARTS && rows_fit);
+}
+
 static int choose_order(amsa_game_tables *tables, amsa_axes *order, amsa_error *error) {
   amsa_h5_game *game = tables->source;
-  int reversed = apply_order(game, true), stored = apply_order(game, false);
-  if (stored < AMSA_PARTS || reversed < AMSA_PARTS) {
+  int reversed = try_order(game, true), stored = try_order(game, false);
+  if (stored <= AMSA_PARTS || reversed <= AMSA_PARTS) {
     /* If neither fits, blame the order under which more does. */
     bool flip = reversed > stored || (reversed == stored && is_column_major_writer(game));
     *order = flip ? AMSA_AXES_REVERSED : AMSA_AXES_STORED;
