@@ -34,13 +34,18 @@ double amsa_baseline_bytes(const amsa_problem *problem, int ranks, int tables) {
          amsa_judge_bytes(problem->game, ranks);
 }
 
-amsa_judge *amsa_baseline_judge(amsa_baseline *self) {
-  self->budget = (amsa_budget){.passes = 4 * amsa_budget_default(self->model->info)};
+amsa_judge *amsa_baseline_judge(amsa_trial *trial) {
+  amsa_baseline *self = trial->self;
+  self->budget = (amsa_budget){.passes = 4 * amsa_budget_default(self->model->info),
+                               .should_stop = trial->should_stop,
+                               .context = trial->stop_context};
   self->judge.budget = &self->budget;
   return &self->judge;
 }
 
 bool amsa_baseline_fail(amsa_trial *trial) {
+  trial->interrupted = ((amsa_baseline *)trial->self)->budget.interrupted;
+  if (trial->interrupted) return false;
   amsa_fail(
       &trial->fault, AMSA_BAD_INPUT,
       "method: %s needs the exact mean field and values of each iterate, and at iteration %" PRId64

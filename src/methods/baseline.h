@@ -22,10 +22,10 @@ int amsa_baseline_open(amsa_trial *trial, size_t size, amsa_error *error);
 double amsa_baseline_bytes(const amsa_problem *problem, int ranks, int tables);
 
 /* The judge, with a fresh budget for an iteration. */
-amsa_judge *amsa_baseline_judge(amsa_baseline *self);
+amsa_judge *amsa_baseline_judge(amsa_trial *trial);
 
-/* For an iteration whose judge ran out of that budget: leaves the trial's fault, and returns false.
- */
+/* For an iteration whose judge ran out of that budget: leaves the trial's fault, or marks it as
+ * interrupted, and returns false. */
 bool amsa_baseline_fail(amsa_trial *trial);
 
 /* Collective. Scores the solution's policy. These methods keep no estimates, so where that fails

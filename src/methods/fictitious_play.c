@@ -63,7 +63,7 @@ static bool iterate(amsa_trial *trial) {
   const amsa_model *model = self->base.model;
   const double *policy = self->base.level->theta;
   const amsa_flow *flow = &self->base.solution.flow;
-  amsa_judge *judge = amsa_baseline_judge(&self->base);
+  amsa_judge *judge = amsa_baseline_judge(trial);
   amsa_appraisal appraisal = {.best = true, .response = self->response};
   if (!amsa_judge_induce(judge, policy, NULL, flow) ||
       !amsa_judge_appraise(judge, policy, flow, &appraisal))

@@ -62,7 +62,7 @@ static bool iterate(amsa_trial *trial) {
   play(self);
   /* A stationary game's passes vary, and their count must not depend on when the run was scored. */
   if (!self->known || !model->info->horizon) {
-    amsa_judge *judge = amsa_baseline_judge(&self->base);
+    amsa_judge *judge = amsa_baseline_judge(trial);
     amsa_appraisal appraisal = {.advantage = self->advantage};
     if (!amsa_judge_induce(judge, solution->policy, NULL, &solution->flow) ||
         !amsa_judge_appraise(judge, solution->policy, &solution->flow, &appraisal))

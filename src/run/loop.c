@@ -85,13 +85,17 @@ static int meet(loop *self, int code, amsa_error *error) {
 
 static int advance(loop *self, int64_t until, amsa_error *error) {
   amsa_crew *crew = &self->job->crew;
-  double since = amsa_clock();
-  for (int64_t i = 0; i < crew->share.count; i++) {
-    if (crew->records[i].status != AMSA_RUNNING || crew->trials[i].engine.iteration >= until)
-      continue;
+  double since = self->run->watch.busy_since = amsa_clock();
+  for (int64_t i = 0; i < crew->share.count && !self->news.interrupted; i++) {
+    amsa_trial *trial = &crew->trials[i];
+    if (crew->records[i].status != AMSA_RUNNING || trial->engine.iteration >= until) continue;
     bool diverged = false;
-    AMSA_TRY(amsa_trial_advance(&crew->trials[i], until, &diverged, error));
+    trial->should_stop = amsa_watch_interrupts;
+    trial->stop_context = &self->run->watch;
+    crew->scored[i] = -1; /* also an iteration that fails may overwrite the solution */
+    AMSA_TRY(amsa_trial_advance(trial, until, &diverged, error));
     if (diverged) crew->records[i].status = AMSA_DIVERGED;
+    if (trial->interrupted) self->news.interrupted = true;
   }
   self->news.advance_seconds = amsa_clock() - since;
   return AMSA_OK;
@@ -128,7 +132,7 @@ static void warn_if_untested(loop *self, const amsa_record *record, amsa_error *
 /* A trial whose scoring is interrupted lacks the point, and so comes back to it on resume. */
 static int add_point(loop *self, int64_t iteration, int64_t point, amsa_error *error) {
   amsa_crew *crew = &self->job->crew;
-  self->run->watch.scoring_since = amsa_clock();
+  self->run->watch.busy_since = amsa_clock();
   int code = AMSA_OK;
   for (int64_t i = 0; i < crew->share.count; i++) {
     amsa_record *record = &crew->records[i];
@@ -141,14 +145,16 @@ static int add_point(loop *self, int64_t iteration, int64_t point, amsa_error *e
     warn_if_untested(self, record, error);
     if (meets_tolerance(self->job, record)) record->status = AMSA_CONVERGED;
   }
-  self->news.score_seconds = amsa_clock() - self->run->watch.scoring_since;
+  self->news.score_seconds = amsa_clock() - self->run->watch.busy_since;
   return code;
 }
 
+/* It grows slowly, since a method's iterations may be cheap for a while and then dear. */
 static void choose_length(loop *self, int64_t iterations) {
   if (iterations == 0) return;
   double fitting = ROUND_SECONDS * (double)iterations / (self->news.advance_seconds + 1e-9);
-  self->length = (int64_t)fmax(1, fmin(fitting, 8 * (double)self->length));
+  self->length =
+      (int64_t)fmax(1, fmin(fitting, fmax((double)self->length, 2 * (double)iterations)));
 }
 
 static int save(loop *self, bool snapshot, amsa_error *error) {
@@ -215,7 +221,7 @@ static int judge_trials(loop *self, bool stopping, amsa_error *error) {
   const amsa_job *job = self->job;
   const amsa_crew *crew = &job->crew;
   amsa_status ran_out = isnan(job->settings.stop.tolerance) ? AMSA_FINISHED : AMSA_UNCONVERGED;
-  self->run->watch.scoring_since = amsa_clock();
+  self->run->watch.busy_since = amsa_clock();
   for (int64_t i = 0; i < crew->share.count; i++) {
     amsa_record *record = &crew->records[i];
     AMSA_TRY(score(self, i, error));

@@ -23,7 +23,7 @@ typedef struct amsa_job {
   amsa_output output;     /* rank 0's claim */
   bool unsaved;           /* there is no file to write */
   bool untouched;         /* a resume found nothing left to do, and left the file as it was */
-  bool cut_short;         /* a stop interrupted a scoring */
+  bool cut_short;         /* a stop interrupted a scoring or an iteration */
   int64_t resumed_from;   /* an iteration */
   double began;           /* by amsa_clock */
   double earlier_seconds; /* of the launches before */

@@ -14,8 +14,8 @@ static int run_to_end(amsa_run *run, amsa_error *error) {
   AMSA_TRY(amsa_job_conclude(run, error));
   if (job->status == AMSA_STOPPED && job->cut_short && job->iteration == job->resumed_from)
     amsa_note(error,
-              "the stop came while iteration %" PRId64 " was being scored, so this launch made "
-              "no progress; allow more time, or lower metrics.passes",
+              "the stop cut the exact evaluation of iteration %" PRId64 " short, so this launch "
+              "made no progress; allow more time, or lower metrics.passes",
               job->iteration);
   return job->unsaved ? AMSA_OK : amsa_job_save(run, false, error);
 }

@@ -69,7 +69,7 @@ static bool spread_word(amsa_watch *watch) {
 bool amsa_watch_interrupts(void *context) {
   amsa_watch *watch = context;
   bool urgent = amsa_watch_poll(watch) == AMSA_STOP_NOW;
-  return (urgent || amsa_clock() - watch->scoring_since > AMSA_GRACE_SECONDS) && spread_word(watch);
+  return (urgent || amsa_clock() - watch->busy_since > AMSA_GRACE_SECONDS) && spread_word(watch);
 }
 
 void amsa_watch_max(amsa_watch *watch, int count, double *values) {

@@ -19,7 +19,7 @@ typedef struct amsa_watch {
   double job_end;       /* when Slurm's job is nearly over */
   double save_seconds;  /* how long the last save took */
   double round_seconds; /* and the last round's iterations */
-  double scoring_since;
+  double busy_since;
   int wish; /* AMSA_GO_ON, AMSA_STOP_SOON or AMSA_STOP_NOW; it only grows */
   int told; /* how many messages this rank has sent */
   MPI_Request messages[32];
@@ -42,7 +42,7 @@ int amsa_watch_poll(amsa_watch *watch);
 /* Local. For amsa_budget.should_stop, after the run has ended. */
 bool amsa_watch_wants_stop(void *watch);
 
-/* Local. For amsa_budget.should_stop, in a scoring that began at `scoring_since`. */
+/* Local. For amsa_budget.should_stop, in a scoring or an iteration that began at `busy_since`. */
 bool amsa_watch_interrupts(void *watch);
 
 /* Local. When the time runs out, by amsa_clock; infinity if it never does. */

@@ -51,9 +51,9 @@ int amsa_trial_start(amsa_trial *trial, amsa_error *error);
 int amsa_trial_adopt_policy(amsa_trial *trial, amsa_error *error);
 void amsa_trial_restore(amsa_trial *trial);
 
-/* Iterates until engine.iteration is `until`, or sets *diverged and keeps the last good state.
- * engine.samples, engine.lambda and the levels' steps (NaN if the method has none) are then
- * current. */
+/* Iterates until engine.iteration is `until`, or sets *diverged or `interrupted` and keeps the last
+ * good state. engine.samples, engine.lambda and the levels' steps (NaN if the method has none) are
+ * then current. */
 int amsa_trial_advance(amsa_trial *trial, int64_t until, bool *diverged, amsa_error *error);
 
 /* Fills `solution`, `tracked` and the score. With no passes in the budget it is quick. */

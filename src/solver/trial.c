@@ -97,10 +97,11 @@ static bool iterate_method(amsa_trial *trial) {
 int amsa_trial_advance(amsa_trial *trial, int64_t until, bool *diverged, amsa_error *error) {
   unsigned long mode = amsa_flush_subnormals();
   bool finite = true;
+  trial->interrupted = false;
   while (finite && trial->engine.iteration < until)
     finite = uses_engine(trial) ? amsa_engine_iterate(&trial->engine) : iterate_method(trial);
   amsa_restore_subnormals(mode);
-  *diverged = !finite;
+  *diverged = !finite && !trial->interrupted;
   return agree(trial, AMSA_OK, error);
 }
 

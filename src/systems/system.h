@@ -67,6 +67,12 @@ struct amsa_trial {
   amsa_arena arena;
   amsa_engine engine;
 
+  /* Optional, as in amsa_budget. A method whose iteration is as long as a scoring asks it, and may
+   * then give that iteration up, with the state as it was but not the solution. */
+  bool (*should_stop)(void *context);
+  void *stop_context;
+  bool interrupted;
+
   /* Set by `open`, with the engine's operators, system and levels. */
   const amsa_trial_calls *calls;
   void *self;

@@ -116,3 +116,16 @@ def test_a_stop_does_not_wait_for_the_scoring_of_many_trials(path, plugin):
     assert scored[0] and not scored[-1]
     whole = solve(path.with_name("whole.h5"), *words, "game.pause=0")
     assert_same_bits(whole, resume(path, plugin, "stop.seconds=auto"))
+
+
+@pytest.mark.parametrize(("method", "ranks"), [("omd", 1), ("fictitious_play", 2)])
+def test_a_stop_cuts_a_baselines_long_iteration_short(path, plugin, method, ranks):
+    """The one iteration would take over three seconds, and the scorings none."""
+    words = [plugin, "game.criterion=finite", "game.horizon=150", "game.pause=0.02"]
+    words += [f"method={method}", "metrics.exploitability=false", "stop.iterations=1"]
+    amsa("run", *words, f"output.file={path}", "stop.seconds=0", status=75)
+    amsa("resume", path, plugin, ranks=ranks, status=75)
+    stopped = read(path)
+    assert (stopped["@iteration"], stopped["trials/status"][0]) == (0, b"stopped")
+    whole = solve(path.with_name("whole.h5"), *words, "game.pause=0")
+    assert_same_bits(whole, resume(path, plugin, "stop.seconds=auto", ranks=2))
