@@ -88,6 +88,10 @@ target_link_libraries(amsa_program PRIVATE amsa_driver)
 
 include(cmake/install.cmake)
 
+# A benchmark for real clusters. That it links shows that the core needs no HDF5.
+add_executable(weak_scaling run/benchmarks/weak_scaling.c)
+target_link_libraries(weak_scaling PRIVATE amsa_core)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -7,6 +7,9 @@
 
 #include "base/isa.h"
 
+#include <stdint.h>
+#include <string.h>
+
 enum { AMSA_LANES = 32, AMSA_QUADS = AMSA_LANES / 4 };
 
 typedef double amsa_quad __attribute__((vector_size(32), aligned(8), may_alias));
@@ -33,6 +36,16 @@ AMSA_INLINE void amsa_quads_store(const amsa_quad *sum, double *lanes) {
 }
 
 AMSA_INLINE void amsa_lanes_clear(double *x) { amsa_quads_clear(amsa_quads(x)); }
+
+/* For copies that are mostly of one number or of a tile's. */
+AMSA_INLINE void amsa_copy_few(int64_t count, const double *from, double *to) {
+  if (count == 1)
+    *to = *from;
+  else if (count == AMSA_LANES)
+    amsa_quads_store(amsa_read_quads(from), to);
+  else
+    memcpy(to, from, (size_t)count * sizeof *to);
+}
 
 AMSA_INLINE double amsa_lanes_sum(const double *x) {
   const amsa_quad *q = amsa_read_quads(x);

@@ -81,17 +81,26 @@ static void list_exports(amsa_model *model, const ghost_set *set, int64_t *next,
   kernel->exports = 0;
   for (int32_t t = 0; t < model->space.tiles; t++) {
     const amsa_tile *tile = &kernel->tile[t];
-    int lanes = lanes_of_slot(tile);
+    int lanes = lanes_of_slot(tile), last_owner = -1;
+    amsa_export last = {0};
     for (int32_t i = 0, slots = (int32_t)amsa_tile_slots(model, tile); i < slots; i++) {
       if (tile->slot[i] >= set->first && tile->slot[i] + lanes <= set->end) continue;
       for (int l = 0; l < lanes; l++) {
         if (!is_ghost(set, tile->slot[i] + l)) continue;
-        int64_t position = next[amsa_space_owner(&model->space, tile->slot[i] + l)]++;
-        if (targets) {
-          targets[position] = tile->slot[i] + l;
-          kernel->export[kernel->exports] = (amsa_export){t, i * lanes + l, position};
+        int owner = amsa_space_owner(&model->space, tile->slot[i] + l);
+        int64_t position = next[owner]++;
+        bool adjacent = owner == last_owner &&
+                        i * lanes + l == last.contribution + (int)last.count &&
+                        (lanes > 1 ? l > 0 : last.count < AMSA_LANES);
+        if (!adjacent) {
+          last = (amsa_export){t, i * lanes + l, (uint64_t)position, 0};
+          last_owner = owner;
+          kernel->exports++;
         }
-        kernel->exports++;
+        last.count++;
+        if (!targets) continue;
+        targets[position] = tile->slot[i] + l;
+        kernel->export[kernel->exports - 1] = last;
       }
     }
   }
@@ -105,9 +114,10 @@ static int find_exports(amsa_model *model, const ghost_set *set, int32_t **targe
   AMSA_TRY(amsa_arena_check(scratch, error));
   list_exports(model, set, next + 1, NULL);
   for (int rank = 0; rank < ranks; rank++) next[rank + 1] += next[rank];
-  *targets = AMSA_NEW(scratch, int32_t, kernel->exports);
+  kernel->outgoing_count = next[ranks];
+  *targets = AMSA_NEW(scratch, int32_t, kernel->outgoing_count);
   kernel->export = AMSA_NEW(&model->arena, amsa_export, kernel->exports);
-  kernel->outgoing = AMSA_NEW(&model->arena, double, kernel->exports);
+  kernel->outgoing = AMSA_NEW(&model->arena, double, kernel->outgoing_count);
   AMSA_TRY(amsa_arena_check(scratch, error));
   AMSA_TRY(amsa_arena_check(&model->arena, error));
   list_exports(model, set, next, *targets);
@@ -162,7 +172,8 @@ int amsa_kernel_open(amsa_model *model, const amsa_crowd *start, amsa_error *err
   if (!code)
     code = amsa_halo_open(&kernel->reads, space, ghosts, kernel->ghost, &model->arena, error);
   if (!code)
-    code = amsa_halo_open(&kernel->writes, space, kernel->exports, targets, &model->arena, error);
+    code = amsa_halo_open(&kernel->writes, space, kernel->outgoing_count, targets, &model->arena,
+                          error);
   amsa_arena_release(&scratch);
   return code;
 }
@@ -180,5 +191,5 @@ double amsa_kernel_bytes_per_node(const amsa_game_instance *game, int ranks) {
   double actions = amsa_game_width(info), entries = actions * info->mean_successors;
   if (info->grid[0] && !changes) return 2 + entries / 8; /* banded, with shared patterns */
   double exported = 1 - 1.0 / ranks;
-  return 4 * actions + entries * (12 + 4 * changes + 36 * exported);
+  return 4 * actions + entries * (12 + 4 * changes + 40 * exported);
 }

@@ -38,7 +38,8 @@ typedef struct amsa_tile {
 /* What a tile adds to a push is a list of *contributions*: by diagonal and lane, or by entry. */
 typedef struct amsa_export {
   int32_t tile, contribution;
-  int64_t position; /* in the list that goes to other ranks */
+  uint64_t position : 56; /* in the list that goes to other ranks */
+  uint64_t count : 8;     /* of adjacent contributions, at most AMSA_LANES */
 } amsa_export;
 
 typedef struct amsa_kernel {
@@ -49,7 +50,7 @@ typedef struct amsa_kernel {
   int64_t ghosts_below; /* how many of `ghost` come before it */
   int32_t *ghost;       /* global nodes */
   amsa_halo reads, writes;
-  int64_t exports;
+  int64_t exports, outgoing_count;
   amsa_export *export; /* in order of tile */
 
   amsa_crowd crowd;

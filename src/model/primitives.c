@@ -99,7 +99,8 @@ AMSA_VECTORISED(, amsa_model_push,
     const amsa_export *export = &kernel->export[i];
     if (i == 0 || export->tile != export[-1].tile)
       push_tile(model, export->tile, density, policy, NULL);
-    kernel->outgoing[export->position] = kernel->contributions[export->contribution];
+    amsa_copy_few(export->count, kernel->contributions + export->contribution,
+                  kernel->outgoing + export->position);
   }
   amsa_halo *halo = &kernel->writes;
   amsa_halo_deliver(halo, kernel->outgoing);
@@ -107,9 +108,9 @@ AMSA_VECTORISED(, amsa_model_push,
   double *arrivals = kernel->arrivals, *own = arrivals + kernel->own;
   if (!arrivals) __builtin_unreachable(); /* lets the compiler drop push_tile's other case */
   memset(arrivals, 0, (size_t)kernel->slots * sizeof(double));
-  for (int64_t i = 0; i < halo->served_below; i++) own[halo->node[i]] += halo->buffer[i];
+  amsa_halo_add(halo, true, own);
   for (int64_t t = 0; t < model->space.tiles; t++) push_tile(model, t, density, policy, arrivals);
-  for (int64_t i = halo->served_below; i < halo->served; i++) own[halo->node[i]] += halo->buffer[i];
+  amsa_halo_add(halo, false, own);
   memcpy(next, own, (size_t)model->space.nodes * sizeof(double));
   model->passes++;
 }

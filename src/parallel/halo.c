@@ -69,6 +69,20 @@ static void send_to_owners(amsa_halo *halo, MPI_Datatype type, size_t size, cons
   MPI_Waitall((int)(request - halo->requests), halo->requests, MPI_STATUSES_IGNORE);
 }
 
+/* Counts the stretches of a list of global nodes, and writes them if there is room. */
+static void find_stretches(amsa_halo *halo, const int32_t *node, int64_t first_node) {
+  halo->stretches = 0;
+  for (int64_t i = 0, start = 0; i < halo->served; i++) {
+    if (i + 1 < halo->served && i + 1 != halo->served_below && node[i + 1] == node[i] + 1) continue;
+    if (halo->stretch)
+      halo->stretch[halo->stretches] =
+          (amsa_stretch){(int32_t)(node[start] - first_node), (int32_t)(i + 1 - start)};
+    halo->stretches++;
+    start = i + 1;
+    if (start == halo->served_below) halo->stretches_below = halo->stretches;
+  }
+}
+
 int amsa_halo_open(amsa_halo *halo, const amsa_space *space, int64_t count, const int32_t *nodes,
                    amsa_arena *arena, amsa_error *error) {
   const amsa_team *team = space->team;
@@ -83,13 +97,14 @@ int amsa_halo_open(amsa_halo *halo, const amsa_space *space, int64_t count, cons
   AMSA_TRY(amsa_team_agree(team, amsa_arena_check(arena, error), error));
   find_askers(halo, reach, counts);
 
-  halo->node = AMSA_NEW(arena, int32_t, halo->served);
   halo->buffer = AMSA_NEW(arena, double, halo->served);
   AMSA_TRY(amsa_team_agree(team, amsa_arena_check(arena, error), error));
-  send_to_owners(halo, MPI_INT32_T, sizeof *nodes, nodes, halo->node);
-  for (int64_t i = 0; i < halo->served; i++)
-    halo->node[i] -= (int32_t)(space->first_tile * AMSA_LANES);
-  return AMSA_OK;
+  int32_t *named = (int32_t *)halo->buffer;
+  send_to_owners(halo, MPI_INT32_T, sizeof *nodes, nodes, named);
+  find_stretches(halo, named, 0);
+  halo->stretch = AMSA_NEW(arena, amsa_stretch, halo->stretches);
+  find_stretches(halo, named, space->first_tile * AMSA_LANES);
+  return amsa_team_agree(team, amsa_arena_check(arena, error), error);
 }
 
 void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, double *above) {
@@ -100,7 +115,9 @@ void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, doubl
     double *to = (peer->rank < halo->team->rank ? below : above) + peer->start;
     MPI_Irecv(to, (int)peer->count, MPI_DOUBLE, peer->rank, TAG, halo->team->comm, request++);
   }
-  for (int64_t i = 0; i < halo->served; i++) halo->buffer[i] = vector[halo->node[i]];
+  double *packed = halo->buffer;
+  for (int64_t i = 0; i < halo->stretches; packed += halo->stretch[i++].count)
+    amsa_copy_few(halo->stretch[i].count, vector + halo->stretch[i].node, packed);
   for (const amsa_peer *peer = halo->asker; peer < halo->asker + halo->askers; peer++)
     MPI_Isend(halo->buffer + peer->start, (int)peer->count, MPI_DOUBLE, peer->rank, TAG,
               halo->team->comm, request++);
@@ -110,4 +127,15 @@ void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, doubl
 void amsa_halo_deliver(amsa_halo *halo, const double *values) {
   if (halo->owners || halo->askers)
     send_to_owners(halo, MPI_DOUBLE, sizeof *values, values, halo->buffer);
+}
+
+AMSA_VECTORISED(, amsa_halo_add, (const amsa_halo *halo, bool lower, double *restrict vector),
+                (halo, lower, vector)) {
+  int64_t end = lower ? halo->stretches_below : halo->stretches;
+  for (int64_t i = lower ? 0 : halo->stretches_below, at = lower ? 0 : halo->served_below; i < end;
+       i++) {
+    amsa_stretch stretch = halo->stretch[i];
+    for (int64_t k = 0; k < stretch.count; k++) vector[stretch.node + k] += halo->buffer[at + k];
+    at += stretch.count;
+  }
 }

@@ -10,13 +10,19 @@ typedef struct amsa_peer {
   int64_t start, count;
 } amsa_peer;
 
+/* Adjacent local nodes. On a grid they are long, and move at the speed of memcpy. */
+typedef struct amsa_stretch {
+  int32_t node, count;
+} amsa_stretch;
+
 typedef struct amsa_halo {
   const amsa_team *team;
   int owners, askers;
-  amsa_peer *owner; /* runs of this rank's list, by owner */
-  amsa_peer *asker; /* runs of `node` and `buffer`, by the rank that named them, in rank order */
+  amsa_peer *owner;             /* runs of this rank's list, by owner */
+  amsa_peer *asker;             /* runs of `buffer`, by the rank that named them, in rank order */
   int64_t served, served_below; /* entries of all askers, and of those of lower rank */
-  int32_t *node;                /* local nodes */
+  amsa_stretch *stretch;        /* the nodes of those entries */
+  int64_t stretches, stretches_below;
   double *buffer;
   MPI_Request *requests;
 } amsa_halo;
@@ -31,5 +37,9 @@ void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, doubl
 
 /* Collective. Sends a value for each list entry to its owner's `buffer`. */
 void amsa_halo_deliver(amsa_halo *halo, const double *values);
+
+/* Adds what the lower ranks delivered, or the higher ones, to a vector, in the order of their
+ * lists. */
+void amsa_halo_add(const amsa_halo *halo, bool lower, double *vector);
 
 #endif

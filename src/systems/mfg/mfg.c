@@ -39,10 +39,10 @@ static double bytes(const amsa_problem *problem, int ranks) {
   int holders = amsa_mfg_is_in_blocks(problem) ? ranks : 1;
   double layers = info->horizon ? (double)info->horizon : 1;
   double vectors = layers * ((4 + amsa_mfg_steps_tables(problem)) * (double)info->actions + 8) + 2;
-  bool sweeps = info->horizon && problem->sampling.kind != AMSA_AGENTS;
+  bool agents = problem->sampling.kind == AMSA_AGENTS; /* else the sampler's tables stay unused */
   return 8 * vectors * amsa_space_largest_block(info->states, info->populations, holders) +
          16 * layers * info->aggregates +
-         (sweeps ? 0 : amsa_sampler_bytes(&problem->sampling, info, 1, ranks)) +
+         (agents ? amsa_sampler_bytes(&problem->sampling, info, 1, ranks) : 0) +
          (problem->game->calls.transition ? amsa_judge_bytes(problem->game, holders) : 0);
 }
 
