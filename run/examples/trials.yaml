@@ -1,4 +1,4 @@
-# Twenty single trajectories with steps chosen by hand. Add method=msa to compare the two methods.
+# Eight single trajectories with steps chosen by hand. Add method=msa to compare the two methods.
 #   mpirun -n 2 amsa run run/examples/trials.yaml
 game: {name: random_mfg, states: 10, actions: 4}
 method: amsa
@@ -8,5 +8,5 @@ steps:
   mean_field: {initial: 0.02, delay: 10000, power: 0.5}
   value: {initial: 0.05, delay: 10000, power: 0.5}
   estimate: {initial: 0.5}
-stop: {iterations: 200000}
-trials: 20
+stop: {iterations: 1000000}
+trials: 8
