@@ -337,6 +337,19 @@ def test_the_last_ranks_faults_and_notes_are_given_once(tmp_path):
     assert "state 39, action 1" in refusal("run", f"game.file={wrong}", ranks=3, cwd=tmp_path)
 
 
+def test_a_users_own_attributes_are_ignored(tmp_path):
+    own = {"taxes": 0.2, "format": "mine", "shape": "ring", "gamma": 2, "version": 7}
+    path = walk.write(tmp_path / "g.h5", PLAIN | {"user/x": [0]}, **own)
+    assert score(path) == pytest.approx(EXPECTED, rel=1e-9)
+
+
+def test_a_filter_that_hdf5_lacks_is_named(tmp_path):
+    with h5py.File(walk.write(tmp_path / "g.h5", without("reward")), "a") as file:
+        file.create_dataset("reward", data=PLAIN["reward"], compression="lzf")
+    found = refusal("check", f"game.file={tmp_path / 'g.h5'}", env={"HDF5_PLUGIN_PRELOAD": "::"})
+    assert "(lzf); compress it with gzip" in found
+
+
 def test_what_is_no_game_file(tmp_path):
     whole = walk.write(tmp_path / "g.h5", PLAIN).read_bytes()
     contents = {

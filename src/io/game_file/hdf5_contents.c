@@ -55,6 +55,8 @@ static int position(const char *word, const char *const *list) {
 
 /* ---- Attributes ---- */
 
+enum { LONGEST_WORD = 31, LONGEST_STRING = 1 << 16 /* with its padding */ };
+
 /* Opens the dataset that stands for an attribute, if there is one. */
 static int open_stand_in(const amsa_h5_file *file, const char *name, int64_t capacity,
                          amsa_h5_dataset *dataset, amsa_error *error) {
@@ -62,6 +64,8 @@ static int open_stand_in(const amsa_h5_file *file, const char *name, int64_t cap
   if (amsa_h5_has_attribute(file, "/", name))
     return amsa_fail(error, AMSA_BAD_INPUT, "%s is both an attribute and a dataset", name);
   AMSA_TRY(amsa_h5_dataset_open(dataset, file, name, error));
+  if (dataset->element_size > LONGEST_STRING)
+    return amsa_fail(error, AMSA_BAD_INPUT, "%s: it is too long", dataset->place);
   if (dataset->count >= 1 && dataset->count <= capacity) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT, "%s: it cannot have %" PRId64 " entries", dataset->place,
                    dataset->count);
@@ -91,8 +95,6 @@ static int read_number(const amsa_h5_file *file, const char *name, double least,
   return amsa_fail(error, AMSA_BAD_INPUT, "attribute %s: %.15g is not a %snumber from %g to %.15g",
                    name, *value, whole ? "whole " : "", least, most);
 }
-
-enum { LONGEST_WORD = 31 };
 
 static int read_word(amsa_game_tables *tables, const char *name, const char **word,
                      amsa_error *error) {
@@ -131,12 +133,11 @@ static int check_slips(const amsa_h5_file *file, const char *object, const char 
   for (hsize_t i = 0; H5Aget_name_by_idx(file->id, object, H5_INDEX_NAME, H5_ITER_INC, i, name,
                                          sizeof name, H5P_DEFAULT) >= 0;
        i++) {
-    const char *meant = strcmp(name, "gamma") == 0 && names == attributes
-                            ? "discount"
-                            : amsa_nearest_word(name, names);
+    const char *meant = amsa_nearest_word(strcmp(name, "gamma") == 0 ? "discount" : name, names);
     if (meant && !amsa_h5_has_attribute(file, object, meant))
-      return amsa_fail(error, AMSA_BAD_INPUT, "unknown attribute %s; did you mean %s?", name,
-                       meant);
+      return amsa_fail(error, AMSA_BAD_INPUT,
+                       "unknown attribute %s; did you mean %s? If not, move it to a group /user",
+                       name, meant);
   }
   return AMSA_OK;
 }
@@ -151,7 +152,8 @@ static int read_kind(amsa_game_tables *tables, amsa_error *error) {
                      version);
   if (amsa_h5_has_attribute(file, "/", "amsa_version") && amsa_h5_kind(file, "solution") > 0)
     return amsa_fail(error, AMSA_BAD_INPUT, "it is a result, not a game; try `amsa resume`");
-  AMSA_TRY(check_slips(file, "/", attributes, error));
+  static const char *const decisive[] = {"criterion", "discount", "horizon", NULL};
+  AMSA_TRY(check_slips(file, "/", decisive, error));
   int kind = -1;
   AMSA_TRY(read_choice(tables, "kind", kinds, &kind, error));
   if (kind < 0)

@@ -262,7 +262,7 @@ static int add_row(loader *load, slab *rows, int64_t i) {
       amsa_arena_grow(&load->scratch, rows->successors, length + extra, sizeof *list);
   if (!list) return amsa_arena_check(&load->scratch, load->error);
   for (int64_t j = 0; j < length; j++) {
-    double next = rows->starts ? rows->indices[from + j] - load->game->base : (double)j;
+    double next = rows->indices ? rows->indices[from + j] - load->game->base : (double)j;
     if (!(next >= 0 && next < (double)states) || next != (double)(int64_t)next)
       return refuse_index(load, row, next + load->game->base);
     list[count++] = (amsa_successor){(int64_t)next, rows->data[from + j]};
