@@ -108,8 +108,7 @@ typedef struct amsa_game {
 
   /* The reward is reward[i * actions + a] + state_reward[i]; either may be left out. Put a term
    * that is the same for all actions, such as congestion, into the second: the first is then
-   * tabulated once, if it sees nothing. Entries start as 0; those of illegal actions are ignored.
-   */
+   * tabulated once, if it sees nothing. Entries start as 0. Illegal actions' are ignored. */
   void (*reward)(const void *game, const amsa_field *field, int64_t first, int count,
                  double *reward);
   void (*state_reward)(const void *game, const amsa_field *field, int64_t first, int count,

@@ -107,8 +107,8 @@ def write_game(path, attributes=None, **datasets):
     return path
 
 
-def build_plugin(source, folder):
+def build_plugin(source, folder, *extra):
     library = folder / f"lib{source.stem}.so"
-    flags = ["-shared", "-fPIC", "-O1", "-ffp-contract=off", f"-I{ROOT / 'include'}"]
+    flags = ["-shared", "-fPIC", "-O1", "-ffp-contract=off", f"-I{ROOT / 'include'}", *extra]
     subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", library, "-lm"], check=True)
     return library

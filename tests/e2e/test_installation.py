@@ -11,7 +11,7 @@ import pytest
 import walk
 from installed import BUILD, install, shell
 from manual import examples
-from support import ROOT, command, solve
+from support import ROOT, build_plugin, command, solve
 
 SOURCES = ROOT / "tests" / "plugins"
 STUDY = shlex.join(command("game.plugin=./libmy_game.so", ranks=2, program="./study"))
@@ -31,13 +31,13 @@ def prefix(tmp_path_factory):
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     folder = tmp_path_factory.mktemp("expected")
-    game = f"game.plugin={walk.compile_plugin(folder / 'walk.so', '-ffp-contract=off')}"
+    game = f"game.plugin={build_plugin(walk.PLUGIN, folder)}"
     return solve(folder / "r.h5", game, "stop.iterations=50")["metrics/exploitability"][0]
 
 
 def copy_sources(folder):
     shutil.copy(SOURCES / "study.c", folder)
-    shutil.copy(SOURCES / "walk.c", folder / "my_game.c")
+    shutil.copy(walk.PLUGIN, folder / "my_game.c")
 
 
 def build_with_cmake(prefix, folder):

@@ -5,18 +5,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 import walk
-from support import amsa, assert_same_bits, evaluate, read, refusal, solve
+from support import amsa, assert_same_bits, build_plugin, evaluate, read, refusal, solve
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return f"game.plugin={walk.compile_plugin(tmp_path_factory.mktemp('model') / 'walk.so')}"
+    return f"game.plugin={build_plugin(walk.PLUGIN, tmp_path_factory.mktemp('model'))}"
 
 
 @pytest.fixture(scope="module")
 def simulator(tmp_path_factory):
-    library = tmp_path_factory.mktemp("simulator") / "walk.so"
-    return f"game.plugin={walk.compile_plugin(library, '-DSIMULATOR')}"
+    folder = tmp_path_factory.mktemp("simulator")
+    return f"game.plugin={build_plugin(walk.PLUGIN, folder, '-DSIMULATOR')}"
 
 
 @pytest.mark.parametrize("kind", ["mfg", "mdp", "zero_sum"])
@@ -106,16 +106,40 @@ UNLINKED = "void f(void); void g(void) { f(); } AMSA_GAME(g) = {AMSA_GAME_HEADER
 def test_a_plugin_built_wrongly_is_explained(tmp_path, code, message):
     source = tmp_path / "game.c"
     source.write_text(f"#include <amsa/game.h>\n{code}\n")
-    library = walk.compile_plugin(tmp_path / "game.so", source=source)
+    library = build_plugin(source, tmp_path)
     assert message in refusal("check", f"game.plugin={library}")
 
 
 def test_a_source_file_is_no_plugin():
-    source = walk.ROOT / "tests" / "plugins" / "walk.c"
-    assert "cc -shared -fPIC" in refusal("check", f"game.plugin={source}")
+    assert "cc -shared -fPIC" in refusal("check", f"game.plugin={walk.PLUGIN}")
 
 
 def test_a_truncated_library_is_refused(tmp_path, model):
     whole = Path(model.removeprefix("game.plugin=")).read_bytes()
     (tmp_path / "cut.so").write_bytes(whole[:3000])
     assert "truncated" in refusal("check", f"game.plugin={tmp_path / 'cut.so'}")
+
+
+# Compiled plugins rely on these places. A later interface may only add fields at a struct's end.
+INTERFACE_1 = {
+    "amsa_game": "size version name summary options data_size kind criterion discount horizon "
+    "setup load release initial legal reward state_reward terminal_reward transition step "
+    "successors aggregate features policies weights label",
+    "amsa_game_info": "kind criterion discount horizon states actions actions2 populations "
+    "successors aggregates aggregation reward_sees transition_sees state_reward_sees features "
+    "grid mean_successors bytes_per_state",
+    "amsa_field": "time population aggregates density densities stride",
+    "amsa_option": "name type offset initial range help",
+}
+
+
+def test_the_fields_of_interface_1_stay_in_place(tmp_path):
+    code = "#include <amsa/game.h>\n"
+    for struct, names in INTERFACE_1.items():
+        fields = [f"__typeof__((({struct} *)0)->{name}) {name};" for name in names.split()]
+        code += f"typedef struct {{ {' '.join(fields)} }} old_{struct};\n"
+        for name in names.split():
+            same = f"offsetof({struct}, {name}) == offsetof(old_{struct}, {name})"
+            code += f'_Static_assert({same}, "{struct}.{name} has moved");\n'
+    (tmp_path / "layout.c").write_text(code)
+    build_plugin(tmp_path / "layout.c", tmp_path)

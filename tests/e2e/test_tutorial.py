@@ -5,11 +5,10 @@ import sys
 import dense_mfg
 import numpy as np
 import pytest
-import walk
 from installed import install, shell
 from manual import examples
 from matplotlib import image
-from support import ROOT, amsa, assert_same_bits, evaluate, read, refusal, solve
+from support import ROOT, amsa, assert_same_bits, build_plugin, evaluate, read, refusal, solve
 
 *PIECES, DESCRIPTOR, STEP, AGGREGATE = examples("plugins.md", "c")
 SOURCE = "\n".join([*PIECES, DESCRIPTOR])
@@ -38,7 +37,7 @@ def built(folder, changes):
         assert old in code
         code = code.replace(old, new)
     (folder / "fishing.c").write_text(code)
-    return f"game.plugin={walk.compile_plugin(folder / 'fishing.so', source=folder / 'fishing.c')}"
+    return f"game.plugin={build_plugin(folder / 'fishing.c', folder)}"
 
 
 def test_from_an_empty_file_to_a_plot(tmp_path):

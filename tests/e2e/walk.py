@@ -1,6 +1,5 @@
 """One small game in every form that a user can give it. tests/plugins/walk.c is the plugin."""
 
-import os
 import subprocess
 import sys
 
@@ -10,6 +9,7 @@ from scipy import sparse
 from support import ENVIRONMENT, PROGRAM, ROOT, command, write_game
 
 DISCOUNT, CONGESTION = 0.8, 0.5
+PLUGIN = ROOT / "tests" / "plugins" / "walk.c"
 CSV_SETTINGS = (f"game.discount={DISCOUNT}", f"game.congestion={CONGESTION}")
 
 
@@ -51,13 +51,6 @@ def table(datasets):
 def write_table(path, lines):
     path.write_text("".join(",".join(line) + "\n" for line in lines))
     return path
-
-
-def compile_plugin(library, *flags, source=ROOT / "tests" / "plugins" / "walk.c"):
-    compiler = os.environ.get("CC", "cc")
-    options = ["-shared", "-fPIC", f"-I{ROOT / 'include'}", *flags]
-    subprocess.run([compiler, *options, source, "-o", library], check=True)
-    return library
 
 
 def exploitability(datasets, policy=None, discount=DISCOUNT, horizon=None, floor=1e-20):
