@@ -11,8 +11,15 @@ static const double SHORTEST_EPOCH = 16;
 
 amsa_pace amsa_pace_start(void) { return (amsa_pace){.reach = FIRST_REACH}; }
 
-/* Near a corner the operator vanishes. The floor keeps the steps from growing faster than time. */
-double amsa_pace_scale(const amsa_pace *pace) {
+/* A warm start may be nearly right, so it must earn a long reach. It may also sit in a corner,
+ * where the norm is blind to large entries of the operator. */
+amsa_pace amsa_pace_start_warm(double largest) {
+  return (amsa_pace){.reach = FIRST_REACH / 100, .peak = largest, .head_start = 2000};
+}
+
+/* The size of operator that the steps are made for. Near a corner the operator vanishes. The floor
+ * keeps the steps from growing faster than time. */
+static double scale_of(const amsa_pace *pace) {
   return fmax(sqrt(pace->square), 0.05 * pace->peak);
 }
 
@@ -21,7 +28,9 @@ void amsa_pace_measure(amsa_pace *pace, const amsa_regime *regime, double square
   double weight = fmax(square > pace->square ? 0.5 : 0.1, 1 / regime->iteration);
   pace->square += weight * (square - pace->square);
   pace->peak = fmax(pace->peak / (1 + regime->span / regime->iteration), sqrt(pace->square));
-  pace->path += regime->span * pace->step * sqrt(square);
+  pace->latest = sqrt(square);
+  pace->steps += regime->span * pace->step;
+  pace->path += regime->span * pace->step * pace->latest;
 }
 
 double amsa_pace_jitter(const amsa_pace *pace, const amsa_regime *regime) {
@@ -35,8 +44,10 @@ static double verdict(const amsa_pace *pace, const amsa_regime *regime, amsa_mov
     double lengths = sqrt(moves.now) * sqrt(moves.before);
     return lengths > 0 ? 0.5 * (moves.across / lengths - 0.15) : 0;
   }
-  /* No noise: only oscillation makes the path longer than the move. */
-  return pace->path > 0 ? 2 * (fmin(1, sqrt(moves.now) / pace->path) - 0.9) : 0;
+  /* No noise: only oscillation makes the path longer than the move. The move is in today's norm,
+   * which shrinks on the way into a corner, so the path is also reckoned at today's speed. */
+  double path = fmin(pace->path, pace->steps * pace->latest);
+  return path > 0 ? fmax(-1, 3 * (fmin(1, sqrt(moves.now) / path) - 0.95)) : 0;
 }
 
 void amsa_pace_end_epoch(amsa_pace *pace, const amsa_regime *regime, amsa_moves moves) {
@@ -44,15 +55,15 @@ void amsa_pace_end_epoch(amsa_pace *pace, const amsa_regime *regime, amsa_moves 
   double shortest = fmax(regime->lag, SHORTEST_EPOCH) / regime->coverage;
   double share = regime->noise > 0 ? 0.03 : 0.02;
   pace->epoch_end = regime->iteration + fmax(shortest, share * regime->iteration);
-  pace->path = 0;
+  pace->path = pace->steps = 0;
 }
 
 /* A run may end at any time, so the jitter must be small at all times: under noise the bound
  * decays. Its second term leaves a slow chain room for the first approach. */
 static double most_reach(const amsa_regime *regime, double time) {
   double ease = fmin(1, regime->mixing / FAST_MIXING);
-  double decay = regime->noise > 0 ? amsa_decay((int64_t)time, 2000, 0.75) : 1;
-  return MOST_REACH * ease * ease * decay + 0.05 / (1 + time / regime->lag);
+  double calm = regime->noise > 0 ? ease * amsa_decay((int64_t)time, 2000, 0.75) : 1;
+  return MOST_REACH * ease * ease * calm + 0.05 / (1 + time / regime->lag);
 }
 
 /* A step of order 1/t averages the noise as well as any, and a smaller one only freezes it. */
@@ -61,9 +72,9 @@ static double least_reach(const amsa_regime *regime, double time) {
 }
 
 void amsa_pace_choose(amsa_pace *pace, const amsa_regime *regime) {
-  double time = regime->iteration * regime->coverage, scale = amsa_pace_scale(pace);
+  double time = regime->iteration * regime->coverage + pace->head_start, scale = scale_of(pace);
   pace->reach = fmin(fmax(pace->reach, least_reach(regime, time)), most_reach(regime, time));
-  double stride = fmin(0.8 * pace->reach / regime->lag, MOST_STRIDE);
+  double stride = fmin(0.6 * pace->reach / regime->lag, MOST_STRIDE);
   pace->step = scale > 0 ? fmin(stride / scale, regime->limit) : 0;
   pace->lookahead = scale > 0 ? fmin(pace->reach / scale, regime->limit) : 0;
 }

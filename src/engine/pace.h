@@ -1,6 +1,6 @@
 /* Chooses the step alpha and the look-ahead beta of a slow level from a few measured numbers:
  *
- *   beta = reach / scale        alpha = 0.8 beta / lag
+ *   beta = reach / scale        alpha = 0.6 beta / lag
  *
  * `scale` is the recent size of the level's operator, so the look-ahead moves the iterate by
  * `reach` whatever the operator's unit, and an unstable loop throttles itself. `lag` is the time
@@ -14,9 +14,11 @@
 /* All doubles, so that it is saved as one list. */
 typedef struct amsa_pace {
   double reach;
-  double square, peak; /* the operator's filtered mean square, and its largest root, fading */
-  double path;         /* how far the iterate travelled in this epoch */
+  double square, peak;  /* the operator's filtered mean square, and its largest root, fading */
+  double path;          /* how far the iterate travelled in this epoch */
+  double steps, latest; /* the sum of the steps in this epoch, and the last size measured */
   double epochs, epoch_end;
+  double head_start; /* the time that a warm start is taken to have behind it */
   double step, lookahead;
 } amsa_pace;
 
@@ -38,8 +40,8 @@ typedef struct amsa_moves {
 
 amsa_pace amsa_pace_start(void);
 
-/* The size of operator that the present steps are made for. */
-double amsa_pace_scale(const amsa_pace *pace);
+/* For an iterate that did not start from nothing, given its operator's largest entry. */
+amsa_pace amsa_pace_start_warm(double largest);
 
 /* Ends a window, given the operator's mean square in it. */
 void amsa_pace_measure(amsa_pace *pace, const amsa_regime *regime, double square);

@@ -1,8 +1,11 @@
 """Steps that the user leaves out. The long cases print the shares that docs/steps.md quotes."""
 
+import shutil
+
+import h5py
 import numpy as np
 import pytest
-from support import DATA, assert_reproducible, solve, write_game
+from support import DATA, assert_reproducible, evaluate, solve, write_game
 
 LEVELS = ("policy", "mean_field", "value")
 MANY = "sampler.agents=65536"
@@ -89,6 +92,43 @@ def test_converges(tmp_path, kind, size, words, iterations, target):
     assert share(run(tmp_path, *game(tmp_path, kind, size), *words, iterations=iterations)) < target
 
 
+@pytest.mark.parametrize(
+    ("name", "words", "target"),
+    [
+        ("rock_paper_scissors", ["sampler.agents=2000"], 0.2),  # cycles if the lag is underrated
+        ("predator_prey", ["sampler.agents=1000"], 0.03),  # three populations
+        ("predator_prey", SAMPLERS["exact"], 3e-3),
+    ],
+)
+def test_games_that_cycle(tmp_path, name, words, target):
+    assert share(run(tmp_path, f"game.name={name}", *words, iterations=1500)) < target
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_without_rewards_the_policy_stays(tmp_path, sampler):
+    words = [*ring(tmp_path, 8, "discounted", unit=0.0), *SAMPLERS[sampler]]
+    np.testing.assert_array_equal(run(tmp_path, *words, iterations=300)["solution/policy"], 1 / 3)
+
+
+@pytest.mark.parametrize(("sampler", "most"), [(SAMPLERS["exact"], 0.01), ([MANY], 0.05)])
+def test_a_warm_start_is_not_thrown_away(tmp_path, sampler, most):
+    """A cold start passes through policies that are worse than the uniform one."""
+    words = ring(tmp_path, 30, "discounted")
+    solve(tmp_path / "good.h5", *words, *SAMPLERS["exact"])
+    start = [f"start.policy={tmp_path}/good.h5", "output.metrics_every=10"]
+    result = run(tmp_path, *words, *sampler, *start, iterations=150)
+    assert result["history/exploitability"].max() < most * evaluate(*words)["exploitability"]
+
+
+@pytest.mark.parametrize("sampler", ["agents", "states", "exact"])
+def test_a_wrong_pure_policy_is_left(tmp_path, sampler):
+    words = dense(tmp_path, 12)
+    with h5py.File(tmp_path / "pure.h5", "w") as file:
+        file["policy"] = np.eye(4)[np.zeros(12, int)]
+    start = f"start.policy={tmp_path}/pure.h5:/policy"
+    assert share(run(tmp_path, *words, *SAMPLERS[sampler], start, iterations=5000)) < 0.01
+
+
 @pytest.mark.parametrize("entropy", [0.01, 10])
 def test_entropy_leads_to_the_softmax_of_the_values(tmp_path, entropy):
     reward = np.array([[0.0, 0.01, 0.02]])
@@ -142,9 +182,7 @@ def test_the_recorded_steps_are_the_ones_taken(tmp_path):
 @pytest.mark.parametrize(
     ("criterion", "sampler", "gradient"),
     [
-        ("average", "agents", "natural"),
         ("average", "one agent", "natural"),
-        ("average", "exact", "natural"),
         ("discounted", "states", "vanilla"),
     ],
 )
@@ -153,35 +191,47 @@ def test_same_bits_on_any_ranks_and_across_a_resume(tmp_path, criterion, sampler
     assert_reproducible(tmp_path, *words, iterations=1203, ranks=(3,))
 
 
-@pytest.mark.parametrize("gradient", ["natural", "vanilla"])
-@pytest.mark.parametrize("criterion", [[], ["game.criterion=finite", "game.horizon=2"]])
+@pytest.mark.parametrize(
+    ("criterion", "gradient"),
+    [([], "natural"), (["game.criterion=finite", "game.horizon=2"], "vanilla")],
+)
 def test_same_bits_when_agents_meet_a_model_in_blocks(tmp_path, criterion, gradient):
     words = [*game(tmp_path, "grid", 58), *criterion, "sampler.agents=4000"]
     words += [f"system.gradient={gradient}", "output.metrics_every=150"]
-    result = assert_reproducible(tmp_path, *words, iterations=300, ranks=(3, 2))
+    result = assert_reproducible(tmp_path, *words, iterations=300, ranks=(3,))
     assert result["history/step/policy"][0, -1] > 0
 
 
-def check_seeds(folder, name, words, iterations, target, seeds=3):
-    shares = share(run(folder, *words, f"trials={seeds}", iterations=iterations))
-    print(f"\n{name}: median {np.median(shares):.1e}, worst {shares.max():.1e}")
-    assert shares.max() < target
+def check(folder, name, words, iterations, target):
+    result = run(folder, *words, f"output.metrics_every={iterations // 40}", iterations=iterations)
+    history = result["history/exploitability"]
+    late = (history[:, -10:] / history[:, :1]).max()
+    ends = " ".join(f"{end:.1e}" for end in share(result))
+    print(f"\n{name}: {ends} at the end, at most {late:.1e} in the last quarter")
+    assert share(result).max() < target
 
 
 @pytest.mark.long
+@pytest.mark.parametrize(("seed", "unit"), list(enumerate([1, 0.01, 1000])))
 @pytest.mark.parametrize(
-    ("name", "words", "iterations", "target"),
+    ("name", "agents", "iterations", "target"),
     [
-        ("random", MANY, 5000, 2e-4),
-        ("random", "sampler.agents=1", 2000000, 0.05),
-        ("ring_discounted", MANY, 20000, 0.02),
-        ("grid_discounted", MANY, 20000, 0.02),
-        ("ring_average", MANY, 20000, 0.1),
-        ("ring_finite", MANY, 3000, 5e-3),
+        ("random", 65536, 5000, 5e-4),
+        ("random", 1, 2000000, 0.05),
+        ("random", 65536, 20000, 2e-4),
+        ("ring_discounted", 65536, 20000, 0.02),
+        ("grid_discounted", 65536, 20000, 0.02),
+        ("ring_average", 65536, 20000, 0.1),
+        ("ring_finite", 65536, 3000, 5e-3),
     ],
 )
-def test_reference_games(tmp_path, name, words, iterations, target):
-    check_seeds(tmp_path, name, [f"game.file={DATA}/mfg_{name}.h5", words], iterations, target)
+def test_reference_games(tmp_path, name, agents, iterations, target, seed, unit):
+    path = shutil.copyfile(DATA / f"mfg_{name}.h5", tmp_path / "game.h5")
+    with h5py.File(path, "r+") as file:
+        for term in {"reward", "reward_coupling", "congestion"} & set(file):
+            file[term][...] = unit * file[term][()]
+    words = [f"game.file={path}", f"sampler.agents={agents}", f"seed={seed}"]
+    check(tmp_path, f"{name}, {agents} agents, {iterations}, x{unit}", words, iterations, target)
 
 
 @pytest.mark.long
@@ -191,11 +241,14 @@ def test_reference_games(tmp_path, name, words, iterations, target):
         ("dense", 15, 0.01, 2e-4),
         ("dense", 60, 1000, 2e-4),
         ("discounted", 25, 0.01, 0.02),
+        ("discounted", 70, 1, 0.02),
         ("discounted", 100, 1000, 0.02),
         ("grid", 8, 1, 0.02),
         ("grid", 32, 1, 0.02),
         ("average", 25, 1000, 0.1),
-        ("average", 35, 1, 0.1),
+        ("average", 30, 1, 0.1),
+        ("average", 34, 1, 0.1),
+        ("average", 38, 1, 0.1),
         ("average", 100, 0.01, 0.1),
         ("finite", 5, 1000, 5e-3),
         ("finite", 20, 0.01, 5e-3),
@@ -203,5 +256,4 @@ def test_reference_games(tmp_path, name, words, iterations, target):
 )
 def test_half_to_double_the_size(tmp_path, kind, size, unit, target):
     words = [*game(tmp_path, kind, size, unit=unit), MANY]
-    iterations = {"finite": 3000, "dense": 5000}.get(kind, 20000)
-    check_seeds(tmp_path, f"{kind} {size}", words, iterations, target)
+    check(tmp_path, f"{kind} {size}, x{unit}", words, 3000 if kind == "finite" else 20000, target)

@@ -2,6 +2,7 @@
 #include "model/policy.h"
 #include "systems/mfg/learner.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -81,11 +82,24 @@ static int start(amsa_trial *trial, amsa_error *error) {
   return AMSA_OK;
 }
 
+/* Agents learn nothing of an action that they never take, so a pure policy would never change.
+ * An action that would hardly ever be taken gets to be taken about every tenth iteration. The other
+ * samplers only need the logits within reach. */
+static void keep_exploring(const amsa_learner *self, double *policy) {
+  const amsa_model *model = self->model;
+  double least = self->sampler.agents ? 0.1 / fmax(self->steps.per_state, model->actions) : 1e-16;
+  for (int64_t i = 0; i < model->layers * model->table; i++)
+    policy[i] = policy[i] < least / 1000 ? least : policy[i];
+  amsa_policy_logits(model, policy, policy);
+  amsa_policy_softmax_all(model, policy, policy);
+}
+
 /* The faster levels start where the policy would take them; else they would first drag it away. */
 static int adopt_policy(amsa_trial *trial, amsa_error *error) {
   amsa_learner *self = trial->self;
   amsa_model *model = self->model;
   AMSA_TRY(amsa_policy_check(model, self->solution.policy, error));
+  if (self->steps.paced) keep_exploring(self, self->solution.policy);
   amsa_policy_logits(model, self->solution.policy, self->logits->theta);
   amsa_budget budget = {.passes = amsa_budget_default(model->info)};
   amsa_score score = {0};

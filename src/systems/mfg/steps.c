@@ -125,7 +125,7 @@ static double answer_time(const amsa_mfg_steps *steps, const amsa_engine *engine
   double backups = 1 / mixing;
   /* Agents' values climb one layer of time an iteration; a sweep does them all. */
   if (info->criterion == AMSA_FINITE)
-    backups = kind_of(steps) == AMSA_AGENTS ? fmax(1, (double)info->horizon / 6) : 2;
+    backups = kind_of(steps) == AMSA_AGENTS ? fmax(3, (double)info->horizon / 6) : 2;
   if (steps->vanilla) backups *= (double)info->states * fmin(1, steps->per_state);
   double averaging = density > 0 ? fmax(0, 1 / density - 1 / FULL_STEP) : 0;
   averaging += 1 / steps->state.lambda - 1;
@@ -154,7 +154,17 @@ static void pace_policy(amsa_mfg_steps *steps, const amsa_engine *engine) {
   if (!engine->plain || steps->state.seen >= 4) amsa_pace_choose(pace, &regime);
 }
 
+/* The first iteration takes no policy step, so the logits are still those of the start. */
+static void notice_warm_start(amsa_mfg_steps *steps) {
+  const amsa_space *space = &steps->gauges.sampler->model->space;
+  const amsa_level *logits = steps->gauges.logits;
+  if (amsa_space_largest(space, logits->size, logits->theta) > 0)
+    steps->state.pace =
+        amsa_pace_start_warm(amsa_space_largest(space, logits->size, logits->sample));
+}
+
 void amsa_mfg_steps_observe(amsa_mfg_steps *steps, const amsa_engine *engine) {
+  if (steps->paced && steps->state.seen == 0) notice_warm_start(steps);
   bool over = ++steps->state.seen >= steps->state.window_end;
   /* A rare large reward must not meet a step that was made for small ones: it ends the window. */
   if (steps->paced && (over || steps->watchful)) {
