@@ -5,6 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${AMSA_BUILD_DIR:-$root/build}")
 jobs=${AMSA_JOBS:-$(nproc)}
 conda_prefix=$build/conda
+python=${AMSA_PYTHON:-$build/venv/bin/python}
 
 export PATH=$conda_prefix/bin:$PATH
 export CMAKE_PREFIX_PATH=$conda_prefix${CONDA_PREFIX:+:$CONDA_PREFIX}${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
@@ -119,17 +120,17 @@ END
   ((${#skipped[@]} == 0)) || say "Not found, so their tests will be skipped: $(list "${skipped[@]}")"
 }
 
-# Sets `python` to an interpreter that has the packages of a requirements file.
+# Gives $python the packages of these requirements files, unless it is the user's own.
 provide_python() {
-  python=${AMSA_PYTHON:-$build/venv/bin/python}
-  local stamp
-  stamp=$build/venv/$(basename "$1").installed
-  if [[ -z ${AMSA_PYTHON:-} ]] && ! cmp -s "$1" "$stamp"; then
-    say "Installing the Python packages of ${1#"$root"/} into $build/venv"
-    "$python" -m pip --version &>/dev/null || python3 -m venv --clear "$build/venv"
-    "$python" -m pip install -q -r "$1"
-    cp "$1" "$stamp"
-  fi
+  local file stamp=$build/venv/requirements options=()
+  [[ -z ${AMSA_PYTHON:-} ]] || return 0
+  for file; do options+=(-r "$file"); done
+  [[ -f $stamp ]] && ! grep -qvxFf "$stamp" "$@" && return
+  say "Installing Python packages into $build/venv"
+  [[ -f $stamp ]] || python3 -m venv --clear "$build/venv"
+  # Python compiles the few modules that the tests import when it needs them.
+  "$python" -m pip install -q --disable-pip-version-check --no-compile "${options[@]}"
+  cat "$@" >>"$stamp"
 }
 
 # configure FOLDER [CMAKE OPTION ...]
@@ -145,5 +146,7 @@ configure() {
 # compile FOLDER [BUILD OPTION ...]
 compile() { cmake --build "$1" --parallel "$jobs" "${@:2}"; }
 
-# run_ctest FOLDER [CTEST OPTION ...]
-run_ctest() { (cd "$1" && ctest --parallel "$jobs" --output-on-failure --no-tests=error "${@:2}"); }
+# run_ctest FOLDER [CTEST OPTION ...]. One test more than jobs, since MPI sleeps while it starts.
+run_ctest() {
+  (cd "$1" && CTEST_PARALLEL_LEVEL=$((jobs + 1)) ctest --output-on-failure --no-tests=error "${@:2}")
+}

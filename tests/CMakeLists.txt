@@ -14,7 +14,8 @@ set(environment
     AMSA_PROGRAM=$<TARGET_FILE:amsa_program> AMSA_PYTHON=${AMSA_PYTHON}
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-    OMPI_MCA_pml=ob1 OMPI_MCA_mpi_yield_when_idle=1 OPENBLAS_NUM_THREADS=1)
+    OMPI_MCA_pml=ob1 OMPI_MCA_mpi_yield_when_idle=1 OPENBLAS_NUM_THREADS=1
+    PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache)
 if(AMSA_SANITIZE)
   # A finding must not look like one of the program's own exit statuses.
   list(APPEND environment ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:fast_unwind_on_malloc=0
@@ -55,7 +56,7 @@ foreach(source IN LISTS unit_tests)
   amsa_test(unit ${name} 200 ${launcher} $<TARGET_FILE:test_${name}>)
 endforeach()
 
-set(pytest ${AMSA_PYTHON} -B -m pytest -q)
+set(pytest ${AMSA_PYTHON} -m pytest -q)
 file(GLOB end_to_end_tests CONFIGURE_DEPENDS e2e/test_*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${end_to_end_tests})
 foreach(source IN LISTS end_to_end_tests)
@@ -66,6 +67,10 @@ foreach(source IN LISTS end_to_end_tests)
     amsa_test(long ${name} 3600 ${pytest} -m long ${source})
   endif()
 endforeach()
+
+if(AMSA_SANITIZE)
+  amsa_test(sanitize tour 600 ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/e2e/tour.py)
+endif()
 
 amsa_test(long fuzz 3600 ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run ${CMAKE_CURRENT_BINARY_DIR}/fuzzing)
 amsa_test(long openmpi5 3600 ${CMAKE_CURRENT_SOURCE_DIR}/openmpi5 ${CMAKE_CURRENT_BINARY_DIR}/openmpi5)

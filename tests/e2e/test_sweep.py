@@ -158,7 +158,7 @@ def test_trials_give_means_and_intervals():
 
 def test_sections_and_paths_are_swept_and_columns_joined():
     Path("study").mkdir()
-    Path("study/two.h5").write_bytes((DATA / "mfg_ring_discounted.h5").read_bytes())
+    Path("study/two.h5").write_bytes((DATA / "zero_sum.h5").read_bytes())
     Path("study/games.yaml").write_text(
         "stop.iterations: 2\nsweep:\n  game:\n"
         "    - {name: sir, horizon: 6}\n    - {name: aiyagari, assets: 10}\n    - {file: two.h5}\n"
@@ -169,7 +169,8 @@ def test_sections_and_paths_are_swept_and_columns_joined():
     assert float(sir["infected_mean"]) == pytest.approx(infected.mean(), rel=1e-14)
     assert float(sir["infected_final"]) == infected[-1]
     assert float(aiyagari["K"]) == read("out/point-0001.h5")["solution/aggregates"][0, 0]
-    assert sir["K"] == two["K"] == ""
+    assert float(two["duality_gap"]) == read("out/point-0002.h5")["metrics/duality_gap"][0]
+    assert sir["K"] == sir["duality_gap"] == two["return"] == ""
 
 
 def test_a_swept_choice_drops_what_it_contradicts():
