@@ -28,7 +28,8 @@ add_compile_options(-ffp-contract=off -fno-trapping-math -fno-math-errno
                     -Wall -Wextra -Wshadow -Wstrict-prototypes $<$<BOOL:${AMSA_WERROR}>:-Werror>)
 add_compile_definitions(_DEFAULT_SOURCE _XOPEN_SOURCE=700)
 if(AMSA_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -17,6 +17,7 @@ export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy
 # Tests skip what is `optional` if it cannot be installed.
 requirements='
 build    | a C compiler   | has_header stdio.h   | gcc libc6-dev              | c-compiler
+build    | ar             | has ar               | binutils                   | binutils
 build    | CMake 3.18+    | has_cmake            | cmake                      | cmake
 build    | Ninja or Make  | has ninja make       | ninja-build                | ninja
 build    | Open MPI       | has_mpi              | libopenmpi-dev openmpi-bin | openmpi

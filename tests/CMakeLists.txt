@@ -18,9 +18,13 @@ set(environment
     PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache)
 if(AMSA_SANITIZE)
   # A finding must not look like one of the program's own exit statuses.
-  list(APPEND environment ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:fast_unwind_on_malloc=0
+  list(APPEND environment ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1
        LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0
        UBSAN_OPTIONS=exitcode=99:print_stacktrace=1)
+  add_library(amsa_leaks OBJECT leaks.c)
+  target_link_libraries(amsa_leaks PRIVATE MPI::MPI_C)
+  target_link_libraries(amsa_program PRIVATE amsa_leaks)
+  link_libraries(amsa_leaks)
 endif()
 
 # Tests of the kind `long` run only under `ctest -C long`.
