@@ -1,4 +1,6 @@
-#define _GNU_SOURCE /* for dladdr */
+#ifndef _GNU_SOURCE /* for dladdr; some builds of HDF5 define it */
+#define _GNU_SOURCE
+#endif
 #include "io/plugin.h"
 
 #include <dlfcn.h>
