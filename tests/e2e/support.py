@@ -108,6 +108,7 @@ def write_game(path, attributes=None, **datasets):
 
 
 def build_plugin(source, folder, *extra):
+    folder.mkdir(exist_ok=True)
     library = folder / f"lib{source.stem}.so"
     flags = ["-shared", "-fPIC", "-O1", "-ffp-contract=off", f"-I{ROOT / 'include'}", *extra]
     subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", library, "-lm"], check=True)

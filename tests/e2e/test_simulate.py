@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import walk
 from manual import examples
-from support import DATA, amsa, read, refusal, solve, write_game
+from support import DATA, amsa, build_plugin, read, refusal, solve, write_game
 
 
 def simulate(result, *words, **options):
@@ -191,7 +191,7 @@ def test_same_bits_on_more_ranks_than_episodes_and_other_bits_with_another_seed(
 
 def test_a_simulator_is_played_like_its_model_but_has_no_gain(tmp_path):
     model, simulator = (
-        f"game.plugin={walk.compile_plugin(tmp_path / f'{flag}.so', f'-D{flag}')}"
+        f"game.plugin={build_plugin(walk.PLUGIN, tmp_path / flag, f'-D{flag}')}"
         for flag in ("MODEL", "SIMULATOR")
     )
     path, terms = tmp_path / "result.h5", ["game.criterion=finite", "game.horizon=5"]
