@@ -74,7 +74,7 @@ add_library(amsa::amsa ALIAS amsa_library)
 set_target_properties(amsa_library PROPERTIES OUTPUT_NAME amsa EXPORT_NAME amsa
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_options(amsa_library PRIVATE
-                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/package/exports.map)
 target_link_libraries(amsa_library PRIVATE amsa_driver INTERFACE $<BUILD_INTERFACE:MPI::MPI_C>)
 target_include_directories(amsa_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # Without these, <mpi.h> in C++ needs a library of bindings that MPI itself has dropped.
@@ -87,7 +87,7 @@ add_executable(amsa_program ${cli_sources} ${objects})
 set_target_properties(amsa_program PROPERTIES OUTPUT_NAME amsa ENABLE_EXPORTS ON)
 target_link_libraries(amsa_program PRIVATE amsa_driver)
 
-include(cmake/install.cmake)
+include(src/package/install.cmake)
 
 # A benchmark for real clusters. That it links shows that the core needs no HDF5.
 add_executable(weak_scaling run/benchmarks/weak_scaling.c)

@@ -20,14 +20,14 @@ install(FILES README.md LICENSE TYPE DOC OPTIONAL)
 
 install(EXPORT amsa NAMESPACE amsa:: FILE amsa-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(amsa-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/amsa-config.cmake ${PROJECT_BINARY_DIR}/amsa-config-version.cmake
+install(FILES src/package/amsa-config.cmake ${PROJECT_BINARY_DIR}/amsa-config-version.cmake
         DESTINATION ${package_folder})
 
 file(RELATIVE_PATH headers_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mpi_cflags)
 list(JOIN mpi_cflags " " mpi_cflags)
 list(JOIN MPI_C_LIBRARIES " " mpi_libs)
-configure_file(cmake/amsa.pc.in amsa.pc @ONLY)
+configure_file(src/package/amsa.pc.in amsa.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/amsa.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 set(CPACK_GENERATOR TGZ)
