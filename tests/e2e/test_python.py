@@ -119,7 +119,7 @@ def test_solve_gives_the_programs_bits_and_leaves_no_file(noisy):
 def test_solve_follows_a_config_files_output_and_continues(tmp_path):
     config = tmp_path / "a=b #1" / "study.yaml"
     config.parent.mkdir()
-    config.write_text("game: {name: left_right}\noutput: {file: kept.h5}\n", encoding="utf-16")
+    config.write_text("game: {name: left_right}\nOutput: {File: kept.h5}\n", encoding="utf-16")
     game = {"initial": np.array([0.5, 0.25, 0.25])}
     with pytest.warns(UserWarning, match="unconverged at iteration 1"):
         amsa.solve(config, game=game, stop={"iterations": 1, "tolerance": 1e-300})

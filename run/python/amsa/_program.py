@@ -114,7 +114,8 @@ def _output_of(config: Path) -> Path | None:
         settings = yaml.load(config.read_bytes(), yaml.BaseLoader)
     except (OSError, yaml.YAMLError):
         return None
-    name = dotted(settings).get("output.file") if isinstance(settings, Mapping) else None
+    flat = dotted(settings) if isinstance(settings, Mapping) else {}
+    name = next((flat[key] for key in flat if key.lower() == "output.file"), None)
     return config.parent / Path(name).expanduser() if name and isinstance(name, str) else None
 
 
