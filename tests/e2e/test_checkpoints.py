@@ -309,10 +309,10 @@ def largest_peak(*words, ranks):
 
 @pytest.mark.long
 def test_no_rank_holds_the_whole_policy_to_save_resume_or_import(tmp_path):
-    game = ["game.name=grid_crowd", "game.width=1500", "game.height=1500"]
-    game += ["metrics.exploitability=false", "stop.iterations=1"]
+    game = ["game.name=grid_crowd", "game.width=1000", "game.height=1000", "game.criterion=finite"]
+    game += ["game.horizon=3", "stop.iterations=1"]
     path, copy = tmp_path / "r.h5", tmp_path / "copy.h5"
-    policy = 1500 * 1500 * 5 * 8
+    policy = 3 * 1000 * 1000 * 5 * 8
     alone = largest_peak("run", *game, f"output.file={path}", ranks=1)
     for words in (
         ["run", *game, f"output.file={path}", "--force"],
