@@ -12,7 +12,17 @@ from pathlib import Path
 from measure import ROOT, print_hardware, print_table
 
 FOLDER = ROOT / "build" / "simulated"
-CORE = ["base", "parallel", "model", "engine", "samplers", "metrics", "systems", "methods", "solver"]
+CORE = [
+    "base",
+    "parallel",
+    "model",
+    "engine",
+    "samplers",
+    "metrics",
+    "systems",
+    "methods",
+    "solver",
+]
 KINDS = {
     "agents": "random_mfg, 2^18 agents a rank",
     "exact": "grid_crowd, 10^4 states a rank, amsa",
@@ -44,7 +54,9 @@ def build() -> Path:
     flags += ["-fvisibility=protected", f"-I{ROOT}/include", f"-I{ROOT}/src"]
     program = FOLDER / "weak_scaling"
     FOLDER.mkdir(parents=True, exist_ok=True)
-    if not program.exists() or any(path.stat().st_mtime > program.stat().st_mtime for path in sources):
+    if not program.exists() or any(
+        path.stat().st_mtime > program.stat().st_mtime for path in sources
+    ):
         subprocess.run(["smpicc", *flags, *map(str, sources), "-lm", "-o", program], check=True)
     return program
 
@@ -63,7 +75,13 @@ def curve(program: Path, kind: str, counts: list[int]) -> Iterator[tuple[object,
     for ranks in counts:
         set_up, together = simulate(program, kind, "together", ranks)
         apart = simulate(program, kind, "apart", ranks)[1]
-        yield ranks, 1e3 * set_up, 1e3 * together, f"{apart / together:.0%}", f"{alone / together:.0%}"
+        yield (
+            ranks,
+            1e3 * set_up,
+            1e3 * together,
+            f"{apart / together:.0%}",
+            f"{alone / together:.0%}",
+        )
 
 
 def main() -> None:

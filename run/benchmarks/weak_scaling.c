@@ -69,14 +69,14 @@ static int set_up(benchmark *self, const char *kind, const amsa_team *team, amsa
   const amsa_schedule automatic = {NAN, NAN, NAN, NAN};
   amsa_problem *problem = &self->problem;
   AMSA_TRY(open_game(&self->game, agents, team->size, &self->arena, error));
-  *problem = (amsa_problem){
-      .system = &amsa_mfg_system,
-      .options = &self->options,
-      .game = &self->game,
-      .method = strcmp(kind, "auto") == 0 ? AMSA_AUTO : AMSA_AMSA,
-      .sampling = {agents ? AMSA_AGENTS : AMSA_EXACT, (int64_t)AGENTS_A_RANK * team->size},
-      .steps = {automatic, automatic, automatic},
-      .estimate = automatic};
+  *problem = (amsa_problem){.system = &amsa_mfg_system,
+                            .options = &self->options,
+                            .game = &self->game,
+                            .method = strcmp(kind, "auto") == 0 ? AMSA_AUTO : AMSA_AMSA,
+                            .sampling = {.kind = agents ? AMSA_AGENTS : AMSA_EXACT,
+                                         .agents = (int64_t)AGENTS_A_RANK * team->size},
+                            .steps = {automatic, automatic, automatic},
+                            .estimate = automatic};
   AMSA_TRY(amsa_problem_describe(problem, error));
   AMSA_TRY(amsa_problem_open_model(problem, team, &self->model, error));
   AMSA_TRY(amsa_trial_open(&self->trial, problem, &self->model, team, 0, error));

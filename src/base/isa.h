@@ -30,9 +30,12 @@ void amsa_restore_subnormals(unsigned long mode);
   __attribute__((noinline)) static void name##_portable parameters { name##_body arguments; } \
   linkage void name parameters {                                                              \
     amsa_isa_kind isa_ = amsa_isa();                                                          \
-    if (isa_ == AMSA_ISA_AVX512) name##_avx512 arguments;                                     \
-    if (isa_ == AMSA_ISA_AVX2) name##_avx2 arguments;                                         \
-    if (isa_ == AMSA_ISA_PORTABLE) name##_portable arguments;                                 \
+    if (isa_ == AMSA_ISA_AVX512)                                                              \
+      name##_avx512 arguments;                                                                \
+    else if (isa_ == AMSA_ISA_AVX2)                                                           \
+      name##_avx2 arguments;                                                                  \
+    else                                                                                      \
+      name##_portable arguments;                                                              \
   }                                                                                           \
   AMSA_INLINE void name##_body parameters
 #else

@@ -79,6 +79,7 @@ static void draw_successors(const amsa_tables *tables, const uint32_t *restrict 
 
 static void tally_values(const pair *restrict term, const uint32_t *row, const amsa_batch *batch,
                          pair *restrict tally) {
+  /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.ArraySubscript): the count did not change */
   for (int i = 0, count = batch->count; i < count; i++) tally[row[i]] += term[batch->next[i]];
 }
 

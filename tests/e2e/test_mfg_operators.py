@@ -57,7 +57,7 @@ class Point:
         self.reward -= ENTROPY * np.log(self.policy + ~legal)
 
     def samples(self, gradient, *words, iterations=1):
-        """F by level as [trial, iteration, time, ...], with every step 0 so that the point stays."""
+        """F by level as [trial, iteration, time, ...], with steps of 0 so that the point stays."""
         steps = [f"steps.{name}.initial=0" for name in LEVELS] + ["steps.estimate.initial=1"]
         result = solve(
             self.folder / "result.h5",

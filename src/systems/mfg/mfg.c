@@ -13,18 +13,19 @@ static const amsa_option options[] = {
      "The natural policy gradient, or the operators of the A-MSA paper"},
     {0}};
 
-static const char *const level_names[] = {"policy", "mean_field", "value"};
+enum { LEVELS = 3 };
+static const char *const level_names[LEVELS] = {"policy", "mean_field", "value"};
 static const char *const metric_names[AMSA_MFG_METRICS] = {"exploitability", "return",
                                                            "gradient_norm", "mean_field_error"};
 
 static int describe(amsa_problem *problem, amsa_error *error) {
   (void)error;
   amsa_outline *outline = &problem->outline;
-  outline->levels = 3;
+  outline->levels = LEVELS;
   outline->metrics = AMSA_MFG_METRICS;
-  for (int i = 0; i < outline->levels; i++)
+  for (int i = 0; i < LEVELS; i++)
     snprintf(outline->level[i], AMSA_NAME_SIZE, "%s", level_names[i]);
-  for (int i = 0; i < outline->metrics; i++)
+  for (int i = 0; i < AMSA_MFG_METRICS; i++)
     snprintf(outline->metric[i], AMSA_NAME_SIZE, "%s", metric_names[i]);
   return AMSA_OK;
 }

@@ -147,6 +147,7 @@ AMSA_VECTORISED(static, map_layer,
   const amsa_space *space = &model->space;
   bool agents = self->sampler.agents != NULL;
   int64_t first = crowd->time * space->nodes;
+  const double *value = self->value->point;
   amsa_sum sums[AMSA_MAX_POPULATIONS];
   memset(sums, 0, (size_t)space->populations * sizeof *sums);
   if (!agents && !shared)
@@ -171,7 +172,7 @@ AMSA_VECTORISED(static, map_layer,
         amsa_tile_average(model->actions, at.policy, at.next, self->swept + at.node);
       map_rows(self, AMSA_LANES, false, amsa_tile_barred(model, tile), &at);
       for (int l = 0; model->info->horizon && l < AMSA_LANES; l++)
-        self->swept[tile * AMSA_LANES + l] = self->value->point[at.node + l] + at.error[l];
+        self->swept[tile * AMSA_LANES + l] = value[at.node + l] + at.error[l];
     }
     if (has_gain(self)) amsa_sum_add(&sums[at.population], amsa_lanes_sum(at.earned));
   }
