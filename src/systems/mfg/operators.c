@@ -198,14 +198,13 @@ static const double *play(amsa_learner *self) {
   return self->logits->ahead;
 }
 
-/* The terminal rewards, put where the last step's successors look for their values; or NULL. */
-static const double *pay_at_horizon(amsa_learner *self, const amsa_flow *flow) {
+/* Puts the terminal rewards, if there are any, into a vector. */
+static bool pay_at_horizon(amsa_learner *self, const amsa_flow *flow, double *rewards) {
   amsa_model *model = self->model;
-  if (amsa_flow_layers(model->game) == model->layers) return NULL;
-  double *last = (double *)self->value->point + model->layers * model->space.nodes;
+  if (amsa_flow_layers(model->game) == model->layers) return false;
   amsa_crowd crowd = amsa_flow_crowd(model, flow, model->layers);
-  amsa_model_terminal_rewards(model, &crowd, last);
-  return last;
+  amsa_model_terminal_rewards(model, &crowd, rewards);
+  return true;
 }
 
 static double sample_agents(amsa_learner *self, int64_t iteration) {
@@ -213,7 +212,9 @@ static double sample_agents(amsa_learner *self, int64_t iteration) {
   const double *policy =
       self->few && model->info->aggregation != AMSA_BY_ACTION ? NULL : play(self);
   amsa_flow flow = amsa_learner_flow(self, policy ? policy : self->logits->point /* unread */);
-  bool terminal = pay_at_horizon(self, &flow) != NULL;
+  /* The last step's successors look for their values past the end of V. */
+  bool terminal = pay_at_horizon(self, &flow,
+                                 (double *)self->value->point + model->layers * model->space.nodes);
   amsa_request request = {.iteration = iteration,
                           .value = self->value->point,
                           .policy = policy,
@@ -249,7 +250,7 @@ static void sweep(amsa_learner *self, const amsa_flow *flow, const double *polic
     amsa_sampler_freeze(&self->sampler, &crowd, iteration);
     amsa_model_push(model, pushed + t * nodes, policy + t * model->table, pushed + (t + 1) * nodes);
   }
-  const double *later = pay_at_horizon(self, flow);
+  const double *later = pay_at_horizon(self, flow, self->swept) ? self->swept : NULL;
   for (int64_t t = model->layers - 1; t >= 0; t--, later = self->swept) {
     amsa_crowd crowd = amsa_flow_crowd(model, flow, t);
     if (later) amsa_sampler_freeze(&self->sampler, &crowd, iteration);
