@@ -250,11 +250,11 @@ static void sweep(amsa_learner *self, const amsa_flow *flow, const double *polic
     amsa_sampler_freeze(&self->sampler, &crowd, iteration);
     amsa_model_push(model, pushed + t * nodes, policy + t * model->table, pushed + (t + 1) * nodes);
   }
-  const double *later = pay_at_horizon(self, flow, self->swept) ? self->swept : NULL;
-  for (int64_t t = model->layers - 1; t >= 0; t--, later = self->swept) {
+  bool later = pay_at_horizon(self, flow, self->swept); /* whether `swept` holds later values */
+  for (int64_t t = model->layers - 1; t >= 0; t--, later = true) {
     amsa_crowd crowd = amsa_flow_crowd(model, flow, t);
     if (later) amsa_sampler_freeze(&self->sampler, &crowd, iteration);
-    map_layer(self, &crowd, policy, later ? amsa_model_share(model, later, 0) : NULL);
+    map_layer(self, &crowd, policy, later ? amsa_model_share(model, self->swept, 0) : NULL);
   }
 }
 
