@@ -50,8 +50,12 @@ def test_every_built_in_game(tmp_path):
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_every_system_and_sampler(tmp_path, ranks):
-    games = [*MEAN_FIELD, "{name: random_zero_sum}", "{name: cliff_walk}", "{name: boyan_chain}"]
-    assert len(sweep(tmp_path, listed("game", games), SAMPLERS, *SHORT, ranks=ranks)) == 24
+    games = [*MEAN_FIELD, "{name: random_zero_sum}", "{name: cliff_walk}"]
+    assert len(sweep(tmp_path, listed("game", games), SAMPLERS, *SHORT, ranks=ranks)) == 21
+
+
+def test_tdc_which_runs_on_agents_alone(tmp_path):
+    sweep(tmp_path, "game.name=boyan_chain", "sweep.sampler.agents=[1, 300]", *SHORT, ranks=2)
 
 
 def test_every_method(tmp_path):
