@@ -14,7 +14,7 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 
 # Purpose | name | check | Debian packages | conda-forge packages.
-# Tests skip what is `optional` if it cannot be installed.
+# Tests skip what is `optional` if it cannot be installed. The newest Python often lacks wheels.
 requirements='
 build    | a C compiler   | has_header stdio.h   | gcc libc6-dev              | c-compiler
 build    | ar             | has ar               | binutils                   | binutils
@@ -24,7 +24,7 @@ build    | Open MPI       | has_mpi              | libopenmpi-dev openmpi-bin | 
 build    | HDF5           | has_header hdf5_hl.h | libhdf5-dev                | hdf5
 build    | libyaml        | has_header yaml.h    | libyaml-dev                | yaml
 test     | cmocka         | has_header cmocka.h  | libcmocka-dev              | cmocka
-test     | Python 3.10+   | has_python           | python3 python3-venv       | python
+test     | Python 3.10+   | has_python           | python3 python3-venv       | python=3.12
 test     | a C++ compiler | has c++              | g++                        | cxx-compiler
 test     | Make           | has make             | make                       | make
 test     | pkg-config     | has pkg-config       | pkgconf                    | pkg-config
@@ -130,7 +130,7 @@ provide_python() {
   say "Installing Python packages into $build/venv"
   [[ -f $stamp ]] || python3 -m venv --clear "$build/venv"
   # Python compiles the few modules that the tests import when it needs them.
-  "$python" -m pip install -q --disable-pip-version-check --no-compile "${options[@]}"
+  "$python" -m pip install -q --disable-pip-version-check --no-compile --prefer-binary "${options[@]}"
   cat "$@" >>"$stamp"
 }
 
