@@ -1,41 +1,14 @@
-#include "methods/auto_map.h"
-
-#include "base/elementary.h"
+#include "methods/auto/point.h"
 #include "model/policy.h"
 
-/* A finite game forgets how far below this an action's log-probability fell, so that the action
- * can return as soon as it is worth it. */
+/* A start from outside, and a finite game at every step, forgets how far below this an action's
+ * log-probability fell, so that the action can return as soon as it is worth it. The floor sinks
+ * with the logarithm of the steps taken. */
 static const double least_logit = -10;
-static const double sinking = 1;
 /* Bounds the drift of V between closed classes whose average rewards differ. */
 static const double least_value_inertia = 1e-4;
 
 enum { REGRET, MEAN, SQUARE, ALL_SQUARE, SURVEY_SUMS };
-
-static bool holds_policy(const amsa_game_info *info) {
-  return info->aggregates > 0 && info->aggregation == AMSA_BY_ACTION;
-}
-
-int64_t amsa_map_vectors(const amsa_game_info *info) {
-  int64_t layer = 1 + (holds_policy(info) ? info->actions : 0);
-  return info->horizon ? info->horizon * layer : layer + 1;
-}
-
-double *amsa_map_saved_point(const amsa_map *map, const char *name, amsa_arrays *state,
-                             amsa_arena *arena) {
-  const amsa_model *model = map->model;
-  double *point = AMSA_NEW(arena, double, map->size);
-  if (!point) return NULL;
-  const char *density = amsa_arena_print(arena, "%s_density", name),
-             *policy = amsa_arena_print(arena, "%s_policy", name),
-             *value = amsa_arena_print(arena, "%s_value", name);
-  amsa_arrays_add(state, arena, amsa_model_vectors(model, density, point));
-  if (holds_policy(model->info))
-    amsa_arrays_add(state, arena, amsa_model_tables(model, policy, point + map->policy_at));
-  if (!model->info->horizon)
-    amsa_arrays_add(state, arena, amsa_model_vectors(model, value, point + map->value_at));
-  return point;
-}
 
 void amsa_map_open(amsa_map *map, amsa_model *model, double entropy, double *anchor,
                    amsa_arrays *state, amsa_arena *arena) {
@@ -65,81 +38,6 @@ void amsa_map_set_terms(amsa_map *map, double step, double weight, double inerti
   double ratio = weight / map->terms.weight;
   for (int64_t i = map->value_at; i < map->size; i++) map->settled[i] *= ratio;
   map->terms = (amsa_map_terms){step, weight, inertia, map->terms.total};
-}
-
-/* ---- Between points and crowds ---- */
-
-AMSA_INLINE double density_of(double entry, double offset) {
-  double density = amsa_exp_inline(entry < 1 ? entry : 1) - offset;
-  return density > 1e-200 ? density : 1e-200;
-}
-
-AMSA_VECTORISED(static, read_density, (amsa_map * map, const double *entries), (map, entries)) {
-  const amsa_space *space = &map->model->space;
-  double *restrict density = map->density, offset = map->offset, totals[AMSA_MAX_POPULATIONS];
-  for (int64_t i = 0; i < space->nodes; i++) density[i] = density_of(entries[i], offset);
-  amsa_space_clear_padding(space, 1, density);
-  amsa_space_totals(space, density, totals);
-  for (int64_t tile = 0; tile < space->tiles; tile++) {
-    double scale = 1 / totals[amsa_tile_population(space, tile)];
-    for (int l = 0; l < AMSA_LANES; l++) density[tile * AMSA_LANES + l] *= scale;
-  }
-}
-
-AMSA_VECTORISED(static, read_policy,
-                (const amsa_model *model, const double *entries, double *policy),
-                (model, entries, policy)) {
-  int64_t rows = (int64_t)model->actions * AMSA_LANES;
-  for (int64_t i = 0; i < model->table; i++) policy[i] = entries[i] > 1e-100 ? entries[i] : 1e-100;
-  for (int64_t i = 0; model->barred && i < model->table; i++)
-    policy[i] = model->barred[i] == 0 ? policy[i] : 0;
-  for (double *tile = policy; tile < policy + model->table; tile += rows) {
-    double sum[AMSA_LANES] = {0};
-    for (int64_t row = 0; row < rows; row += AMSA_LANES)
-      for (int l = 0; l < AMSA_LANES; l++) sum[l] += tile[row + l];
-    for (int64_t row = 0; row < rows; row += AMSA_LANES)
-      for (int l = 0; l < AMSA_LANES; l++) tile[row + l] /= sum[l];
-  }
-}
-
-static amsa_crowd crowd_of(amsa_map *map, const double *policy, int64_t time) {
-  amsa_model_aggregates(map->model, map->density, policy, map->aggregates);
-  return (amsa_crowd){.time = time, .density = map->density, .aggregates = map->aggregates};
-}
-
-/* The crowd of one layer of a point, in the scratch arrays. */
-static amsa_crowd read_layer(amsa_map *map, const double *point, int64_t layer) {
-  const amsa_model *model = map->model;
-  double *policy = map->policy + layer * model->table;
-  read_density(map, point + layer * model->space.nodes);
-  if (holds_policy(model->info))
-    read_policy(model, point + map->policy_at + layer * model->table, policy);
-  return crowd_of(map, policy, layer);
-}
-
-static void write_layer(const amsa_map *map, const double *density, int64_t layer, double *point) {
-  const amsa_model *model = map->model;
-  double *entries = point + layer * model->space.nodes;
-  amsa_log_array(model->space.nodes, density, map->offset, entries);
-  amsa_space_clear_padding(&model->space, 1, entries);
-  if (!holds_policy(model->info)) return;
-  entries = point + map->policy_at + layer * model->table;
-  memcpy(entries, map->policy + layer * model->table, (size_t)model->table * sizeof(double));
-  amsa_space_clear_padding(&model->space, model->actions, entries);
-}
-
-/* Writes the crowd of `policy` into a point: its flow, or a stationary game's given density. */
-static void place(amsa_map *map, const double *density, double *point) {
-  amsa_model *model = map->model;
-  write_layer(map, density, 0, point);
-  if (model->layers > 1) memcpy(map->density, density, (size_t)model->space.nodes * sizeof(double));
-  for (int64_t t = 0; t + 1 < model->layers; t++) {
-    const double *policy = map->policy + t * model->table;
-    amsa_crowd crowd = model->moving ? crowd_of(map, policy, t) : (amsa_crowd){.time = t};
-    amsa_model_freeze(model, &crowd, NULL);
-    amsa_model_push(model, map->density, policy, map->density);
-    write_layer(map, map->density, t + 1, point);
-  }
 }
 
 /* ---- The answering policy ---- */
@@ -232,10 +130,10 @@ static void begin_values(amsa_map *map, const double *point, amsa_sum *sums) {
   if (model->game->calls.terminal_reward) {
     /* The final crowd is the last layer of the point, which no policy follows. */
     const double *policy = map->policy + last * model->table;
-    crowd = read_layer(map, point, last);
+    crowd = amsa_point_read(map, point, last);
     amsa_model_freeze(model, &crowd, NULL);
     amsa_model_push(model, map->density, policy, map->density);
-    crowd = crowd_of(map, policy, last + 1);
+    crowd = amsa_point_crowd(map, policy, last + 1);
   }
   amsa_model_terminal_rewards(model, &crowd, map->value);
   for (int64_t tile = 0; sums && model->game->calls.terminal_reward && tile < model->space.tiles;
@@ -267,10 +165,10 @@ static void answer(amsa_map *map, const double *point, errands also) {
   amsa_model *model = map->model;
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   bool forgets = model->info->horizon && map->entropy == 0;
-  map->least = forgets ? least_logit - sinking * amsa_log(1 + map->terms.total) : -INFINITY;
+  map->least = forgets ? least_logit - amsa_log(1 + map->terms.total) : -INFINITY;
   begin_values(map, point, also.sums);
   for (int64_t t = model->layers - 1; t >= 0; t--) {
-    amsa_crowd crowd = read_layer(map, point, t);
+    amsa_crowd crowd = amsa_point_read(map, point, t);
     amsa_model_freeze(model, &crowd, NULL);
     const double *later = amsa_model_share(model, map->value, 0);
     for (int64_t tile = 0, at = t * model->table; tile < model->space.tiles; tile++, at += rows) {
@@ -314,7 +212,7 @@ amsa_map_survey amsa_map_begin(amsa_map *map, const double *policy, const double
   for (int64_t i = 0; i < entries; i++) map->anchor[i] = fmax(amsa_log(policy[i]), least_logit);
   amsa_policy_softmax_all(model, map->anchor, map->policy);
   amsa_policy_logits(model, map->policy, map->anchor);
-  place(map, model->info->horizon ? model->initial : density, map->settled);
+  amsa_point_place(map, model->info->horizon ? model->initial : density, map->settled);
   if (value && !model->info->horizon) {
     memcpy(map->settled + map->value_at, value, (size_t)model->space.nodes * sizeof(double));
     amsa_space_centre(&model->space, map->settled + map->value_at);
@@ -351,8 +249,8 @@ AMSA_VECTORISED(static, stationary_residual,
   double *restrict density = map->density, *restrict change = map->value;
   amsa_model_push(model, density, map->policy, density);
   for (int64_t i = 0; i < space->nodes; i++)
-    density[i] = (1 - inertia) * density[i] + inertia * density_of(map->settled[i], offset);
-  write_layer(map, density, 0, residual);
+    density[i] = (1 - inertia) * density[i] + inertia * amsa_point_density(map->settled[i], offset);
+  amsa_point_write(map, density, 0, residual);
 
   const double *value = point + map->value_at, *before = map->settled + map->value_at;
   double gain[AMSA_MAX_POPULATIONS];
@@ -371,7 +269,7 @@ AMSA_VECTORISED(static, stationary_residual,
 void amsa_map_residual(amsa_map *map, const double *point, double *residual) {
   answer(map, point, (errands){0});
   if (map->model->info->horizon)
-    place(map, map->model->initial, residual);
+    amsa_point_place(map, map->model->initial, residual);
   else
     stationary_residual(map, point, residual);
   for (int64_t i = 0; i < map->size; i++) residual[i] = point[i] - residual[i];

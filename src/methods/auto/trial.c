@@ -1,34 +1,38 @@
 /* What method auto runs on a mean-field game with a model: implicit steps of mirror descent, solved
  * by Newton's method (docs/auto.md). This file turns the path of those steps into iterations, and
  * chooses the policy to report. The level's theta is the anchor. */
-#include "methods/auto_path.h"
+#include "methods/auto/path.h"
 #include "methods/baseline.h"
 #include "model/policy.h"
 #include "systems/mfg/mfg.h"
 
-/* Passes over each layer of the model that an iteration pays for. */
+/* The passes over each layer of the model that an iteration pays for. Near equilibrium it pays for
+ * one, so that a run with no tolerance spends little on the last digits. */
 static const double allowance = 16;
-/* The method rests at the first distance from equilibrium, and below the second once that has
- * stopped falling. */
-static const double exact_distance = 1e-13;
-static const double near_distance = 1e-7;
+static const double near_distance = 1e-6;
 
-/* For judging one policy of a stationary game. */
-enum { JUDGE_PASSES = 3000 };
+/* The method rests at the first distance, and below the second once that has not halved for so many
+ * iterations. */
+static const double exact_distance = 1e-13;
+static const double rounding_distance = 1e-9;
+static const double patience = 1500;
+
+/* For judging the start of a stationary game, and each later policy. */
+enum { FIRST_PASSES = 20000, LATER_PASSES = 300 };
 
 typedef struct {
   amsa_baseline base;
   amsa_path path;
   bool judges; /* exploitability is cheap enough to choose the reported policy by */
   amsa_flow flow;
+  double *value; /* a vector */
 
   /* All doubles, saved as one list. */
   struct {
-    double spent;    /* passes over each layer */
-    double bar;      /* the exploitability that a policy must match to be reported */
+    double spent; /* the iterations that pay for the work so far */
+    double bar;   /* the exploitability, or guess at it, that a policy must match to be reported */
     double distance; /* the path's, when it last halved */
     double spent_by_then;
-    double resting;
   } state;
 
   bool scored; /* the solution and `score` belong to the reported policy */
@@ -58,43 +62,38 @@ static void restore(amsa_trial *trial) {
   self->scored = false;
 }
 
-/* Infinite if it is not found. The policy's flow is left in self->flow; `value` may be NULL. */
-static double exploitability(auto_trial *self, const double *policy, double *value) {
+/* Infinite if it is not found. Leaves the policy's flow, and in a stationary game its values. */
+static double exploitability(auto_trial *self, const double *policy, amsa_budget *budget) {
   amsa_judge *judge = &self->base.judge;
-  amsa_budget budget = {.passes = JUDGE_PASSES + 2 * self->base.model->layers};
-  amsa_appraisal appraisal = {.best = true};
-  appraisal.value = value;
-  judge->budget = &budget;
+  amsa_appraisal appraisal = {.best = true,
+                              .value = judge->model->info->horizon ? NULL : self->value};
+  judge->budget = budget;
   bool found = amsa_judge_induce(judge, policy, NULL, &self->flow) &&
                amsa_judge_appraise(judge, policy, &self->flow, &appraisal);
-  judge->budget = NULL;
   double gap = appraisal.best_return - appraisal.own_return;
   /* Policies within rounding of each other tie. */
   return found && gap < INFINITY ? fmax(gap, 1e-14 * fabs(appraisal.own_return)) : INFINITY;
 }
 
-static void begin(auto_trial *self) {
-  amsa_mfg_solution *solution = &self->base.solution;
-  double gap = exploitability(self, solution->policy, solution->value);
+static void begin(auto_trial *self, amsa_budget *budget) {
+  const double *policy = self->base.solution.policy;
+  double gap = exploitability(self, policy, budget);
+  if (budget->interrupted) return;
   bool known = gap < INFINITY;
-  amsa_path_begin(&self->path, solution->policy,
-                  known ? self->flow.density : self->base.model->initial,
-                  known ? solution->value : NULL);
+  amsa_path_begin(&self->path, policy, known ? self->flow.density : self->base.model->initial,
+                  known ? self->value : NULL);
   self->state.bar = self->path.map.entropy > 0 ? INFINITY : gap;
   self->state.distance = INFINITY;
-  self->scored = false;
 }
 
-/* An estimate must only beat the starting policy: one that was too hopeful would else shut out all
- * later policies. */
 static void offer_policy(auto_trial *self) {
-  const double *policy = self->path.map.policy;
-  const amsa_game_info *info = self->base.model->info;
-  double gap = self->judges ? exploitability(self, policy, NULL) : INFINITY;
-  bool exact = gap < INFINITY;
-  if (!exact) gap = self->path.state.regret / (info->discount < 1 ? 1 - info->discount : 1);
+  const amsa_model *model = self->base.model;
+  const double *policy = self->path.map.policy, discount = model->info->discount;
+  self->base.budget = (amsa_budget){.passes = LATER_PASSES + 2 * model->layers};
+  double gap = self->judges ? exploitability(self, policy, &self->base.budget)
+                            : amsa_path_loss(&self->path) / (discount < 1 ? 1 - discount : 1);
   if (!(gap <= 1.01 * self->state.bar)) return;
-  self->state.bar = exact ? fmin(gap, self->state.bar) : INFINITY;
+  self->state.bar = fmin(gap, self->state.bar);
   memcpy(self->base.solution.policy, policy, (size_t)self->base.level->size * sizeof(double));
   self->scored = false;
 }
@@ -106,46 +105,47 @@ static void note_progress(auto_trial *self) {
   self->state.spent_by_then = self->state.spent;
 }
 
-static bool may_rest(const auto_trial *self) {
-  bool stalled = self->state.spent > 1.25 * self->state.spent_by_then + 50 * allowance;
-  return self->state.distance < (stalled ? near_distance : exact_distance);
+static bool is_at_rest(const auto_trial *self) {
+  bool stalled = self->state.spent > self->state.spent_by_then + patience;
+  return has_begun(self) && self->state.distance < (stalled ? rounding_distance : exact_distance);
 }
 
-static void work(auto_trial *self) {
-  amsa_model *model = self->base.model;
+static void advance(auto_trial *self, amsa_budget *budget) {
+  const amsa_model *model = self->base.model;
   int64_t passes = model->passes;
-  if (!has_begun(self)) {
-    begin(self);
-    return;
-  }
-  bool solved = amsa_path_advance(&self->path);
+  bool solved = amsa_path_advance(&self->path, budget);
+  if (budget->interrupted) return;
   if (solved) offer_policy(self);
-  self->state.spent += fmax(1, (double)(model->passes - passes) / (double)model->layers);
+  double paid = self->state.distance < near_distance ? 1 : allowance;
+  self->state.spent += (double)(model->passes - passes) / (double)model->layers / paid;
   if (solved) note_progress(self);
-  self->state.resting = may_rest(self);
 }
 
 /* A correction cannot be saved half done, so it is made at once and later iterations pay it off. */
 static bool iterate(amsa_trial *trial) {
   auto_trial *self = trial->self;
-  double earned = allowance * (double)(trial->engine.iteration + 1);
-  while (self->state.resting == 0 && self->state.spent < earned) work(self);
+  bool in_debt = self->state.spent > (double)trial->engine.iteration;
+  if (in_debt || is_at_rest(self)) return true;
+  amsa_budget *budget = amsa_baseline_judge(trial)->budget;
+  budget->passes = FIRST_PASSES + 2 * self->base.model->layers;
+  (has_begun(self) ? advance : begin)(self, budget);
   self->base.level->step = self->path.map.terms.step;
-  return true;
+  trial->interrupted = budget->interrupted;
+  return !trial->interrupted;
 }
 
 static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   auto_trial *self = trial->self;
   amsa_mfg_solution *solution = &self->base.solution;
-  if (self->scored) {
-    *score = self->score;
-    return;
+  if (!self->scored) {
+    bool asked = budget->passes > 0;
+    amsa_baseline_score(&self->base, NULL, budget, score);
+    self->scored = asked && !budget->interrupted;
+    self->score = *score;
   }
-  bool found = amsa_baseline_score(&self->base, NULL, budget, score);
-  if (!found && has_begun(self))
+  *score = self->score;
+  if (score->estimated && has_begun(self))
     amsa_map_estimate(&self->path.map, &solution->flow, solution->value);
-  self->scored = found && !score->missing;
-  self->score = *score;
 }
 
 static double bytes(const amsa_problem *problem, int ranks) {
@@ -165,8 +165,10 @@ static int open_trial(amsa_trial *trial, amsa_error *error) {
   amsa_model *model = trial->model;
   amsa_arena *arena = &trial->arena;
   double entropy = ((const amsa_mfg_options *)trial->problem->options)->entropy;
-  self->judges = entropy == 0 && (model->info->horizon || self->base.judge.chain.direct_first);
+  bool direct = self->base.judge.chain.direct_first && !model->moving;
+  self->judges = entropy == 0 && (model->info->horizon || direct);
   self->flow = amsa_flow_allocate(model, arena);
+  self->value = AMSA_NEW(arena, double, model->space.nodes);
   amsa_path_open(&self->path, model, entropy, self->base.level->theta, &trial->state, arena);
   amsa_arrays_add(&trial->state, arena, AMSA_SAVED_NUMBERS("progress", self->state));
   amsa_arrays_add(&trial->state, arena,

@@ -73,11 +73,19 @@ void amsa_map_set_terms(amsa_map *map, double step, double weight, double inerti
 amsa_map_survey amsa_map_begin(amsa_map *map, const double *policy, const double *density,
                                const double *value);
 
+/* Replaces a point by the entries of the crowd that it stands for. */
+void amsa_map_normalise(amsa_map *map, double *point);
+
 /* residual = F(point), in one backup and one push for each layer. */
 void amsa_map_residual(amsa_map *map, const double *point, double *residual);
 
 /* Makes a point `settled`, and measures its answer. With `commit` that becomes the anchor. */
 amsa_map_survey amsa_map_settle(amsa_map *map, const double *point, bool commit);
+
+/* Follows amsa_map_begin or amsa_map_settle. An estimate from above of the rate at which the
+ * answer's chain forgets; a residual of the density, divided by it, is about the error. 1 in a
+ * finite game. */
+double amsa_map_mixing(amsa_map *map);
 
 /* The crowd and the values that `settled` stands for. It overwrites `policy`. */
 void amsa_map_estimate(amsa_map *map, const amsa_flow *flow, double *value);

@@ -4,7 +4,8 @@
 #ifndef AMSA_METHODS_AUTO_NEWTON_H
 #define AMSA_METHODS_AUTO_NEWTON_H
 
-#include "methods/auto_map.h"
+#include "methods/auto/map.h"
+#include "metrics/budget.h"
 
 enum { AMSA_NEWTON_DEPTH = 150, AMSA_NEWTON_MEMORY = 3 };
 
@@ -24,6 +25,13 @@ typedef struct amsa_correction {
   double residual; /* afterwards */
 } amsa_correction;
 
+/* What a correction aims at. */
+typedef struct amsa_newton_aim {
+  double tolerance;    /* the share of the residual that it may leave */
+  double reach;        /* how far a difference shifts the entries of the point */
+  amsa_budget *budget; /* if it is interrupted, nothing changes */
+} amsa_newton_aim;
+
 /* How many points amsa_newton_open allocates, which depends on the game's size alone. */
 int amsa_newton_points(const amsa_game_info *info);
 
@@ -36,10 +44,7 @@ void amsa_newton_start(amsa_newton *newton, const double *point);
 /* Collective. The residual: the root mean square of F(point). */
 double amsa_newton_measure(amsa_newton *newton);
 
-/* Collective; follows amsa_newton_measure, which gave `residual`. Seeks a correction that leaves
- * the share `tolerance` of it, and moves the point. Differences shift its entries by about `reach`.
- */
-amsa_correction amsa_newton_correct(amsa_newton *newton, double residual, double tolerance,
-                                    double reach);
+/* Collective; follows amsa_newton_measure, which gave `residual`. Moves the point. */
+amsa_correction amsa_newton_correct(amsa_newton *newton, double residual, amsa_newton_aim aim);
 
 #endif

@@ -3,7 +3,9 @@
 #ifndef AMSA_METHODS_AUTO_PATH_H
 #define AMSA_METHODS_AUTO_PATH_H
 
-#include "methods/auto_newton.h"
+#include "methods/auto/newton.h"
+
+#include <math.h>
 
 typedef struct amsa_path {
   amsa_map map;
@@ -14,6 +16,7 @@ typedef struct amsa_path {
     double unit;     /* the scale of the rewards; 0 before the path has begun */
     double regret;   /* of the last answer, as in amsa_map_survey */
     double residual; /* the root mean square of F there */
+    double mixing;   /* as amsa_map_mixing found it there */
     double solved;   /* the longest step solved from the present anchor, or 0 */
     double ratio;    /* of the step under way to the one before */
 
@@ -33,12 +36,18 @@ void amsa_path_begin(amsa_path *path, const double *policy, const double *densit
                      const double *value);
 
 /* Collective. Makes at most one Newton correction. Returns whether that solved a step, whose policy
- * is then in map.policy. */
-bool amsa_path_advance(amsa_path *path);
+ * is then in map.policy. If the budget is interrupted, the path stays as it was. */
+bool amsa_path_advance(amsa_path *path, amsa_budget *budget);
 
 /* How far the last answer is from an equilibrium by the path's own measures, as a pure number. */
 static inline double amsa_path_distance(const amsa_path *path) {
   return path->state.regret / path->state.unit + path->state.residual;
+}
+
+/* A guess at what the last answer loses in a step of the game, with the error of its crowd. */
+static inline double amsa_path_loss(const amsa_path *path) {
+  return path->state.regret +
+         path->state.unit * fmin(1, 0.1 * path->state.residual / path->state.mixing);
 }
 
 #endif

@@ -1,16 +1,14 @@
-#include "methods/auto_newton.h"
+#include "methods/auto/newton.h"
 
 #include "base/elementary.h"
 
-enum { HALVINGS = 6 };
-
-static const double large_depth = 40;
+enum { HALVINGS = 6, LARGE_DEPTH = 40 };
 
 /* A small game can afford a basis that all but spans its space. In a large one, orthogonalising
  * would cost more than the model does. */
 static int depth_for(const amsa_game_info *info) {
   double unknowns = (double)amsa_map_vectors(info) * (double)info->states * info->populations;
-  return unknowns <= 4096 ? AMSA_NEWTON_DEPTH : (int)large_depth;
+  return unknowns <= 4096 ? AMSA_NEWTON_DEPTH : LARGE_DEPTH;
 }
 
 int amsa_newton_points(const amsa_game_info *info) {
@@ -93,6 +91,21 @@ static const double *direction(const amsa_newton *newton, int column) {
   return old ? newton->earlier[from_end] : newton->basis + column * newton->map->size;
 }
 
+/* Takes the first `count` vectors of the basis out of the next one, whose length is 1 before and
+ * after, and adds their weights times `scale` to `coordinate`. Returns the share that was left. */
+static double project_out(amsa_newton *newton, int count, double scale, double *coordinate) {
+  const amsa_team *team = newton->map->model->space.team;
+  int64_t size = newton->map->size, dots[AMSA_NEWTON_DEPTH];
+  double *basis = newton->basis, *next = basis + count * size;
+  for (int i = 0; i < count; i++) dot_in_units(size, basis + i * size, next, &dots[i]);
+  if (team->size > 1) MPI_Allreduce(MPI_IN_PLACE, dots, count, MPI_INT64_T, MPI_SUM, team->comm);
+  for (int i = count - 1; i >= 0; i--) { /* the last are still in the cache */
+    subtract(size, 0x1p-50 * (double)dots[i], basis + i * size, next);
+    coordinate[i] += 0x1p-50 * (double)dots[i] * scale;
+  }
+  return normalise(newton->map, next);
+}
+
 /* Appends the product of the Jacobian and a direction to the basis, whose first vector is F / norm,
  * and writes its coordinates. Classical Gram-Schmidt takes all of them in one reduction. */
 static void extend_basis(amsa_newton *newton, int column, double norm, double reach,
@@ -104,17 +117,11 @@ static void extend_basis(amsa_newton *newton, int column, double norm, double re
   amsa_map_residual(map, newton->probe, next);
   combine(size, 1 / reach, next, -norm / reach, basis, next);
 
-  double length = normalise(map, next);
-  int64_t dots[AMSA_NEWTON_DEPTH];
-  for (int i = 0; i <= column; i++) dot_in_units(size, basis + i * size, next, &dots[i]);
-  const amsa_team *team = map->model->space.team;
-  if (team->size > 1)
-    MPI_Allreduce(MPI_IN_PLACE, dots, column + 1, MPI_INT64_T, MPI_SUM, team->comm);
-  for (int i = column; i >= 0; i--) { /* the last are still in the cache */
-    subtract(size, 0x1p-50 * (double)dots[i], basis + i * size, next);
-    coordinate[i] = 0x1p-50 * (double)dots[i] * length;
-  }
-  coordinate[column + 1] = normalise(map, next) * length;
+  memset(coordinate, 0, (size_t)(column + 1) * sizeof *coordinate);
+  double length = normalise(map, next), left = project_out(newton, column + 1, length, coordinate);
+  /* What is left of a vector that the basis all but spans is not orthogonal to it. */
+  if (left < 0.1) left *= project_out(newton, column + 1, left * length, coordinate);
+  coordinate[column + 1] = left * length;
 }
 
 static void rotate(double cosine, double sine, double *pair) {
@@ -124,14 +131,15 @@ static void rotate(double cosine, double sine, double *pair) {
 }
 
 /* Minimises |F + J d| into `probe`, and returns the share of |F| that is left. */
-static double solve_linear(amsa_newton *newton, double norm, double tolerance, double reach) {
+static double solve_linear(amsa_newton *newton, double norm, amsa_newton_aim aim) {
   int64_t size = newton->map->size, height = newton->depth + 1;
   double cosine[AMSA_NEWTON_DEPTH], sine[AMSA_NEWTON_DEPTH], right[AMSA_NEWTON_DEPTH + 1] = {-norm};
   combine(size, 1 / norm, newton->basis, 0, newton->basis, newton->basis);
   int count = 0;
-  for (; count < newton->depth && fabs(right[count]) > tolerance * norm; count++) {
+  for (; count < newton->depth && fabs(right[count]) > aim.tolerance * norm; count++) {
+    if (!amsa_budget_spend(aim.budget, newton->map->model->space.team)) break;
     double *column = newton->triangle + count * height;
-    extend_basis(newton, count, norm, reach, column);
+    extend_basis(newton, count, norm, aim.reach * sqrt(newton->map->unknowns), column);
     for (int i = 0; i < count; i++) rotate(cosine[i], sine[i], column + i);
     double pivot = sqrt(column[count] * column[count] + column[count + 1] * column[count + 1]);
     if (!(pivot > 0 && pivot < INFINITY)) break;
@@ -149,18 +157,19 @@ static double solve_linear(amsa_newton *newton, double norm, double tolerance, d
   return fabs(right[count]) / norm;
 }
 
-amsa_correction amsa_newton_correct(amsa_newton *newton, double residual, double tolerance,
-                                    double reach) {
+amsa_correction amsa_newton_correct(amsa_newton *newton, double residual, amsa_newton_aim aim) {
   amsa_map *map = newton->map;
   size_t bytes = (size_t)map->size * sizeof(double);
-  double root = sqrt(map->unknowns);
-  double promised = 1 - solve_linear(newton, root * residual, tolerance, root * reach);
+  double promised = 1 - solve_linear(newton, sqrt(map->unknowns) * residual, aim);
   double length = normalise(map, newton->probe), share = 1;
-  if (!(length > 0 && length < INFINITY)) return (amsa_correction){.residual = residual};
+  if (aim.budget->interrupted || !(length > 0 && length < INFINITY))
+    return (amsa_correction){.residual = residual};
   double *unit = newton->earlier[newton->corrections++ % AMSA_NEWTON_MEMORY];
   memcpy(unit, newton->probe, bytes);
   for (int i = 0; i <= HALVINGS; i++) {
     combine(map->size, 1, newton->point, share * length, unit, newton->probe);
+    /* A straight move of log densities gains mass, which could drown all that it achieves. */
+    amsa_map_normalise(map, newton->probe);
     double reached = measure_at(newton, newton->probe);
     if (reached < residual * (1 - share * promised / 4)) {
       memcpy(newton->point, newton->probe, bytes);
