@@ -82,6 +82,11 @@ void amsa_map_residual(amsa_map *map, const double *point, double *residual);
 /* Makes a point `settled`, and measures its answer. With `commit` that becomes the anchor. */
 amsa_map_survey amsa_map_settle(amsa_map *map, const double *point, bool commit);
 
+/* Follows amsa_map_settle in a stationary game. The mass by which its density differs from
+ * another; and the replacement of its density by the other. */
+double amsa_map_mismatch(amsa_map *map, const double *density);
+void amsa_map_reseat(amsa_map *map, const double *density);
+
 /* Follows amsa_map_begin or amsa_map_settle. An estimate from above of the rate at which the
  * answer's chain forgets; a residual of the density, divided by it, is about the error. 1 in a
  * finite game. */

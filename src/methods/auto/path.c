@@ -83,6 +83,14 @@ static void accept(amsa_path *path, double residual, bool grow) {
   attempt(path, grow ? step * ratio : step / 2);
 }
 
+/* Makes the last answer the anchor, if it is not yet. */
+static void move_anchor(amsa_path *path) {
+  if (path->state.solved == 0) return;
+  attempt(path, path->state.solved);
+  amsa_map_settle(&path->map, path->newton.point, true);
+  path->state.solved = 0;
+}
+
 /* Where the step cannot grow at all, its solutions turn back, and only a new anchor leads on. */
 static void reject(amsa_path *path) {
   double solved = path->state.solved, ratio = sqrt(path->state.ratio);
@@ -91,13 +99,21 @@ static void reject(amsa_path *path) {
     attempt(path, solved * ratio);
     return;
   }
-  if (solved > 0) {
-    attempt(path, solved);
-    amsa_map_settle(&path->map, path->newton.point, true);
-  }
+  move_anchor(path);
   path->state.ratio = sqrt(bold_ratio);
-  path->state.solved = 0;
   attempt(path, path->map.terms.step / most_ratio);
+}
+
+/* A policy may have many stationary densities, as when walls part the crowd. No residual tells them
+ * apart, so corrections can drift from the one that the initial distribution leads to. */
+bool amsa_path_verify(amsa_path *path, const double *density) {
+  double explained = 1e-8 + 100 * path->state.residual / path->state.mixing;
+  if (!(amsa_map_mismatch(&path->map, density) > explained)) return false;
+  move_anchor(path);
+  amsa_map_reseat(&path->map, density);
+  path->state.ratio = most_ratio;
+  attempt(path, first_stiffness / path->state.unit);
+  return true;
 }
 
 static double goal_of(const amsa_path *path, double first_residual) {

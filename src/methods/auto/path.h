@@ -39,6 +39,10 @@ void amsa_path_begin(amsa_path *path, const double *policy, const double *densit
  * is then in map.policy. If the budget is interrupted, the path stays as it was. */
 bool amsa_path_advance(amsa_path *path, amsa_budget *budget);
 
+/* Collective; follows a solved step of a stationary game. `density` is the limit that its policy
+ * induces. If the path has come to another, it goes on from that one, and true is returned. */
+bool amsa_path_verify(amsa_path *path, const double *density);
+
 /* How far the last answer is from an equilibrium by the path's own measures, as a pure number. */
 static inline double amsa_path_distance(const amsa_path *path) {
   return path->state.regret / path->state.unit + path->state.residual;

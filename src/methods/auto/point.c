@@ -78,6 +78,16 @@ void amsa_point_write(const amsa_map *map, const double *density, int64_t layer,
   amsa_space_clear_padding(&model->space, model->actions, entries);
 }
 
+double amsa_map_mismatch(amsa_map *map, const double *density) {
+  const amsa_space *space = &map->model->space;
+  for (int64_t i = 0; i < space->nodes; i++) map->value[i] = fabs(map->density[i] - density[i]);
+  return amsa_space_dot(space, space->nodes, map->value, NULL);
+}
+
+void amsa_map_reseat(amsa_map *map, const double *density) {
+  amsa_point_write(map, density, 0, map->settled);
+}
+
 void amsa_map_normalise(amsa_map *map, double *point) {
   for (int64_t layer = 0; layer < map->model->layers; layer++) {
     amsa_point_read(map, point, layer);

@@ -17,8 +17,10 @@ static const double exact_distance = 1e-13;
 static const double rounding_distance = 1e-9;
 static const double patience = 1500;
 
-/* For judging the start of a stationary game, and each later policy. */
-enum { FIRST_PASSES = 20000, LATER_PASSES = 300 };
+static const double most_reseats = 10;
+
+/* In a stationary game: for judging the start and each later policy, and for checking a density. */
+enum { FIRST_PASSES = 20000, LATER_PASSES = 300, LIMIT_PASSES = 5000 };
 
 typedef struct {
   amsa_baseline base;
@@ -33,6 +35,7 @@ typedef struct {
     double bar;   /* the exploitability, or guess at it, that a policy must match to be reported */
     double distance; /* the path's, when it last halved */
     double spent_by_then;
+    double reseats; /* how often the path went on from another density */
   } state;
 
   bool scored; /* the solution and `score` belong to the reported policy */
@@ -98,10 +101,25 @@ static void offer_policy(auto_trial *self) {
   self->scored = false;
 }
 
+/* Whether the path had to go on from another density. */
+static bool verify(auto_trial *self) {
+  amsa_judge *judge = &self->base.judge;
+  if (judge->model->info->horizon || self->state.reseats >= most_reseats) return false;
+  self->base.budget = (amsa_budget){.passes = LIMIT_PASSES};
+  judge->budget = &self->base.budget;
+  if (!amsa_judge_induce(judge, self->path.map.policy, NULL, &self->flow) ||
+      !amsa_path_verify(&self->path, self->flow.density))
+    return false;
+  self->state.reseats++;
+  if (!self->judges) self->state.bar = INFINITY;
+  return true;
+}
+
 static void note_progress(auto_trial *self) {
   double distance = amsa_path_distance(&self->path);
   if (!(distance < self->state.distance / 2)) return;
-  self->state.distance = distance;
+  bool arrives = distance < near_distance && self->state.distance >= near_distance;
+  self->state.distance = arrives && verify(self) ? INFINITY : distance;
   self->state.spent_by_then = self->state.spent;
 }
 
