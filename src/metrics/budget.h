@@ -13,8 +13,10 @@ typedef struct amsa_budget {
   bool interrupted; /* should_stop said so on some rank of the team */
 } amsa_budget;
 
-/* About twenty seconds of one core, within bounds. `info` may be NULL. */
+/* About twenty seconds of one core. On a large game the default is longer, so as to suffice for a
+ * wide grid. `info` may be NULL. */
 int64_t amsa_budget_default(const amsa_game_info *info);
+int64_t amsa_budget_brief(const amsa_game_info *info);
 
 /* Collective. Takes one pass; false if none is left or the run is to stop. */
 bool amsa_budget_spend(amsa_budget *budget, const amsa_team *team);

@@ -27,6 +27,9 @@ typedef struct amsa_learner {
 /* The engine's `sample`. */
 double amsa_learner_sample(void *learner, amsa_engine *engine);
 
+/* The trial's `adopt_policy`. */
+int amsa_learner_adopt_policy(amsa_trial *trial, amsa_error *error);
+
 /* The flow at which the operators are sampled. Collective, since it sets the aggregates. */
 amsa_flow amsa_learner_flow(amsa_learner *self, const double *policy);
 

@@ -83,48 +83,6 @@ static int start(amsa_trial *trial, amsa_error *error) {
   return AMSA_OK;
 }
 
-/* Agents learn nothing of an action that they never take, so a pure policy would never change.
- * An action that would hardly ever be taken gets to be taken about every tenth iteration. The other
- * samplers only need the logits within reach. */
-static void keep_exploring(const amsa_learner *self, double *policy) {
-  const amsa_model *model = self->model;
-  double least = self->sampler.agents ? 0.1 / fmax(self->steps.per_state, model->actions) : 1e-16;
-  for (int64_t i = 0; i < model->layers * model->table; i++)
-    policy[i] = policy[i] < least / 1000 ? least : policy[i];
-  amsa_policy_logits(model, policy, policy);
-  amsa_policy_softmax_all(model, policy, policy);
-}
-
-/* The faster levels start where the policy would take them; else they would first drag it away. */
-static int adopt_policy(amsa_trial *trial, amsa_error *error) {
-  amsa_learner *self = trial->self;
-  amsa_model *model = self->model;
-  AMSA_TRY(amsa_policy_check(model, self->solution.policy, error));
-  if (self->steps.paced) keep_exploring(self, self->solution.policy);
-  amsa_policy_logits(model, self->solution.policy, self->logits->theta);
-  amsa_budget budget = {.passes = amsa_budget_default(model->info)};
-  amsa_score score = {0};
-  if (!amsa_mfg_solution_score(model, NULL, &self->solution, NULL, NULL, &budget, &score))
-    return AMSA_OK;
-  const amsa_space *space = &model->space;
-  memcpy(self->density->theta, self->solution.flow.density,
-         (size_t)self->density->size * sizeof(double));
-  memcpy(self->value->theta, self->solution.value,
-         (size_t)(model->layers * space->nodes) * sizeof(double));
-  if (model->info->criterion == AMSA_AVERAGE) {
-    amsa_crowd crowd = amsa_flow_crowd(model, &self->solution.flow, 0);
-    for (int64_t tile = 0; tile < space->tiles; tile++) {
-      double *earned = self->swept + tile * AMSA_LANES;
-      amsa_model_tile_rewards(model, &crowd, tile, self->reward);
-      amsa_tile_average(model->actions, self->solution.policy + tile * AMSA_LANES * model->actions,
-                        self->reward, earned);
-      for (int l = 0; l < AMSA_LANES; l++) earned[l] *= crowd.density[tile * AMSA_LANES + l];
-    }
-    amsa_space_totals(space, self->swept, self->value->theta + space->nodes);
-  }
-  return amsa_sampler_start_from(&self->sampler, self->density->theta, error);
-}
-
 static double find_coverage(const amsa_learner *self) {
   const amsa_model *model = self->model;
   if (!self->sampler.agents || self->sampler.samples == 0) return NAN;
@@ -228,8 +186,10 @@ static int allocate(amsa_trial *trial, amsa_error *error) {
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
   static const amsa_operators operators = {amsa_learner_sample, project, default_steps, observe};
-  static const amsa_trial_calls calls = {
-      .start = start, .adopt_policy = adopt_policy, .score = score, .evaluate = evaluate};
+  static const amsa_trial_calls calls = {.start = start,
+                                         .adopt_policy = amsa_learner_adopt_policy,
+                                         .score = score,
+                                         .evaluate = evaluate};
   trial->engine.operators = &operators;
   trial->calls = &calls;
   AMSA_TRY(amsa_team_agree(trial->team, allocate(trial, error), error));
