@@ -23,7 +23,7 @@ bool amsa_sampler_wants_blocks(const amsa_sampling *sampling, const amsa_game_in
 }
 
 bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t iteration,
-                     amsa_batch *batch) {
+                     amsa_agent_batch *batch) {
   const amsa_agents *agents = sampler->agents;
   int populations = sampler->model->space.populations;
   if (batch->count == 0) batch->first = agents->first, batch->population = 0;
@@ -44,7 +44,7 @@ bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t itera
 }
 
 void amsa_batch_simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration,
-                         amsa_batch *batch) {
+                         amsa_agent_batch *batch) {
   const amsa_sampling *sampling = &sampler->sampling;
   int64_t next[AMSA_BATCH];
   uint64_t stream =
@@ -56,7 +56,8 @@ void amsa_batch_simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, i
     batch->next[i] = (uint32_t)amsa_space_node(&sampler->model->space, next[i], batch->population);
 }
 
-void amsa_batch_move(const amsa_sampler *sampler, const amsa_request *request, amsa_batch *batch) {
+void amsa_batch_move(const amsa_sampler *sampler, const amsa_request *request,
+                     amsa_agent_batch *batch) {
   const amsa_space *space = &sampler->model->space;
   memcpy(batch->node, batch->next, (size_t)batch->count * sizeof *batch->node);
   if (request->restart == 0) return;
@@ -81,7 +82,7 @@ amsa_crowd amsa_request_crowd(const amsa_sampler *sampler, const amsa_request *r
 static void place(amsa_sampler *sampler, int64_t iteration, bool uniformly) {
   const amsa_agents *agents = sampler->agents;
   const amsa_space *space = &sampler->model->space;
-  amsa_batch batch;
+  amsa_agent_batch batch;
   batch.count = 0;
   while (amsa_batch_next(sampler, agents->start_stream, iteration, &batch))
     for (int i = 0; i < batch.count; i++) {

@@ -27,14 +27,14 @@ typedef struct amsa_agents {
 } amsa_agents;
 
 /* Some agents of one population, on their way through one transition. */
-typedef struct amsa_batch {
+typedef struct amsa_agent_batch {
   int64_t first; /* of all agents */
   int count, population;
   uint32_t *node; /* in amsa_agents.node */
   uint64_t word[AMSA_BATCH];
   int action[AMSA_BATCH];
   uint32_t next[AMSA_BATCH];
-} amsa_batch;
+} amsa_agent_batch;
 
 int amsa_agents_open(amsa_sampler *sampler, const amsa_team *team, amsa_arena *arena,
                      amsa_arrays *state, amsa_error *error);
@@ -43,12 +43,13 @@ void amsa_agents_backup(amsa_sampler *sampler, const amsa_request *request);
 /* Moves on to this rank's next batch, from one whose count is 0, and draws its words from `stream`.
  */
 bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t iteration,
-                     amsa_batch *batch);
+                     amsa_agent_batch *batch);
 /* Sets `next` from `action`, by the game's simulator. */
 void amsa_batch_simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration,
-                         amsa_batch *batch);
+                         amsa_agent_batch *batch);
 /* Moves the agents to `next`, or restarts them. */
-void amsa_batch_move(const amsa_sampler *sampler, const amsa_request *request, amsa_batch *batch);
+void amsa_batch_move(const amsa_sampler *sampler, const amsa_request *request,
+                     amsa_agent_batch *batch);
 
 amsa_crowd amsa_request_crowd(const amsa_sampler *sampler, const amsa_request *request,
                               int64_t layer);

@@ -51,7 +51,7 @@ static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64
   amsa_model *model = sampler->model;
   struct amsa_listing *self = sampler->agents->listing;
   amsa_crowd crowd = amsa_request_crowd(sampler, request, layer);
-  amsa_batch batch;
+  amsa_agent_batch batch;
   batch.count = 0;
   while (
       amsa_batch_next(sampler, sampler->agents->move_stream[layer], request->iteration, &batch)) {

@@ -61,15 +61,15 @@ static void tabulate_values(amsa_sampler *sampler, const amsa_request *request, 
 }
 
 /* Separate passes over a batch keep many cache misses in flight. */
-static void draw_rows(const amsa_tables *tables, uint32_t actions, const amsa_batch *restrict batch,
-                      uint32_t *restrict row) {
+static void draw_rows(const amsa_tables *tables, uint32_t actions,
+                      const amsa_agent_batch *restrict batch, uint32_t *restrict row) {
   for (int i = 0; i < batch->count; i++)
     row[i] = amsa_alias_draw(tables->action + (size_t)batch->node[i] * actions, actions,
                              (uint32_t)batch->word[i]);
 }
 
 static void draw_successors(const amsa_tables *tables, const uint32_t *restrict row,
-                            amsa_batch *restrict batch) {
+                            amsa_agent_batch *restrict batch) {
   for (int i = 0; i < batch->count; i++) {
     amsa_span span = tables->span[row[i]];
     batch->next[i] = amsa_alias_draw(tables->successor + span.start, span.count,
@@ -77,14 +77,14 @@ static void draw_successors(const amsa_tables *tables, const uint32_t *restrict 
   }
 }
 
-static void tally_values(const pair *restrict term, const uint32_t *row, const amsa_batch *batch,
-                         pair *restrict tally) {
+static void tally_values(const pair *restrict term, const uint32_t *row,
+                         const amsa_agent_batch *batch, pair *restrict tally) {
   /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.ArraySubscript): the count did not change */
   for (int i = 0, count = batch->count; i < count; i++) tally[row[i]] += term[batch->next[i]];
 }
 
 static void tally_integrand(amsa_sampler *sampler, const amsa_request *request, int64_t layer,
-                            const uint32_t *row, const amsa_batch *batch) {
+                            const uint32_t *row, const amsa_agent_batch *batch) {
   struct amsa_tallying *self = sampler->agents->tallying;
   const amsa_model *model = sampler->model;
   double scale = 1 / self->unit[layer];
@@ -114,7 +114,7 @@ static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64
   tabulate_values(sampler, request, layer);
 
   uint32_t row[AMSA_BATCH], actions = (uint32_t)model->actions;
-  amsa_batch batch;
+  amsa_agent_batch batch;
   batch.count = 0;
   while (
       amsa_batch_next(sampler, sampler->agents->move_stream[layer], request->iteration, &batch)) {
