@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 1 << 21 };
 
@@ -47,6 +50,9 @@ void *amsa_arena_take(amsa_arena *arena, int64_t count, size_t size) {
   if (arena->blocks) arena->blocks->previous = header;
   arena->blocks = header;
   ask_for_huge_pages(memory, bytes);
+#ifdef __SANITIZE_ADDRESS__ /* or what alignment left over would hide a short overrun */
+  ASAN_POISON_MEMORY_REGION(memory + bytes, (size_t)(allocation + ALIGNMENT - (char *)header));
+#endif
   return memory;
 }
 

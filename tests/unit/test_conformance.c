@@ -159,7 +159,11 @@ static void each_flaw_is_named(void **state) {
 
 static void a_large_game_is_tested_in_blocks_up_to_its_last(void **state) {
   (void)state;
+#ifdef __SANITIZE_ADDRESS__ /* which takes time even for memory that is never touched */
+  expect((ring){SHORT_ROW, 4000000}, true, "state 3999999, action 1");
+#else
   expect((ring){SHORT_ROW, 1000000000}, true, "state 999999999, action 1");
+#endif
 }
 
 static void built_in_games_conform(void **state) {
