@@ -87,6 +87,7 @@ def test_the_reference_games_with_no_setting(tmp_path, name, target):
         (100, DISCOUNTED, 0.01, 1e-4),
         (25, AVERAGE, 0.01, 1e-3),
         (100, AVERAGE, 1000, 1e-3),
+        (400, DISCOUNTED, 1, 1e-4),
         (5, {"criterion": "finite", "horizon": 5}, 1000, 1e-8),
         (20, {"criterion": "finite", "horizon": 20}, 0.01, 1e-8),
     ],

@@ -89,14 +89,17 @@ static void begin(auto_trial *self, amsa_budget *budget) {
   self->state.distance = INFINITY;
 }
 
+/* Reports the path's last answer, unless an earlier one was better. */
 static void offer_policy(auto_trial *self) {
   const amsa_model *model = self->base.model;
   const double *policy = self->path.map.policy, discount = model->info->discount;
   self->base.budget = (amsa_budget){.passes = LATER_PASSES + 2 * model->layers};
-  double gap = self->judges ? exploitability(self, policy, &self->base.budget)
-                            : amsa_path_loss(&self->path) / (discount < 1 ? 1 - discount : 1);
+  double gap = self->judges ? exploitability(self, policy, &self->base.budget) : INFINITY;
+  bool guessed = gap == INFINITY;
+  if (guessed) gap = amsa_path_loss(&self->path) / (discount < 1 ? 1 - discount : 1);
   if (!(gap <= 1.01 * self->state.bar)) return;
-  self->state.bar = fmin(gap, self->state.bar);
+  /* A guess that was too hopeful must not shut out a later policy that is known to be good. */
+  if (!(guessed && self->judges)) self->state.bar = fmin(gap, self->state.bar);
   memcpy(self->base.solution.policy, policy, (size_t)self->base.level->size * sizeof(double));
   self->scored = false;
 }
