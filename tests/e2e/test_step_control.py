@@ -202,6 +202,20 @@ def test_same_bits_when_agents_meet_a_model_in_blocks(tmp_path, criterion, gradi
     assert result["history/step/policy"][0, -1] > 0
 
 
+def test_same_bits_from_a_warm_start_that_one_block_holds(tmp_path):
+    """Only the last rank's states have a pure policy, and so the largest logits and operator."""
+    policy = np.full((70, 3), 1 / 3)
+    policy[64:] = [0, 1, 0]
+    with h5py.File(tmp_path / "start.h5", "w") as file:
+        file["policy"] = policy
+    words = [
+        *ring(tmp_path, 70, "average"),
+        *SAMPLERS["exact"],
+        f"start.policy={tmp_path}/start.h5:/policy",
+    ]
+    assert_reproducible(tmp_path, *words, iterations=200, ranks=(3,))
+
+
 def check(folder, name, words, iterations, target):
     result = run(folder, *words, f"output.metrics_every={iterations // 40}", iterations=iterations)
     history = result["history/exploitability"]
