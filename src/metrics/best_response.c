@@ -2,6 +2,8 @@
  * policy iteration (Howard's, for several closed classes) finishes what that leaves. */
 #include "metrics/criteria.h"
 
+enum { MOST_SWITCHES = 32 };
+
 static bool is_average(const amsa_judge *judge) {
   return judge->model->info->criterion == AMSA_AVERAGE;
 }
@@ -21,6 +23,20 @@ AMSA_VECTORISED(static, sweep, (amsa_judge * judge, double damping), (judge, dam
   }
 }
 
+/* The values are final beside the largest. Sweeps on until they are so beside ordinary ones. */
+static bool refine_values(amsa_judge *judge, double largest) {
+  double discount = judge->model->info->discount;
+  double wanted = AMSA_WIDE_RANGE * judge->chain.ordinary / (1 - discount);
+  for (; largest > wanted; largest *= discount) {
+    if (!amsa_judge_spend(judge)) return false;
+    sweep(judge, 1);
+    if (amsa_space_largest(&judge->model->space, judge->model->space.nodes, judge->spare) <=
+        2e-15 * wanted)
+      break;
+  }
+  return true;
+}
+
 /* Returns whether the values are final, which it can tell only with a discount. Otherwise it still
  * carries them across the game, which policy iteration does by one state a round. */
 static bool iterate_values(amsa_judge *judge) {
@@ -34,14 +50,28 @@ static bool iterate_values(amsa_judge *judge) {
     double size[2] = {amsa_largest(space->nodes, judge->spare),
                       amsa_largest(space->nodes, judge->best)};
     amsa_team_max(space->team, 2, size);
-    if (size[0] <= fmax(1e-13 * leak, 2e-15) * size[1]) return true;
+    if (size[0] <= fmax(1e-13 * leak, 2e-15) * size[1]) return refine_values(judge, size[1]);
   }
   return false;
 }
 
+typedef struct {
+  bool first;
+  double largest_reward, tolerance;
+  double *switches; /* a vector: how often each node has changed its action */
+  double *response; /* if set, it is written and the choice is left alone */
+  bool changed;
+} improvement;
+
+/* The size of the terms whose rounding a node's comparisons must ignore, besides its own value. A
+ * node that keeps switching is chasing the rounding of larger ones. */
+AMSA_INLINE double noise_size(const amsa_judge *judge, const improvement *round, int64_t node) {
+  return round->switches[node] < MOST_SWITCHES ? judge->chain.ordinary : round->largest_reward;
+}
+
 /* Q of a tile for judge->best. An action that leads to a lower gain than another gets -infinity. */
 AMSA_INLINE double *rank_actions(amsa_judge *judge, int64_t tile, const double *values,
-                                 const double *gains, double reward_size) {
+                                 const double *gains, const improvement *round) {
   amsa_model *model = judge->model;
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   double *q = judge->tile[0], *next_gain = judge->tile[1], top[AMSA_LANES];
@@ -49,9 +79,11 @@ AMSA_INLINE double *rank_actions(amsa_judge *judge, int64_t tile, const double *
   if (!gains) return q;
   amsa_model_backup(model, tile, gains, next_gain);
   amsa_tile_best(model->actions, amsa_tile_barred(model, tile), next_gain, top);
+  for (int l = 0; l < AMSA_LANES; l++)
+    top[l] -= 1e-10 * fmax(noise_size(judge, round, tile * AMSA_LANES + l), fabs(top[l]));
   for (int64_t row = 0; row < rows; row += AMSA_LANES)
     for (int l = 0; l < AMSA_LANES; l++)
-      q[row + l] = next_gain[row + l] < top[l] - 1e-10 * reward_size ? -INFINITY : q[row + l];
+      q[row + l] = next_gain[row + l] < top[l] ? -INFINITY : q[row + l];
   return q;
 }
 
@@ -67,13 +99,6 @@ static bool improve_lane(int actions, const double *barred, const double *q, dou
   return true;
 }
 
-typedef struct {
-  bool first;
-  double reward_size, tolerance;
-  double *response; /* if set, it is written and the choice is left alone */
-  bool changed;
-} improvement;
-
 AMSA_VECTORISED(static, improve, (amsa_judge * judge, improvement *round), (judge, round)) {
   amsa_model *model = judge->model;
   int actions = model->actions;
@@ -82,15 +107,18 @@ AMSA_VECTORISED(static, improve, (amsa_judge * judge, improvement *round), (judg
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t row = tile * AMSA_LANES * actions;
     const double *barred = amsa_tile_barred(model, tile),
-                 *q = rank_actions(judge, tile, values, gains, round->reward_size);
+                 *q = rank_actions(judge, tile, values, gains, round);
     double top[AMSA_LANES];
     amsa_tile_best(actions, barred, q, top);
     if (round->response) amsa_tile_response(actions, barred, q, top, round->response + row);
     for (int l = 0; !round->response && l < AMSA_LANES; l++) {
-      double slack =
-          round->first ? -INFINITY : round->tolerance * (round->reward_size + fabs(top[l]));
-      round->changed |= improve_lane(actions, barred ? barred + l : NULL, q + l, top[l], slack,
-                                     judge->choice + row + l);
+      int64_t node = tile * AMSA_LANES + l;
+      double size = noise_size(judge, round, node) + fabs(top[l]);
+      bool changed =
+          improve_lane(actions, barred ? barred + l : NULL, q + l, top[l],
+                       round->first ? -INFINITY : round->tolerance * size, judge->choice + row + l);
+      round->switches[node] += changed;
+      round->changed |= changed;
     }
   }
 }
@@ -110,10 +138,13 @@ static bool iterate_policies(amsa_judge *judge, improvement *round) {
 
 bool amsa_best_response(amsa_judge *judge, double *response) {
   const amsa_model *model = judge->model;
-  improvement round = {.reward_size =
+  improvement round = {.largest_reward =
                            amsa_space_largest(&model->space, model->table, judge->rewards),
-                       .tolerance = 1e-14};
-  if (!iterate_values(judge) && !iterate_policies(judge, &round)) return false;
+                       .tolerance = 1e-14,
+                       .switches = judge->spare};
+  bool final = iterate_values(judge);
+  memset(round.switches, 0, (size_t)model->space.nodes * sizeof(double));
+  if (!final && !iterate_policies(judge, &round)) return false;
   round.response = response;
   if (response) improve(judge, &round);
   return true;

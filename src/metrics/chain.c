@@ -78,8 +78,12 @@ static bool iterate(amsa_chain *chain, amsa_side side, double discount, const do
   const amsa_elimination *direct = &chain->direct;
   matrix a = {chain, side, discount,
               direct->possible ? 200 + 2 * direct->work / direct->entries : INFINITY};
-  amsa_equation equation = {apply, &a, b, .damping = discount < 1 ? 1 : 0.8,
-                            .entrywise = side == AMSA_DENSITIES && !b};
+  amsa_equation equation = {apply,
+                            &a,
+                            b,
+                            .damping = discount < 1 ? 1 : 0.8,
+                            .entrywise = side == AMSA_DENSITIES && !b,
+                            .ordinary = side == AMSA_VALUES ? chain->ordinary : 0};
   return amsa_krylov_solve(&chain->krylov, &equation, x);
 }
 

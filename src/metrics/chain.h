@@ -19,6 +19,7 @@ typedef struct amsa_chain {
   amsa_model *model;
   const double *policy;
   amsa_budget *budget;
+  double ordinary; /* for values, as in amsa_equation; the caller sets it */
 
   amsa_elimination direct;
   bool direct_first;

@@ -68,9 +68,9 @@ static double bicgstab(amsa_krylov *self, const amsa_equation *equation, int64_t
   memset(self->correction, 0, bytes);
   memset(self->best, 0, bytes);
   double start = multiply(self, self->residual, self->residual, NULL).y, least = start, rho = start;
-  double goal = fmax(1e-20 * start, tolerance * tolerance);
-  for (int64_t step = 0, last_gain = 0; least > goal && step - last_gain < patience + last_gain / 2;
-       step++) {
+  double enough = fmax(1e-20 * start, tolerance * tolerance);
+  for (int64_t step = 0, last_gain = 0;
+       least > enough && step - last_gain < patience + last_gain / 2; step++) {
     if (!equation->apply(equation->context, self->direction, self->moved)) break;
     double alpha = rho / multiply(self, self->moved, self->shadow, NULL).y;
     add_scaled(count, alpha, self->direction, self->correction);
@@ -102,21 +102,25 @@ static bool find_residual(amsa_krylov *self, const amsa_equation *equation, cons
   return true;
 }
 
+/* The residual is judged against `size` plus each entry of x, or else plus the largest. */
+typedef struct {
+  bool entrywise;
+  double size;
+  int64_t rounds; /* after so many, x is taken as it is */
+} goal;
+
 /* Sets the weights that make the residual relative, and returns whether all of it is small. */
-static bool weigh(amsa_krylov *self, const amsa_equation *equation, const double *x,
-                  double start_size) {
+static bool weigh(amsa_krylov *self, goal wanted, const double *x) {
   const amsa_space *space = self->space;
-  double size = equation->entrywise ? least_density
-                                    : start_size + amsa_space_largest(space, space->nodes, x),
-         worst = 0;
-  double own = equation->entrywise;
+  double size = wanted.size + (wanted.entrywise ? 0 : amsa_space_largest(space, space->nodes, x));
+  double own = wanted.entrywise, worst = 0;
   for (int64_t i = 0; i < space->nodes; i++) {
     double residual = isnan(self->residual[i]) ? INFINITY : fabs(self->residual[i]);
     if (residual > worst && !(residual <= tolerance * (own * fabs(x[i]) + size))) worst = residual;
   }
   amsa_team_max(space->team, 1, &worst);
-  /* Densities that the residual drowns wait for a later round. */
-  if (equation->entrywise) size += 1e4 * worst;
+  /* Entries that the residual drowns wait for a later round. */
+  if (wanted.entrywise) size += 1e4 * worst;
   for (int64_t i = 0; i < space->nodes; i++) {
     double inverse = 1 / (own * fabs(x[i]) + size);
     self->weight[i] = inverse * inverse;
@@ -124,19 +128,27 @@ static bool weigh(amsa_krylov *self, const amsa_equation *equation, const double
   return worst == 0;
 }
 
-bool amsa_krylov_solve(amsa_krylov *self, const amsa_equation *equation, double *x) {
+static bool reach(amsa_krylov *self, const amsa_equation *equation, goal wanted, double *x) {
   const amsa_space *space = self->space;
-  double start_size =
-      1e-140 + amsa_space_largest(space, space->nodes, equation->b ? equation->b : x);
-  for (int64_t patience = 32, sweeps = 4;;) {
+  for (int64_t patience = 32, sweeps = 4;; wanted.rounds--) {
     for (int64_t sweep = 0; sweep < sweeps; sweep++) {
       if (!find_residual(self, equation, x)) return false;
       add_scaled(space->nodes, equation->damping, self->residual, x);
     }
     if (!find_residual(self, equation, x)) return false;
-    if (weigh(self, equation, x, start_size)) return true;
+    if (weigh(self, wanted, x) || wanted.rounds == 0) return true;
     bool failed = !(bicgstab(self, equation, patience, x) < 1e-4);
     if (failed) patience += patience / 2;
     sweeps = failed ? 2 * patience : 4;
   }
+}
+
+bool amsa_krylov_solve(amsa_krylov *self, const amsa_equation *equation, double *x) {
+  if (equation->entrywise) return reach(self, equation, (goal){true, least_density, INT64_MAX}, x);
+  const amsa_space *space = self->space;
+  double size = 1e-140 + amsa_space_largest(space, space->nodes, equation->b ? equation->b : x);
+  if (!reach(self, equation, (goal){false, size, INT64_MAX}, x)) return false;
+  /* Where large terms cancel in an entry, rounding keeps this goal out of reach. */
+  goal finer = {true, 1e-140 + AMSA_WIDE_RANGE * equation->ordinary, 8};
+  return equation->ordinary == 0 || size <= finer.size || reach(self, equation, finer, x);
 }

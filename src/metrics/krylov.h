@@ -10,7 +10,10 @@
 #include "base/arena.h"
 #include "parallel/space.h"
 
-enum { AMSA_KRYLOV_VECTORS = 8 };
+enum {
+  AMSA_KRYLOV_VECTORS = 8,
+  AMSA_WIDE_RANGE = 1000 /* a number this many times the ordinary ones costs them too many digits */
+};
 
 typedef struct amsa_krylov {
   const amsa_space *space;
@@ -24,6 +27,7 @@ typedef struct amsa_equation {
   const double *b; /* NULL for 0 */
   double damping;  /* of a relaxation */
   bool entrywise;  /* each entry is wanted to its own precision, as a density is */
+  double ordinary; /* otherwise, unless 0: entries of this size must not drown in far larger ones */
 } amsa_equation;
 
 /* A failure is left in the arena. */

@@ -136,6 +136,25 @@ static bool find_gradient(amsa_judge *judge, const double *policy, const amsa_fl
   return true;
 }
 
+/* The mean size of the rewards that the crowd earns, or if that is less, the least of any reward
+ * but 0. Tolerances follow this and not the largest reward, which may be a penalty such as -1e20
+ * that nobody pays. */
+static double find_ordinary_reward(amsa_judge *judge, const double *policy, const double *density) {
+  const amsa_model *model = judge->model;
+  int64_t rows = (int64_t)model->actions * AMSA_LANES;
+  double *size = judge->tile[0], minus_least = -INFINITY;
+  for (int64_t tile = 0; tile < model->space.tiles; tile++) {
+    for (int64_t i = 0; i < rows; i++) {
+      size[i] = fabs(judge->rewards[tile * rows + i]);
+      if (size[i] > 0 && -size[i] > minus_least) minus_least = -size[i];
+    }
+    amsa_tile_average(model->actions, policy + tile * rows, size, judge->spare + tile * AMSA_LANES);
+  }
+  amsa_team_max(model->space.team, 1, &minus_least);
+  double mean = amsa_space_dot(&model->space, model->space.nodes, density, judge->spare);
+  return isinf(minus_least) ? 0 : fmax(mean, -minus_least);
+}
+
 bool amsa_stationary_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
                               amsa_appraisal *appraisal) {
   amsa_model *model = judge->model;
@@ -144,10 +163,12 @@ bool amsa_stationary_appraise(amsa_judge *judge, const double *policy, const ams
   amsa_crowd frozen = amsa_flow_crowd(model, crowd, 0);
   amsa_model_freeze(model, &frozen, NULL);
   amsa_model_rewards(model, &frozen, judge->rewards);
+  judge->chain.ordinary = find_ordinary_reward(judge, policy, crowd->density);
   memset(judge->own, 0, vector_bytes(judge));
   if (!amsa_stationary_values(judge, policy, judge->own)) return false;
-  if (average) amsa_space_centre(space, judge->own);
   if (appraisal->value) memcpy(appraisal->value, judge->own, vector_bytes(judge));
+  /* Only the copy, since the mean of a few huge values would drown the rest. */
+  if (appraisal->value && average) amsa_space_centre(space, appraisal->value);
   appraisal->own_return =
       amsa_space_dot(space, space->nodes, crowd->density, average ? judge->gain : judge->own);
   if (!find_gradient(judge, policy, crowd, appraisal)) return false;
