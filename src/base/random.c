@@ -10,10 +10,15 @@ enum { ROUNDS = 10 };
 static const uint32_t multiplier0 = 0xD2511F53, multiplier1 = 0xCD9E8D57;
 static const uint32_t key_step0 = 0x9E3779B9, key_step1 = 0xBB67AE85;
 
+/* Unrolled, the counters stay in registers, which halves the time. */
+#define EACH_ROUND(key0, key1)                                 \
+  _Pragma("GCC unroll 10") for (int round = 0; round < ROUNDS; \
+                                round++, (key0) += key_step0, (key1) += key_step1)
+
 void amsa_philox(uint64_t key, uint32_t counter[4]) {
   uint32_t key0 = (uint32_t)key, key1 = (uint32_t)(key >> 32);
   uint32_t c0 = counter[0], c1 = counter[1], c2 = counter[2], c3 = counter[3];
-  for (int round = 0; round < ROUNDS; round++, key0 += key_step0, key1 += key_step1) {
+  EACH_ROUND(key0, key1) {
     uint64_t product0 = (uint64_t)multiplier0 * c0, product1 = (uint64_t)multiplier1 * c2;
     c0 = (uint32_t)(product1 >> 32) ^ c1 ^ key0;
     c1 = (uint32_t)product1;
@@ -68,7 +73,7 @@ enum { CHAINS = 4 };
         c1[i] = c0[i] >> 32, c2[i] = zero + step, c3[i] = zero + (step >> 32);                  \
       }                                                                                         \
       uint64_t key0 = key, key1 = key >> 32;                                                    \
-      for (int round = 0; round < ROUNDS; round++, key0 += key_step0, key1 += key_step1)        \
+      EACH_ROUND(key0, key1)                                                                    \
         for (int i = 0; i < CHAINS; i++) {                                                      \
           vector product0 = (vector)multiply((type)c0[i], (type)(zero + multiplier0));          \
           vector product1 = (vector)multiply((type)c2[i], (type)(zero + multiplier1));          \
