@@ -18,6 +18,8 @@ struct amsa_tile_reader {
   int32_t terms;
   amsa_term *term;
   double *weight;
+  int32_t *place; /* a hash table of 1 + the terms' numbers, never more than half full */
+  uint64_t places;
   const amsa_pattern *known[KNOWN_PATTERNS]; /* by hash; a collision only costs memory */
   int32_t *slots;                            /* room for banded tiles' slots, taken in bulk */
   int64_t slots_left;
@@ -62,20 +64,26 @@ static int read_rows(amsa_model *model, amsa_tile_reader *reader, const amsa_cro
   return AMSA_OK;
 }
 
-/* The action's term with this offset, or the number of terms. Lanes tend to list their successors
- * in the same order, so the search begins at `guess`. */
-static int32_t find_term(const amsa_tile_reader *reader, int32_t first, int32_t guess,
-                         int32_t offset) {
-  for (int32_t i = guess; i < reader->terms; i++)
-    if (reader->term[i].offset == offset) return i;
-  for (int32_t i = first; i < guess; i++)
-    if (reader->term[i].offset == offset) return i;
-  return reader->terms;
+static bool is_term(const amsa_tile_reader *reader, int32_t i, int32_t action, int32_t offset) {
+  return i < reader->terms && reader->term[i].offset == offset && reader->term[i].action == action;
+}
+
+/* The action's term with this offset; or the number of terms, which the caller must then add. Lanes
+ * tend to list their successors in the same order, so `guess` is tried first. */
+static int32_t find_term(amsa_tile_reader *reader, int32_t guess, int32_t action, int32_t offset) {
+  if (is_term(reader, guess, action, offset)) return guess;
+  uint64_t at = amsa_mix((uint64_t)action << 32 | (uint32_t)offset);
+  for (;; at++) {
+    int32_t *place = &reader->place[at & (reader->places - 1)];
+    if (!*place) *place = reader->terms + 1;
+    if (*place > reader->terms || is_term(reader, *place - 1, action, offset)) return *place - 1;
+  }
 }
 
 /* Sorts the rows into terms; false if that takes more than `most`. */
 static bool find_terms(amsa_tile_reader *reader, int actions, int64_t first_node, int64_t most) {
   reader->terms = 0;
+  memset(reader->place, 0, reader->places * sizeof *reader->place);
   for (int action = 0; action < actions; action++) {
     int32_t first = reader->terms;
     for (int l = 0; l < AMSA_LANES; l++) {
@@ -83,7 +91,7 @@ static bool find_terms(amsa_tile_reader *reader, int actions, int64_t first_node
       for (int32_t i = start[0], guess = first; i < start[1]; i++) {
         if (reader->probability[i] == 0) continue;
         int32_t offset = (int32_t)(reader->node[i] - (first_node + l));
-        int64_t found = find_term(reader, first, guess, offset);
+        int64_t found = find_term(reader, guess, action, offset);
         if (found == reader->terms) {
           if (found == most) return false;
           reader->term[reader->terms++] = (amsa_term){.action = action, .offset = offset};
@@ -189,6 +197,10 @@ int amsa_tile_read(amsa_model *model, amsa_tile_reader *reader, const amsa_crowd
   if (!changes) {
     int64_t most = MOST_FILL * entries / AMSA_LANES;
     reader->term = amsa_arena_grow(reader->scratch, reader->term, most, sizeof(amsa_term));
+    reader->places = 2;
+    while (reader->places <= 2 * (uint64_t)most) reader->places *= 2;
+    reader->place =
+        amsa_arena_grow(reader->scratch, reader->place, (int64_t)reader->places, sizeof(int32_t));
     reader->weight =
         amsa_arena_grow(reader->scratch, reader->weight, most * AMSA_LANES, sizeof(double));
     AMSA_TRY(amsa_arena_check(reader->scratch, error));
