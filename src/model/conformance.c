@@ -111,7 +111,7 @@ static int follow_policy(examination *exam, int64_t steps, amsa_error *error) {
 
 static int test_whole(examination *exam, const amsa_game_instance *game, amsa_error *error) {
   const amsa_game_info *info = &game->info;
-  AMSA_TRY(amsa_model_open(&exam->model, game, amsa_team_alone(), error));
+  AMSA_TRY(amsa_model_open(&exam->model, game, amsa_team_alone(), AMSA_TO_SWEEP, error));
   AMSA_TRY(prepare(exam, error));
   double affordable = fmax(most_work / POLICIES / work_of(info, info->states), 2);
   int64_t steps =

@@ -125,8 +125,13 @@ static int agree(amsa_model *model, int code, amsa_error *error) {
   return amsa_team_agree(model->space.team, code, error);
 }
 
+static bool has_kernel(const amsa_game_instance *game, amsa_model_use use) {
+  return game->calls.transition || use == AMSA_TO_SWEEP;
+}
+
 /* Rewards and transitions are first read where the uniform policy starts. */
-static int open_at_start(amsa_model *model, amsa_arena *scratch, amsa_error *error) {
+static int open_at_start(amsa_model *model, amsa_model_use use, amsa_arena *scratch,
+                         amsa_error *error) {
   bool by_action = model->info->aggregation == AMSA_BY_ACTION;
   double *aggregates = AMSA_NEW(scratch, double, model->info->aggregates);
   double *policy = AMSA_NEW(scratch, double, by_action ? model->table : 0);
@@ -135,6 +140,7 @@ static int open_at_start(amsa_model *model, amsa_arena *scratch, amsa_error *err
   amsa_model_aggregates(model, model->initial, policy, aggregates);
   amsa_crowd start = {.density = model->initial, .aggregates = aggregates};
   AMSA_TRY(agree(model, amsa_rewards_open(model, &start, error), error));
+  if (!has_kernel(model->game, use)) return AMSA_OK;
   return agree(model, amsa_kernel_open(model, &start, error), error);
 }
 
@@ -153,24 +159,24 @@ int amsa_model_open_block(amsa_model *model, const amsa_game_instance *game, ams
 }
 
 int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_team *team,
-                    amsa_error *error) {
+                    amsa_model_use use, amsa_error *error) {
   amsa_space space =
       amsa_space_of_rank(team, team->rank, game->info.states, game->info.populations);
   AMSA_TRY(agree(model, amsa_model_open_block(model, game, space, error), error));
   AMSA_TRY(normalise_initial(model, error));
   amsa_arena scratch = {0};
-  int code = open_at_start(model, &scratch, error);
+  int code = open_at_start(model, use, &scratch, error);
   amsa_arena_release(&scratch);
   return code;
 }
 
 void amsa_model_close(amsa_model *model) { amsa_arena_release(&model->arena); }
 
-double amsa_model_bytes(const amsa_game_instance *game, int ranks) {
+double amsa_model_bytes(const amsa_game_instance *game, int ranks, amsa_model_use use) {
   const amsa_game_info *info = &game->info;
   double tables = (game->calls.legal != NULL) + (game->calls.reward && !info->reward_sees);
-  double per_node =
-      8 * (4 + tables * amsa_game_width(info)) + amsa_kernel_bytes_per_node(game, ranks);
+  double per_node = 8 * (4 + tables * amsa_game_width(info));
+  if (has_kernel(game, use)) per_node += amsa_kernel_bytes_per_node(game, ranks);
   return amsa_space_largest_block(info->states, info->populations, ranks) *
          (per_node + info->bytes_per_state / info->populations);
 }

@@ -43,14 +43,19 @@ typedef struct amsa_model {
   double *row_probability; /* likewise */
 } amsa_model;
 
+/* Agents and players only call a simulator's `step`. Its possible successors, which may be all
+ * states from every row, are then not listed, and nothing from amsa_model_freeze on may be called.
+ */
+typedef enum { AMSA_TO_SWEEP, AMSA_TO_PLAY } amsa_model_use;
+
 /* Collective. Loads this rank's block and checks every row, reward and the initial distribution.
  * amsa_model_close follows always. */
 int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_team *team,
-                    amsa_error *error);
+                    amsa_model_use use, amsa_error *error);
 void amsa_model_close(amsa_model *model);
 
 /* About what amsa_model_open allocates on each of `ranks` ranks. */
-double amsa_model_bytes(const amsa_game_instance *game, int ranks);
+double amsa_model_bytes(const amsa_game_instance *game, int ranks, amsa_model_use use);
 
 /* A vector or table for each layer, with the axes that result files give it. */
 amsa_array amsa_model_vectors(const amsa_model *model, const char *name, double *data);

@@ -70,7 +70,7 @@ static int claim(amsa_run *run, const char *path, amsa_error *error) {
 
 static int check_memory(const amsa_simulation_job *job, const amsa_run *run, amsa_error *error) {
   const amsa_game_instance *game = &run->job.settings.game;
-  double whole = amsa_model_bytes(game, 1) + amsa_limit_bytes(game);
+  double whole = amsa_model_bytes(game, 1, AMSA_TO_PLAY) + amsa_limit_bytes(game);
   double played = amsa_simulation_bytes(&job->settings, &game->info, &run->world);
   return amsa_memory_require(&run->world, whole + played, "the simulation",
                              played > whole
@@ -94,7 +94,7 @@ int amsa_simulation_job_prepare(amsa_simulation_job *job, amsa_run *run, amsa_er
 static int find_limit(amsa_simulation_job *job, const amsa_settings *settings, amsa_error *error) {
   amsa_model *model = &job->model;
   amsa_limit *limit = &job->limit;
-  AMSA_TRY(amsa_model_open(model, &settings->game, amsa_team_alone(), error));
+  AMSA_TRY(amsa_model_open(model, &settings->game, amsa_team_alone(), AMSA_TO_PLAY, error));
   AMSA_TRY(amsa_limit_open(limit, model, &job->arena, error));
   amsa_array policy = amsa_model_tables(model, "policy", limit->policy);
   amsa_array density = amsa_model_vectors(model, "mean_field", limit->flow.density);

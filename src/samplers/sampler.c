@@ -82,13 +82,14 @@ void amsa_sampler_backup(amsa_sampler *sampler, const amsa_request *request) {
     amsa_model_visit(model, tile, integrate, &visit);
 }
 
-double amsa_sampler_bytes(const amsa_sampling *sampling, const amsa_game_info *info, int functions,
-                          int ranks) {
+double amsa_sampler_bytes(const amsa_sampling *sampling, const amsa_game_instance *game,
+                          int functions, int ranks) {
+  const amsa_game_info *info = &game->info;
+  double tabulated = game->calls.transition ? info->mean_successors : 0;
   double rows = amsa_game_rows(info), layers = info->horizon ? (double)info->horizon : 1;
   if (sampling->kind != AMSA_AGENTS) return 8 * (1 + functions) * rows / ranks;
   double agents = (double)sampling->agents,
          shared = 8 * (2 + functions) * rows * layers + 40 * (double)info->states;
   if (amsa_agents_are_few(sampling, info)) return shared + 20 * agents * layers;
-  return shared + 4 * agents / ranks +
-         rows * (20 + 8 * (1 + functions) * layers + 12 * info->mean_successors);
+  return shared + 4 * agents / ranks + rows * (20 + 8 * (1 + functions) * layers + 12 * tabulated);
 }

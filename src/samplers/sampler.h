@@ -91,7 +91,7 @@ bool amsa_agents_are_few(const amsa_sampling *sampling, const amsa_game_info *in
 bool amsa_sampler_wants_blocks(const amsa_sampling *sampling, const amsa_game_info *info);
 
 /* About what a sampler allocates on each of `ranks` ranks. */
-double amsa_sampler_bytes(const amsa_sampling *sampling, const amsa_game_info *info, int functions,
-                          int ranks);
+double amsa_sampler_bytes(const amsa_sampling *sampling, const amsa_game_instance *game,
+                          int functions, int ranks);
 
 #endif

@@ -112,9 +112,15 @@ static bool model_is_in_blocks(const amsa_problem *problem) {
   return problem->sampling.kind != AMSA_AGENTS;
 }
 
+static amsa_model_use model_use(const amsa_problem *problem) {
+  return problem->sampling.kind == AMSA_AGENTS ? AMSA_TO_PLAY : AMSA_TO_SWEEP;
+}
+
 double amsa_problem_bytes(const amsa_problem *problem, int ranks, int64_t trials) {
-  double model =
-      problem->game ? amsa_model_bytes(problem->game, model_is_in_blocks(problem) ? ranks : 1) : 0;
+  double model = 0;
+  if (problem->game)
+    model = amsa_model_bytes(problem->game, model_is_in_blocks(problem) ? ranks : 1,
+                             model_use(problem));
   const amsa_method_kind *method = amsa_method_of(problem);
   return model + (double)trials * (method ? method->bytes : problem->system->bytes)(problem, ranks);
 }
@@ -126,5 +132,6 @@ int64_t amsa_problem_budget(const amsa_problem *problem) {
 int amsa_problem_open_model(const amsa_problem *problem, const amsa_team *team, amsa_model *model,
                             amsa_error *error) {
   const amsa_team *holders = model_is_in_blocks(problem) ? team : amsa_team_alone();
-  return amsa_team_agree(team, amsa_model_open(model, problem->game, holders, error), error);
+  int code = amsa_model_open(model, problem->game, holders, model_use(problem), error);
+  return amsa_team_agree(team, code, error);
 }

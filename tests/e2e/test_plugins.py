@@ -71,6 +71,15 @@ def test_a_simulator_of_any_kind_learns_what_its_model_gives(
         assert left < 0.05 * evaluate(model, *game)[metric]
 
 
+@pytest.mark.parametrize("kind", ["mfg", "mdp", "zero_sum"])
+def test_agents_need_no_list_of_successors(tmp_path, simulator, kind):
+    """Listing every state for every row would take 500 GB."""
+    unlisted = build_plugin(walk.PLUGIN, tmp_path, "-DSIMULATOR", "-DUNLISTED")
+    words = [f"game.kind={kind}", "game.states=1e5", "sampler.agents=2e5", "stop.iterations=2"]
+    found = solve(tmp_path / "unlisted.h5", f"game.plugin={unlisted}", *words)
+    assert_same_bits(found, solve(tmp_path / "listed.h5", simulator, *words))
+
+
 def test_check_passes_a_simulator(simulator):
     assert "passed the conformance test on 40 states" in amsa("check", simulator).stdout
 

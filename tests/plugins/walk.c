@@ -1,4 +1,5 @@
-/* The walk of tests/e2e/walk.py as a plugin. With -DSIMULATOR it has `step` and no `transition`. */
+/* The walk of tests/e2e/walk.py as a plugin. With -DSIMULATOR it has `step` and no `transition`,
+ * and with -DUNLISTED no `successors` either. */
 #include <amsa/game.h>
 
 #include <stdlib.h>
@@ -22,7 +23,9 @@ static int setup(void *data, amsa_game_info *info, amsa_error *error) {
   info->states = game->states;
   info->actions = 3;
   info->actions2 = game->kind == AMSA_ZERO_SUM ? 2 : 0;
+#ifndef UNLISTED
   info->successors = 3;
+#endif
   info->state_reward_sees = game->kind == AMSA_MFG ? AMSA_SEES_DENSITY : 0;
   return AMSA_OK;
 }
@@ -97,7 +100,9 @@ AMSA_GAME(walk) = {AMSA_GAME_HEADER,
                    .state_reward = state_reward,
 #ifdef SIMULATOR
                    .step = step,
+#ifndef UNLISTED
                    .successors = successors
+#endif
 #else
                    .transition = transition
 #endif

@@ -44,7 +44,7 @@ static double bytes(const amsa_problem *problem, int ranks) {
   bool agents = problem->sampling.kind == AMSA_AGENTS; /* else the sampler's tables stay unused */
   return 8 * vectors * amsa_space_largest_block(info->states, info->populations, holders) +
          16 * layers * info->aggregates +
-         (agents ? amsa_sampler_bytes(&problem->sampling, info, 1, ranks) : 0) +
+         (agents ? amsa_sampler_bytes(&problem->sampling, problem->game, 1, ranks) : 0) +
          (problem->game->calls.transition ? amsa_judge_bytes(problem->game, holders) : 0);
 }
 

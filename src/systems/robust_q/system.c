@@ -35,7 +35,7 @@ static int describe(amsa_problem *problem, amsa_error *error) {
 static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   return (17.0 * info->actions + 2) * sizeof(double) * amsa_tabular_states(problem, ranks) +
-         amsa_sampler_bytes(&problem->sampling, info, functions_of(problem), ranks);
+         amsa_sampler_bytes(&problem->sampling, problem->game, functions_of(problem), ranks);
 }
 
 /* ---- A trial ---- */

@@ -28,7 +28,7 @@ static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   double n = info->features, entries = 3 * n + 4.0 * info->actions + 2 + AMSA_CHAIN_VECTORS;
   return (entries * amsa_tabular_states(problem, ranks) + 6 * n * n) * sizeof(double) +
-         amsa_sampler_bytes(&problem->sampling, info, info->features, ranks);
+         amsa_sampler_bytes(&problem->sampling, problem->game, info->features, ranks);
 }
 
 /* ---- Reading the game ---- */
@@ -132,6 +132,7 @@ static int build(amsa_trial *trial, amsa_error *error) {
   AMSA_TRY(amsa_arena_check(&trial->arena, error));
   AMSA_TRY(read_features(self, trial->model, error));
   AMSA_TRY(read_policies(self, trial->model, error));
+  if (trial->model->simulator) return AMSA_OK;
   return amsa_chain_open(&self->chain, trial->model, &trial->arena, error);
 }
 

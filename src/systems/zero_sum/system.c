@@ -46,7 +46,7 @@ static double bytes(const amsa_problem *problem, int ranks) {
   double actions = info->actions + info->actions2;
   double stage = uses_shapley(problem) ? actions * actions + amsa_game_width(info) : 0;
   return (entries * amsa_tabular_states(problem, ranks) + stage) * sizeof(double) +
-         amsa_sampler_bytes(&problem->sampling, info, 1, ranks);
+         amsa_sampler_bytes(&problem->sampling, problem->game, 1, ranks);
 }
 
 /* ---- A trial ---- */
