@@ -27,7 +27,8 @@ AMSA_VECTORISED(static, sweep, (amsa_judge * judge, double damping), (judge, dam
 static bool refine_values(amsa_judge *judge, double largest) {
   double discount = judge->model->info->discount;
   double wanted = AMSA_WIDE_RANGE * judge->chain.ordinary / (1 - discount);
-  for (; largest > wanted; largest *= discount) {
+  while (largest > wanted) {
+    largest *= discount;
     if (!amsa_judge_spend(judge)) return false;
     sweep(judge, 1);
     if (amsa_space_largest(&judge->model->space, judge->model->space.nodes, judge->spare) <=
