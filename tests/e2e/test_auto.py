@@ -1,5 +1,6 @@
 """What method auto reaches on mean-field games with a model, and what it promises besides."""
 
+import shutil
 import signal
 
 import dense_games
@@ -78,6 +79,16 @@ def test_the_reference_games_with_no_setting(tmp_path, name, target):
     assert (result["@method"], result["@status"]) == ("newton", "finished")
     assert share(result) <= target
     assert result["history/samples"][0, -1] == result["history/samples"][0, -2], "it never rested"
+
+
+@pytest.mark.parametrize("unit", [0.01, 1000])
+@pytest.mark.parametrize(("name", "target"), [("random", 1e-9), ("grid_discounted", 1e-6)])
+def test_reference_games_in_other_units(tmp_path, name, target, unit):
+    path = shutil.copy(DATA / f"mfg_{name}.h5", tmp_path)
+    with h5py.File(path, "a") as file:
+        for key in {"reward", "reward_coupling", "congestion"} & set(file):
+            file[key][...] = unit * file[key][...]
+    assert share(solve(tmp_path / "result.h5", f"game.file={path}")) <= target
 
 
 @pytest.mark.parametrize(
