@@ -31,7 +31,7 @@ typedef struct amsa_error {
 /* Records a failure and returns `code`. */
 AMSA_API int amsa_fail(amsa_error *error, int code, const char *format, ...) AMSA_PRINTF(3, 4);
 
-/* Leaves a note for the user, unless there is one already. */
+/* Adds to the note for the user, unless it says this already. */
 AMSA_API void amsa_note(amsa_error *error, const char *format, ...) AMSA_PRINTF(2, 3);
 
 /* ---- Options: one row drives parsing, validation, help and the saved settings ---- */

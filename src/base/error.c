@@ -24,12 +24,16 @@ int amsa_fail(amsa_error *error, int code, const char *format, ...) {
 }
 
 void amsa_note(amsa_error *error, const char *format, ...) {
-  if (error->note[0]) return;
+  char text[sizeof error->note];
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(error->note, sizeof error->note, format, arguments);
+  vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
-  blank_controls(error->note);
+  blank_controls(text);
+  if (strstr(error->note, text)) return;
+  size_t used = strlen(error->note);
+  if (snprintf(error->note + used, sizeof error->note - used, "%s%s", used ? "; " : "", text) < 0)
+    error->note[used] = 0;
 }
 
 int amsa_error_place(amsa_error *error, const char *format, ...) {

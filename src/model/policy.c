@@ -79,7 +79,7 @@ static int check_row(const amsa_model *model, int64_t node, double *row, amsa_er
   if (fabs(sum - 1) > row_tolerance)
     return amsa_fail(error, AMSA_BAD_INPUT, "its probabilities sum to %.10g, not 1", sum);
   if (fabs(sum - 1) > 1e-5)
-    amsa_note(error, "the policy has rows that sum to %.10g; they were rescaled to 1", sum);
+    amsa_note(error, "the policy has rows that sum only roughly to 1; they were rescaled to 1");
   /* A solution that is read back keeps its bits, and so its metrics. */
   for (int64_t a = 0; fabs(sum - 1) > 1e-13 && a < model->actions; a++) row[a * AMSA_LANES] /= sum;
   return AMSA_OK;

@@ -1,6 +1,6 @@
 #include "parallel/team.h"
 
-#include <limits.h>
+#include <string.h>
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature */
 static void merge_sums(void *from, void *into, int *count, MPI_Datatype *type) {
@@ -46,13 +46,15 @@ const amsa_team *amsa_team_alone(void) {
 
 int amsa_team_agree(const amsa_team *team, int code, amsa_error *error) {
   if (team->size == 1) return code;
-  int first[2] = {code ? team->rank : INT_MAX, error->note[0] ? team->rank : INT_MAX};
-  MPI_Allreduce(MPI_IN_PLACE, first, 2, MPI_INT, MPI_MIN, team->comm);
-  if (first[1] != INT_MAX)
-    MPI_Bcast(error->note, sizeof error->note, MPI_CHAR, first[1], team->comm);
-  if (first[0] == INT_MAX) return AMSA_OK;
+  /* Notes grow, so the longest one has the news. */
+  struct {
+    int value, rank;
+  } top[2] = {{code != AMSA_OK, team->rank}, {(int)strlen(error->note), team->rank}};
+  MPI_Allreduce(MPI_IN_PLACE, top, 2, MPI_2INT, MPI_MAXLOC, team->comm);
+  if (top[1].value) MPI_Bcast(error->note, sizeof error->note, MPI_CHAR, top[1].rank, team->comm);
+  if (!top[0].value) return AMSA_OK;
   error->code = code;
-  MPI_Bcast(error, sizeof *error, MPI_BYTE, first[0], team->comm);
+  MPI_Bcast(error, sizeof *error, MPI_BYTE, top[0].rank, team->comm);
   return error->code;
 }
 

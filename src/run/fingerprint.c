@@ -61,7 +61,6 @@ int amsa_job_notice_changed_game(amsa_run *run, const amsa_result *result, amsa_
   AMSA_TRY(amsa_job_fingerprint(run, error));
   const char *then = result->header.game_fingerprint, *now = run->job.game_fingerprint;
   if (!then || !now || strcmp(then, now) == 0) return AMSA_OK;
-  error->note[0] = 0; /* this matters more than any other */
   amsa_note(error,
             "the game's file has changed since %s was made; its policy is played in the game as it "
             "is now",

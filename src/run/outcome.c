@@ -24,7 +24,7 @@ int amsa_job_conclude(amsa_run *run, amsa_error *error) {
   const amsa_crew *crew = &job->crew;
   amsa_verdict *verdicts = AMSA_NEW(&job->arena, amsa_verdict, job->settings.trials);
   AMSA_TRY(amsa_team_agree(&run->world, amsa_arena_check(&job->arena, error), error));
-  amsa_error missing = {0}; /* its note is the first rank's that has one */
+  amsa_error missing = {0}; /* its note collects the reasons */
   if (job->missing) amsa_note(&missing, "%s", job->missing);
   for (int64_t i = 0; crew->team.rank == 0 && i < crew->share.count; i++) {
     const amsa_record *record = &crew->records[i];

@@ -27,8 +27,10 @@ void amsa_tables_note(const amsa_game_tables *tables, amsa_error *error, const c
   const char *slash = strrchr(tables->path, '/');
   if (strstr(error->note, text)) return;
   amsa_error longer = {0};
-  if (error->note[0]) amsa_note(&longer, "%s; %s", error->note, text);
-  amsa_note(&longer, "%s: %s", slash ? slash + 1 : tables->path, text);
+  if (error->note[0])
+    amsa_note(&longer, "%s; %s", error->note, text);
+  else
+    amsa_note(&longer, "%s: %s", slash ? slash + 1 : tables->path, text);
   memcpy(error->note, longer.note, sizeof error->note);
 }
 
