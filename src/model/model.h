@@ -25,6 +25,9 @@ typedef struct amsa_model {
   double *initial;
   double *barred; /* a table: -infinity at illegal actions and else 0; NULL if all are legal */
 
+  /* This rank's largest sizes at the start: of any reward, and of a state's best reward. */
+  double largest_reward, largest_best_reward;
+
   /* Passes over the transitions so far, for the count of samples. */
   int64_t passes;
 

@@ -114,6 +114,14 @@ void amsa_model_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, dou
                     vector + tile * AMSA_LANES);
 }
 
+static void measure(amsa_model *model, int64_t tile, const double *reward) {
+  double best[AMSA_LANES];
+  amsa_tile_best(model->actions, amsa_tile_barred(model, tile), reward, best);
+  model->largest_reward =
+      fmax(model->largest_reward, amsa_largest((int64_t)model->actions * AMSA_LANES, reward));
+  model->largest_best_reward = fmax(model->largest_best_reward, amsa_largest(AMSA_LANES, best));
+}
+
 int amsa_rewards_open(amsa_model *model, const amsa_crowd *start, amsa_error *error) {
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   bool tabulate = model->game->calls.reward && !model->info->reward_sees;
@@ -126,6 +134,7 @@ int amsa_rewards_open(amsa_model *model, const amsa_crowd *start, amsa_error *er
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     if (tabulate) call_for_actions(model, &(amsa_crowd){0}, tile, fixed + tile * rows);
     amsa_model_tile_rewards(model, start, tile, tried);
+    measure(model, tile, tried);
   }
   return AMSA_OK;
 }

@@ -184,6 +184,17 @@ static int allocate(amsa_trial *trial, amsa_error *error) {
   return amsa_arena_check(arena, error);
 }
 
+/* Collective. Such a run also looks good beside the uniform policy, which pays the penalty. */
+static void warn_of_penalties(const amsa_model *model, amsa_error *error) {
+  double size[2] = {model->largest_reward, model->largest_best_reward};
+  amsa_team_max(model->space.team, 2, size);
+  if (size[1] > 0 && size[0] > 1e5 * size[1])
+    amsa_note(error,
+              "game: a reward of %.3g dwarfs those of the best actions, and the run may learn "
+              "little but to avoid it; make such actions illegal, or the penalty smaller",
+              -size[0]);
+}
+
 static int open_trial(amsa_trial *trial, amsa_error *error) {
   static const amsa_operators operators = {amsa_learner_sample, project, default_steps, observe};
   static const amsa_trial_calls calls = {.start = start,
@@ -200,6 +211,7 @@ static int open_trial(amsa_trial *trial, amsa_error *error) {
   for (int64_t p = 0; self->sampler.agents && p < populations; p++)
     self->share[p] = 1 / (double)(amsa_block_start(agents, populations, p + 1) -
                                   amsa_block_start(agents, populations, p));
+  warn_of_penalties(trial->model, error);
   amsa_gauges gauges = {.sampler = &self->sampler,
                         .logits = self->logits,
                         .density = self->density,
