@@ -74,6 +74,7 @@ void amsa_settings_print_options(FILE *stream) {
   amsa_options_print(stream, "steps.LEVEL", amsa_schedule_options);
   fputs("\nThe run\n", stream);
   amsa_options_print(stream, "", amsa_run_options);
+  fputs("\nFor `amsa sweep`, sweep.KEY takes a list of values for any of these keys.\n", stream);
   for (const amsa_system_kind *const *kind = amsa_built_in_systems; *kind; kind++) {
     fprintf(stream, "\nsystem.name=%s: %s\n", (*kind)->name, (*kind)->summary);
     if ((*kind)->options) amsa_options_print(stream, "system", (*kind)->options);

@@ -17,7 +17,7 @@ typedef struct table {
 } table;
 
 static const amsa_figure *find(const amsa_figure *figures, int count, const amsa_figure *like) {
-  for (int i = 0; i < count; i++)
+  for (int i = 0; figures && i < count; i++)
     if (strcmp(figures[i].name, like->name) == 0 && figures[i].is_aggregate == like->is_aggregate)
       return &figures[i];
   return NULL;
