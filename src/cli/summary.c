@@ -2,6 +2,7 @@
 
 #include "base/interval.h"
 #include "cli/progress.h"
+#include "methods/methods.h"
 #include "systems/mfg/mfg.h"
 
 #include <inttypes.h>
@@ -149,7 +150,10 @@ static void advise_on_steps(const amsa_job *job) {
            diverged ? "smaller" : "other");
   else if (diverged)
     printf("  - a smaller steps.%s.initial than /history/step shows\n", problem->outline.level[0]);
-  if (problem->method != AMSA_AUTO && problem->sampling.kind == AMSA_EXACT)
+  if (amsa_newton_was_passed_over(problem))
+    puts("  - method=newton, which is surer but takes more memory; `amsa check` says how much");
+  if (problem->method != AMSA_AUTO && problem->method != AMSA_NEWTON &&
+      problem->sampling.kind == AMSA_EXACT)
     printf("  - method=auto, which may accelerate%s\n",
            job->settings.start.file ? " if start.policy replaces start.file" : "");
 }

@@ -14,9 +14,14 @@ static bool may_accelerate(const amsa_problem *problem) {
   return !asked;
 }
 
+bool amsa_newton_was_passed_over(const amsa_problem *problem) {
+  return may_accelerate(problem) && !amsa_newton_suits(&problem->game->info);
+}
+
 const amsa_method_kind *amsa_method_of(const amsa_problem *problem) {
   if (problem->method == AMSA_OMD) return &amsa_omd_method;
   if (problem->method == AMSA_FICTITIOUS_PLAY) return &amsa_fictitious_play_method;
+  if (problem->method == AMSA_NEWTON) return &amsa_newton_method;
   return may_accelerate(problem) && amsa_newton_suits(&problem->game->info) ? &amsa_newton_method
                                                                             : NULL;
 }

@@ -15,6 +15,9 @@ extern const amsa_method_kind amsa_omd_method, amsa_fictitious_play_method, amsa
 /* Whether a game is small enough for amsa_newton_method. */
 bool amsa_newton_suits(const amsa_game_info *info);
 
+/* Whether `auto` leaves a problem to the engine only because of its size. */
+bool amsa_newton_was_passed_over(const amsa_problem *problem);
+
 /* The method that runs a problem whose steps are set, or NULL for the engine. */
 const amsa_method_kind *amsa_method_of(const amsa_problem *problem);
 

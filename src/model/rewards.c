@@ -11,15 +11,21 @@ struct amsa_rewards {
   double *written; /* [lane][action], as the game writes a tile */
 };
 
+static const double largest_reward = 1e100; /* so that squares of values stay finite */
+
 typedef void reward_call(const void *, const amsa_field *, int64_t, int, double *);
 
 static double checked(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action,
                       double reward) {
-  if (fabs(reward) < INFINITY) return reward;
-  amsa_model_fault(
-      model, node, action, "the reward at time %" PRId64 " is %g%s", crowd->time, reward,
-      isnan(reward) && !crowd->density ? " (does it read a field that reward_sees leaves out?)"
-                                       : "");
+  if (fabs(reward) <= largest_reward) return reward;
+  const char *hint =
+      isfinite(reward)
+          ? "; amsa takes sizes up to 1e100, so make the action illegal or rescale the rewards"
+          : "";
+  if (isnan(reward) && !crowd->density)
+    hint = " (does it read a field that reward_sees leaves out?)";
+  amsa_model_fault(model, node, action, "the reward at time %" PRId64 " is %g%s", crowd->time,
+                   reward, hint);
   return 0;
 }
 
@@ -36,7 +42,7 @@ AMSA_INLINE void call_for_states(amsa_model *model, reward_call *function, const
   if (!function) return;
   call(model, function, crowd, tile * AMSA_LANES, amsa_tile_lanes(&model->space, tile), out);
   int64_t bad = 0;
-  for (int l = 0; l < AMSA_LANES; l++) bad |= !(fabs(out[l]) < INFINITY);
+  for (int l = 0; l < AMSA_LANES; l++) bad |= !(fabs(out[l]) <= largest_reward);
   for (int l = 0; bad && l < AMSA_LANES; l++)
     out[l] = checked(model, crowd, tile * AMSA_LANES + l, -1, out[l]);
 }

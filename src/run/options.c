@@ -11,7 +11,7 @@ const amsa_option amsa_system_options[] = {
     {0}};
 
 const amsa_option amsa_method_options[] = {
-    {"method", AMSA_CHOICE, AT(method), "auto", "auto|amsa|msa|omd|fictitious_play",
+    {"method", AMSA_CHOICE, AT(method), "auto", "auto|amsa|msa|omd|fictitious_play|newton",
      "auto is amsa, except that with the exact sampler and no step it may accelerate"},
     {"sampler.name", AMSA_CHOICE, AT(sampler.name), NULL, "agents|states|exact",
      "By default exact; agents if sampler.agents is set or there is no model to use"},
@@ -52,16 +52,6 @@ const amsa_option amsa_run_options[] = {
     {"output.snapshot_every", AMSA_INTEGER, AT(output.snapshot_every), "0", "[0,1000000000000000]",
      "Iterations between resumable copies such as result.000001000.h5; 0 for none"},
     {0}};
-
-const char *amsa_method_name(amsa_method method) {
-  static const char *const names[] = {"auto", "amsa", "msa", "omd", "fictitious_play"};
-  return names[method];
-}
-
-const char *amsa_sampler_name(amsa_sampler_kind kind) {
-  static const char *const names[] = {"agents", "states", "exact"};
-  return names[kind];
-}
 
 void amsa_settings_print_options(FILE *stream) {
   fputs("The game (`amsa games NAME` lists its own keys)\n", stream);

@@ -63,8 +63,6 @@ bool amsa_problem_has_exact(const amsa_problem *problem);
 extern const amsa_option amsa_system_options[], amsa_method_options[], amsa_run_options[];
 
 /* The words of the settings for a method and a sampler. */
-const char *amsa_method_name(amsa_method method);
-const char *amsa_sampler_name(amsa_sampler_kind kind);
 
 /* Every key that is not a game's own, with its default and its meaning. */
 void amsa_settings_print_options(FILE *stream);

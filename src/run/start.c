@@ -23,8 +23,8 @@ static int start_from_policy(amsa_trial *trial, int64_t index, const char *sourc
 
 static int start_from_levels(amsa_trial *trial, int64_t index, const char *path,
                              amsa_error *error) {
-  if (trial->problem->method == AMSA_FICTITIOUS_PLAY)
-    return amsa_fail(error, AMSA_BAD_INPUT, "fictitious_play has no levels; use start.policy");
+  if (trial->problem->method == AMSA_FICTITIOUS_PLAY || trial->problem->method == AMSA_NEWTON)
+    return amsa_fail(error, AMSA_BAD_INPUT, "%s has no levels; use start.policy", trial->method);
   return amsa_team_agree(trial->team, amsa_import_levels(path, index, &trial->state, error), error);
 }
 

@@ -15,8 +15,21 @@ const amsa_system_kind *const amsa_built_in_systems[] = {
     &amsa_tdc_system, &amsa_nested_system,   NULL};
 
 static const char *const kind_names[] = {"mfg", "mdp", "zero_sum"};
-static const char *const sampler_names[] = {"agents", "states", "exact"};
-static const char *const method_names[] = {"auto", "amsa", "msa", "omd", "fictitious_play"};
+
+const char *amsa_method_name(amsa_method method) {
+  static const char *const names[] = {"auto", "amsa", "msa", "omd", "fictitious_play", "newton"};
+  return names[method];
+}
+
+const char *amsa_sampler_name(amsa_sampler_kind kind) {
+  static const char *const names[] = {"agents", "states", "exact"};
+  return names[kind];
+}
+
+static bool has_own_iteration(const amsa_problem *problem) {
+  return problem->method == AMSA_OMD || problem->method == AMSA_FICTITIOUS_PLAY ||
+         problem->method == AMSA_NEWTON;
+}
 
 const amsa_system_kind *amsa_default_system(const amsa_game_info *info) {
   if (info->kind == AMSA_ZERO_SUM) return &amsa_zero_sum_system;
@@ -55,17 +68,17 @@ int amsa_problem_describe(amsa_problem *problem, amsa_error *error) {
   if (!(system->samplers >> problem->sampling.kind & 1))
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "sampler.name: the %s system does not run on %s; use agents", system->name,
-                     sampler_names[problem->sampling.kind]);
-  bool baseline = problem->method == AMSA_OMD || problem->method == AMSA_FICTITIOUS_PLAY;
-  if (baseline && (system != &amsa_mfg_system || problem->sampling.kind != AMSA_EXACT))
+                     amsa_sampler_name(problem->sampling.kind));
+  bool own = has_own_iteration(problem);
+  if (own && (system != &amsa_mfg_system || problem->sampling.kind != AMSA_EXACT))
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "method: %s needs system.name=mfg and sampler.name=exact",
-                     method_names[problem->method]);
+                     amsa_method_name(problem->method));
   const amsa_mfg_options *options = problem->options;
-  if (baseline && (options->entropy > 0 || options->vanilla))
+  if (own && ((options->entropy > 0 && problem->method != AMSA_NEWTON) || options->vanilla))
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "system.%s: method %s has no such choice; use auto, amsa or msa",
-                     options->vanilla ? "gradient" : "entropy", method_names[problem->method]);
+                     options->vanilla ? "gradient" : "entropy", amsa_method_name(problem->method));
   return system->describe(problem, error);
 }
 
@@ -77,7 +90,7 @@ static int check_schedule(const amsa_problem *problem, const char *name, const a
                           bool used, amsa_error *error) {
   if (!used && amsa_schedule_is_given(given))
     return amsa_fail(error, AMSA_BAD_INPUT, "steps.%s: method %s has no such step", name,
-                     method_names[problem->method]);
+                     amsa_method_name(problem->method));
   if (!isnan(given->delay) && isnan(given->power) && isnan(given->initial))
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "steps.%s.delay: it has no effect without steps.%s.power", name, name);
@@ -85,7 +98,7 @@ static int check_schedule(const amsa_problem *problem, const char *name, const a
 }
 
 int amsa_problem_check_steps(const amsa_problem *problem, amsa_error *error) {
-  bool omd = problem->method == AMSA_OMD, engine = !omd && problem->method != AMSA_FICTITIOUS_PLAY;
+  bool omd = problem->method == AMSA_OMD, engine = !has_own_iteration(problem);
   for (int i = 0; i < problem->outline.levels; i++)
     AMSA_TRY(check_schedule(problem, problem->outline.level[i], &problem->steps[i],
                             engine || (omd && i == 0), error));

@@ -8,6 +8,9 @@
 /* The built-in systems, ending with NULL. */
 extern const amsa_system_kind *const amsa_built_in_systems[];
 
+const char *amsa_method_name(amsa_method method);
+const char *amsa_sampler_name(amsa_sampler_kind kind);
+
 /* The system that solves a game by default. */
 const amsa_system_kind *amsa_default_system(const amsa_game_info *info);
 

@@ -8,7 +8,14 @@
 
 enum { AMSA_MAX_LEVELS = 256, AMSA_MAX_METRICS = 16, AMSA_NAME_SIZE = 48 };
 
-typedef enum { AMSA_AUTO, AMSA_AMSA, AMSA_MSA, AMSA_OMD, AMSA_FICTITIOUS_PLAY } amsa_method;
+typedef enum {
+  AMSA_AUTO,
+  AMSA_AMSA,
+  AMSA_MSA,
+  AMSA_OMD,
+  AMSA_FICTITIOUS_PLAY,
+  AMSA_NEWTON
+} amsa_method;
 
 /* A system's names, known before anything large is allocated. */
 typedef struct amsa_outline {

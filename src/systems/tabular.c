@@ -1,5 +1,7 @@
 #include "systems/tabular.h"
 
+#include "base/elementary.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -76,6 +78,19 @@ amsa_range amsa_table_range(const amsa_model *model, const double *table) {
   return range_of(&model->space, model->actions, model->barred, table);
 }
 
+/* A hundred times the size below which a tenth of the rewards that are not 0 lie. */
+static double ordinary_size(const amsa_model *model, const double *reward) {
+  enum { EXPONENTS = 2048 };
+  int64_t count[EXPONENTS] = {0}, all = 0, exponent = 0;
+  for (int64_t i = 0; i < model->table; i++)
+    count[amsa_bits_of(reward[i]) >> 52 & (EXPONENTS - 1)]++;
+  if (model->space.team->size > 1)
+    MPI_Allreduce(MPI_IN_PLACE, count, EXPONENTS, MPI_INT64_T, MPI_SUM, model->space.team->comm);
+  for (int i = 1; i < EXPONENTS; i++) all += count[i];
+  for (int64_t below = 0; 10 * below < all;) below += count[++exponent];
+  return 100 * amsa_from_bits((uint64_t)exponent << 52);
+}
+
 int amsa_tabular_connect(amsa_trial *trial, int code, const amsa_operators *operators,
                          int functions, amsa_error *error) {
   amsa_model *model = trial->model;
@@ -87,7 +102,8 @@ int amsa_tabular_connect(amsa_trial *trial, int code, const amsa_operators *oper
   *base = (amsa_tabular){.model = model,
                          .discount = model->info->discount,
                          .reward = reward,
-                         .rewards = amsa_table_range(model, reward)};
+                         .rewards = amsa_table_range(model, reward),
+                         .ordinary = ordinary_size(model, reward)};
   /* Squares of values must stay far from overflow and underflow. */
   double unit = amsa_tabular_unit(base);
   if (unit > 1e50 || (unit > 0 && unit < 1e-50))
@@ -114,15 +130,24 @@ bool amsa_tabular_spend(amsa_trial *trial, amsa_budget *budget, amsa_score *scor
   return false;
 }
 
-bool amsa_tabular_settle(const amsa_model *model, double unit, const double *change,
+bool amsa_tabular_settle(const amsa_tabular *base, double entropy, const double *change,
                          double *value) {
-  const amsa_space *space = &model->space;
-  amsa_range moved = amsa_vector_range(model, change);
-  double size = fmax(unit, amsa_space_largest(space, space->nodes, value));
-  if (moved.most - moved.least > 64 * DBL_EPSILON * size) return false;
-  double discount = model->info->discount;
-  double rest = discount / (1 - discount) * (moved.least + moved.most) / 2;
-  for (int64_t node = 0; node < space->nodes; node++) value[node] += rest;
-  amsa_space_clear_padding(space, 1, value);
+  const amsa_space *space = &base->model->space;
+  double largest =
+      fmax(amsa_tabular_unit(base) + entropy, amsa_space_largest(space, space->nodes, value));
+  double common = fmin(largest, (base->ordinary + entropy) / (1 - base->discount));
+  /* The shifts that are within each state's own rounding of its change: from the first, to minus
+   * the second. */
+  double shift[2] = {-INFINITY, -INFINITY};
+  for (int64_t node = 0; node < space->local_states; node++) {
+    double size = fabs(value[node]) > common ? fabs(value[node]) : common,
+           rounding = 32 * DBL_EPSILON * size;
+    shift[0] = change[node] - rounding > shift[0] ? change[node] - rounding : shift[0];
+    shift[1] = -change[node] - rounding > shift[1] ? -change[node] - rounding : shift[1];
+  }
+  amsa_team_max(space->team, 2, shift);
+  if (shift[0] > -shift[1]) return false;
+  double rest = base->discount / (1 - base->discount) * (shift[0] - shift[1]) / 2;
+  for (int64_t node = 0; node < space->local_states; node++) value[node] += rest;
   return true;
 }

@@ -44,6 +44,7 @@ typedef struct amsa_tabular {
   double discount;
   double *reward;
   amsa_range rewards;
+  double ordinary; /* a bound on the rewards that are not huge penalties */
 } amsa_tabular;
 
 /* Collective, with failures agreed. Ends a system's `open`, given the code of its local part; the
@@ -79,8 +80,9 @@ bool amsa_tabular_can_score(amsa_trial *trial, const amsa_budget *budget, amsa_s
 bool amsa_tabular_spend(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
 
 /* Collective. For value iteration, after a pass took V to `value` and left the difference in
- * `change`. Once the differences agree to rounding, for rewards up to `unit` in size, adds what all
- * later passes would (MacQueen, 1966) and returns true. */
-bool amsa_tabular_settle(const amsa_model *model, double unit, const double *change, double *value);
+ * `change`. Once the differences agree to rounding, adds what all later passes would (MacQueen,
+ * 1966) and returns true. A huge penalty loosens that only where it enters the value. */
+bool amsa_tabular_settle(const amsa_tabular *base, double entropy, const double *change,
+                         double *value);
 
 #endif

@@ -11,9 +11,11 @@ import pytest
 from launching import FOREVER, background, wait_until
 from support import (
     DATA,
+    amsa,
     assert_reproducible,
     assert_same_bits,
     read,
+    refusal,
     resume,
     solve,
     write_game,
@@ -302,6 +304,26 @@ def test_where_auto_is_the_engine(tmp_path, words):
     result = solve(tmp_path / "auto.h5", *words)
     assert result["@method"] == "amsa"
     assert_same_bits(result, solve(tmp_path / "amsa.h5", *words, "method=amsa"))
+
+
+def test_newton_can_be_asked_for_beyond_its_default_sizes(tmp_path):
+    words = [
+        "game.name=garnet_mfg",
+        "game.states=100000",
+        "game.criterion=finite",
+        "game.horizon=2",
+    ]
+    done = amsa("run", *words, "stop.iterations=1", f"output.file={tmp_path}/auto.h5")
+    assert "method=newton" in done.stdout
+    result = solve(
+        tmp_path / "newton.h5",
+        *words,
+        "method=newton",
+        "stop.iterations=20",
+        "output.metrics_every=20",
+    )
+    assert result["@method"] == "newton" and share(result) < 0.01
+    assert "no such step" in refusal("check", *words, "method=newton", "steps.policy.initial=1")
 
 
 def test_the_epidemics_equilibrium_by_an_independent_account(tmp_path):

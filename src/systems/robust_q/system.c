@@ -73,8 +73,7 @@ static bool iterate_values(amsa_trial *trial) {
   amsa_robust_q_values(self, q);
   for (int64_t i = 0; i < self->base.model->space.nodes; i++)
     self->change[i] = self->value[i] - self->change[i];
-  self->settled = amsa_tabular_settle(self->base.model, amsa_tabular_unit(&self->base),
-                                      self->change, self->value);
+  self->settled = amsa_tabular_settle(&self->base, 0, self->change, self->value);
   if (self->settled) amsa_robust_q_bellman(self, q);
   amsa_robust_q_operators.project(self, AMSA_ROBUST_Q, q);
   return true;
@@ -122,7 +121,6 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
 static bool evaluate_policy(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
   amsa_robust_q *self = trial->self;
   const amsa_model *model = self->base.model;
-  double unit = amsa_tabular_unit(&self->base);
   memset(self->value, 0, (size_t)model->space.nodes * sizeof(double));
   for (bool settled = false; amsa_tabular_spend(trial, budget, result);) {
     amsa_robust_q_bellman(self, self->q);
@@ -136,7 +134,7 @@ static bool evaluate_policy(amsa_trial *trial, amsa_budget *budget, amsa_score *
         self->value[first + l] = mean[l];
       }
     }
-    settled = amsa_tabular_settle(model, unit, self->change, self->value);
+    settled = amsa_tabular_settle(&self->base, 0, self->change, self->value);
   }
   return false;
 }

@@ -80,13 +80,12 @@ AMSA_VECTORISED(static, improve_tile,
 static double solve(amsa_trial *trial, contest game, amsa_budget *budget, amsa_score *score) {
   amsa_zero_sum *self = trial->self;
   const amsa_space *space = &self->base.model->space;
-  double unit = amsa_tabular_unit(&self->base) + game.entropy;
   memset(self->iterate, 0, (size_t)space->nodes * sizeof(double));
   while (amsa_tabular_spend(trial, budget, score)) {
     const double *shared = amsa_model_share(self->base.model, self->iterate, 0);
     for (int64_t tile = 0; tile < space->tiles; tile++) improve_tile(self, game, tile, shared);
     amsa_space_clear_padding(space, 1, self->iterate);
-    if (amsa_tabular_settle(self->base.model, unit, self->change, self->iterate))
+    if (amsa_tabular_settle(&self->base, game.entropy, self->change, self->iterate))
       return amsa_space_dot(space, space->nodes, self->base.model->initial, self->iterate);
   }
   return NAN;

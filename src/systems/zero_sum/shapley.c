@@ -53,6 +53,6 @@ bool amsa_zero_sum_shapley(amsa_trial *trial) {
     value[node] = solve_node(self, level, node, self->tile);
     self->change[node] = value[node] - old;
   }
-  self->settled = amsa_tabular_settle(model, amsa_zero_sum_unit(self), self->change, value);
+  self->settled = amsa_tabular_settle(&self->base, self->entropy, self->change, value);
   return true;
 }
