@@ -127,9 +127,14 @@ static bool rows_look_right(const amsa_h5_game *game, double *peek) {
 static double states_reached(const amsa_h5_game *game, double *peek) {
   int64_t total = game->indices.count, count = total < PEEK / 2 ? total : PEEK / 2;
   amsa_error ignored = {0};
-  if (amsa_h5_read(&game->indices, H5T_NATIVE_DOUBLE, 0, count, peek, &ignored) ||
-      amsa_h5_read(&game->indices, H5T_NATIVE_DOUBLE, total - count, count, peek + count, &ignored))
-    return 0;
+  enum { PIECE = 4096 }; /* HDF5 takes kilobytes for each chunk of one read, however small */
+  for (int64_t at = 0; at < count; at += PIECE) {
+    int64_t piece = count - at < PIECE ? count - at : PIECE;
+    if (amsa_h5_read(&game->indices, H5T_NATIVE_DOUBLE, at, piece, peek + at, &ignored) ||
+        amsa_h5_read(&game->indices, H5T_NATIVE_DOUBLE, total - count + at, piece,
+                     peek + count + at, &ignored))
+      return 0;
+  }
   double reached = 0;
   for (int64_t i = 0; i < 2 * count; i++) reached = fmax(reached, peek[i] + 1 - game->base);
   return reached;
