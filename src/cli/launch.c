@@ -51,6 +51,9 @@ int amsa_launch_columns(void) {
   const char *terminal = getenv("TERM");
   if (terminal && strcmp(terminal, "dumb") == 0) return 0;
   if (!getenv("OMPI_COMM_WORLD_RANK")) return columns_of(STDERR_FILENO);
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5
+  return 0; /* its mpirun holds output back until the line ends, which a bar's never does */
+#endif
   char path[64];
   struct stat own, parent;
   snprintf(path, sizeof path, "/proc/%ld/fd/2", (long)getppid());

@@ -164,6 +164,8 @@ def test_the_disk_may_fill_at_any_byte(small, twentieths, tmp_path):
 def test_a_file_size_limit_keeps_the_checkpoint(large, ranks, tmp_path):
     path = Path(shutil.copy(large, tmp_path))
     wrapper = ["sh", "-c", f'ulimit -f {(large.stat().st_size - 1) // 512}; exec "$@"', "sh"]
+    # The shared memory of Open MPI 5 is a file too, and by default a larger one.
+    wrapper = ["env", "OMPI_MCA_btl_sm_segment_size=2097152", *wrapper]
     assert_save_fails(wrapper, path, ranks, "file-size limit", large)
 
 

@@ -317,6 +317,8 @@ def test_a_log_gets_whole_lines_and_quiet_none():
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_terminal_gets_a_bar_that_fits(ranks):
+    if ranks > 1 and b") 4." not in subprocess.check_output(["mpirun", "--version"]):
+        pytest.skip("the mpirun of Open MPI 5 passes on whole lines only, so there is no bar")
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
     with subprocess.Popen(
