@@ -160,6 +160,21 @@ static const char *measure(amsa_h5_dataset *dataset, hid_t space) {
   return NULL;
 }
 
+/* HDF5 2 crashes on a checksummed chunk whose size is damaged. With no other filter, each chunk
+ * takes its values and four bytes. */
+static bool has_damaged_chunks(const amsa_h5_dataset *dataset, hid_t space) {
+  hsize_t chunk[AMSA_H5_MAX_AXES], chunks = 0, bytes = dataset->element_size;
+  hid_t creation = H5Dget_create_plist(dataset->id);
+  bool checksummed =
+      H5Pget_nfilters(creation) == 1 &&
+      H5Pget_filter2(creation, 0, NULL, NULL, NULL, 0, NULL, NULL) == H5Z_FILTER_FLETCHER32;
+  int axes = checksummed ? H5Pget_chunk(creation, AMSA_H5_MAX_AXES, chunk) : 0;
+  H5Pclose(creation);
+  if (axes <= 0 || H5Dget_num_chunks(dataset->id, space, &chunks) < 0) return false;
+  for (int i = 0; i < axes && i < AMSA_H5_MAX_AXES; i++) bytes *= chunk[i];
+  return H5Dget_storage_size(dataset->id) < chunks * (bytes + 4);
+}
+
 int amsa_h5_dataset_open(amsa_h5_dataset *dataset, const amsa_h5_file *file, const char *name,
                          amsa_error *error) {
   *dataset = (amsa_h5_dataset){.id = H5Dopen2(file->id, name, H5P_DEFAULT)};
@@ -170,6 +185,7 @@ int amsa_h5_dataset_open(amsa_h5_dataset *dataset, const amsa_h5_file *file, con
     dataset->kind = H5Tget_class(type);
     dataset->element_size = H5Tget_size(type);
     fault = measure(dataset, space);
+    if (!fault && has_damaged_chunks(dataset, space)) fault = "the dataset is damaged";
     H5Sclose(space);
     H5Tclose(type);
   } else if (amsa_h5_kind(file, name) == H5I_GROUP) {
