@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numba_agents
-from measure import print_hardware, print_table, time_calls, time_iterations
+from measure import TURNS, print_hardware, print_table, time_calls, time_iterations
 
 AGENTS = 2**20
 
@@ -16,12 +16,11 @@ def game(agents: int) -> list[str]:
 
 
 def many_agents() -> Iterator[tuple[str, float, float]]:
-    rounds = 3  # the machine's pace drifts, so the contestants take turns
     peers = {
         name: numba_agents.Learner(AGENTS, words) for name, words in numba_agents.GENERATORS.items()
     }
     seconds: dict[str, list[float]] = {}
-    for _ in range(rounds):
+    for _ in range(TURNS):
         for name, ranks in (("amsa, one rank", 1), ("amsa, two ranks", 2)):
             seconds.setdefault(name, []).append(time_iterations(game(AGENTS), 40, ranks).iteration)
         for name, learner in peers.items():
@@ -31,16 +30,20 @@ def many_agents() -> Iterator[tuple[str, float, float]]:
 
 
 def single_trajectory() -> Iterator[tuple[str, float, float]]:
+    steps = [f"steps.{name}.initial=0.01" for name in ("policy", "mean_field", "value")]
+    paper = ["system.gradient=vanilla", "steps.estimate.initial=0.1", *steps]
     with tempfile.TemporaryDirectory() as folder:
         source, program = Path(__file__).with_name("trajectory.c"), f"{folder}/trajectory"
         subprocess.run(["cc", "-O3", "-march=native", source, "-lm", "-o", program], check=True)
-        plain = float(subprocess.check_output([program]).split()[0])
-    steps = [f"steps.{name}.initial=0.01" for name in ("policy", "mean_field", "value")]
-    paper = ["system.gradient=vanilla", "steps.estimate.initial=0.1", *steps]
-    yield "plain C loop", 1e6 * plain, 1.0
-    for name, words in (("amsa, the same operators and steps", paper), ("amsa, defaults", [])):
-        seconds = time_iterations([*game(1), *words], 500_000).iteration
-        yield name, 1e6 * seconds, seconds / plain
+        turns = [
+            [float(subprocess.check_output([program]).split()[0])]
+            + [time_iterations([*game(1), *words], 500_000).iteration for words in (paper, [])]
+            for _ in range(TURNS)
+        ]
+    names = ["plain C loop", "amsa, the same operators and steps", "amsa, defaults"]
+    best = [min(seconds) for seconds in zip(*turns, strict=True)]
+    for name, seconds in zip(names, best, strict=True):
+        yield name, 1e6 * seconds, seconds / best[0]
 
 
 def main() -> None:

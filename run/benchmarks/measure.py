@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("AMSA_PROGRAM", ROOT / "build" / "amsa"))
 ENVIRONMENT = {**os.environ, "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 ROUNDS = 5
+TURNS = 3  # a machine's pace drifts, so contestants take turns, and each keeps its best
 
 
 @dataclass

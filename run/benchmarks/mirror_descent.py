@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-from measure import ROUNDS, print_hardware, print_table, time_calls, time_iterations
+from measure import ROUNDS, TURNS, print_hardware, print_table, time_calls, time_iterations
 from scipy import sparse
 
 HORIZON, STEP = 4, 0.05
@@ -77,16 +77,21 @@ def time_mfglib(side: int, iterations: int) -> tuple[float, float]:
     return (seconds[1] - seconds[0]) / (iterations - 1), float(scores[-1])
 
 
-def compare(side: int, count: int, with_mfglib: bool = False) -> Iterator[tuple[object, ...]]:
-    words = ["game.name=crowd_motion", f"game.torus_l={side}", f"game.torus_w={side}"]
-    amsa = time_iterations(
-        [*words, "method=omd", f"steps.policy.initial={STEP}"], count, scored=True
-    )
+def time_scipy(side: int, count: int) -> tuple[float, float]:
     peer = SciPyDescent(side)
-    found = {"amsa": (amsa.iteration, amsa.exploitability)}
     seconds = time_calls(peer.iterate, count)
     peer.iterate()
-    found["SciPy"] = seconds, peer.exploitability
+    return seconds, peer.exploitability
+
+
+def compare(side: int, count: int, with_mfglib: bool = False) -> Iterator[tuple[object, ...]]:
+    words = ["game.name=crowd_motion", f"game.torus_l={side}", f"game.torus_w={side}"]
+    words += ["method=omd", f"steps.policy.initial={STEP}"]
+    turns = [
+        (time_iterations(words, count, scored=True), time_scipy(side, count)) for _ in range(TURNS)
+    ]
+    amsa = min((timing for timing, _ in turns), key=lambda timing: timing.iteration)
+    found = {"amsa": (amsa.iteration, amsa.exploitability), "SciPy": min(peer for _, peer in turns)}
     if with_mfglib:
         found["MFGLib"] = time_mfglib(side, count * (ROUNDS + 1))
     for name, (seconds, exploitability) in found.items():

@@ -71,10 +71,9 @@ def alias_tables(rows: Array) -> tuple[Array, Indices]:
 
 
 @compiled
-def draw(heights: Array, aliases: Indices, row: int, uniform: float) -> int:
-    spread = uniform * heights.shape[1]
-    column = int(spread)
-    return column if spread - column < heights[row, column] else int(aliases[row, column])
+def column_of(uniform: float, count: int) -> tuple[np.uint32, float]:
+    column = np.uint32(uniform * count)
+    return column, uniform * count - float(column)
 
 
 def mover(uniforms: Uniforms) -> Callable[[int, Indices, Array, Array, Array], Array]:
@@ -83,10 +82,16 @@ def mover(uniforms: Uniforms) -> Callable[[int, Indices, Array, Array, Array], A
         choose, chosen = alias_tables(policy)
         step, stepped = alias_tables(kernel)
         tally = np.zeros((len(kernel), 2))
+        # Unsigned indices need no wrapping, and no array goes to a call, which would count references.
         for i in range(len(agents)):
             first, second = uniforms(iteration, i)
-            row = agents[i] * ACTIONS + draw(choose, chosen, agents[i], first)
-            agents[i] = successor = draw(step, stepped, row, second)
+            state = np.uint32(agents[i])
+            column, rest = column_of(first, ACTIONS)
+            alias = np.uint32(chosen[state, column])
+            row = np.uint32(state * ACTIONS + (column if rest < choose[state, column] else alias))
+            column, rest = column_of(second, STATES)
+            alias = np.uint32(stepped[row, column])
+            agents[i] = successor = column if rest < step[row, column] else alias
             tally[row, 0] += 1
             tally[row, 1] += value[successor]
         return tally

@@ -37,6 +37,16 @@ AMSA_INLINE void amsa_quads_store(const amsa_quad *sum, double *lanes) {
 
 AMSA_INLINE void amsa_lanes_clear(double *x) { amsa_quads_clear(amsa_quads(x)); }
 
+/* Work on a tile comes in bursts, between which the processor's own prefetching rests. */
+AMSA_INLINE void amsa_lanes_prefetch(const double *x) {
+  for (int l = 0; l < AMSA_LANES; l += 8) __builtin_prefetch(x + l);
+}
+
+/* The `count` numbers after those at x. */
+AMSA_INLINE void amsa_prefetch_next(int64_t count, const double *x) {
+  for (int64_t i = count; i < 2 * count; i += AMSA_LANES) amsa_lanes_prefetch(x + i);
+}
+
 /* For copies that are mostly of one number or of a tile's. */
 AMSA_INLINE void amsa_copy_few(int64_t count, const double *from, double *to) {
   if (count == 1)

@@ -43,10 +43,12 @@ AMSA_VECTORISED(static, descend, (mirror_descent * self), (self)) {
   const amsa_model *model = self->base.model;
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   double step = self->base.level->step;
-  for (int64_t layer = 0, at = 0; layer < model->layers; layer++)
+  int64_t layers = model->layers - amsa_last_actions_tie(model->game);
+  for (int64_t layer = 0, at = 0; layer < layers; layer++)
     for (int64_t tile = 0; tile < model->space.tiles; tile++, at += rows) {
       double *restrict logits = self->base.level->theta + at;
       const double *restrict advantage = self->advantage + at;
+      amsa_prefetch_next(rows, advantage);
       for (int64_t row = 0; row < rows; row += AMSA_LANES)
         for (int l = 0; l < AMSA_LANES; l++) logits[row + l] += step * advantage[row + l];
       amsa_tile_softmax(model->actions, amsa_tile_barred(model, tile), logits,
@@ -69,9 +71,10 @@ static bool iterate(amsa_trial *trial) {
       return amsa_baseline_fail(trial);
   }
   if (model->info->horizon) model->passes = passes + 2 * (amsa_flow_layers(model->game) - 1);
-  if (!(self->base.level->step *
-            amsa_space_largest(&model->space, self->base.level->size, self->advantage) <
-        1e130))
+  /* Rewards are bounded, so only an absurd step can overflow. */
+  const amsa_level *level = self->base.level;
+  if (level->step > 1e12 &&
+      !(level->step * amsa_space_largest(&model->space, level->size, self->advantage) < 1e130))
     return false;
   descend(self);
   self->known = false;

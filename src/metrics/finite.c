@@ -36,7 +36,9 @@ AMSA_VECTORISED(static, step_back, (amsa_judge * judge, const amsa_appraisal *as
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t node = tile * AMSA_LANES, row = now->crowd.time * model->table + node * actions;
     const double *barred = amsa_tile_barred(model, tile);
+    amsa_prefetch_next((int64_t)actions * AMSA_LANES, now->policy + row);
     amsa_model_tile_rewards(model, &now->crowd, tile, reward);
+    if (asked->advantage) amsa_prefetch_next((int64_t)actions * AMSA_LANES, asked->advantage + row);
     amsa_tile_q(model, tile, reward, now->later_own, q);
     amsa_tile_average(actions, now->policy + row, q, now->own + node);
     if (asked->advantage)
@@ -53,6 +55,14 @@ AMSA_VECTORISED(static, step_back, (amsa_judge * judge, const amsa_appraisal *as
     if (asked->response)
       amsa_tile_response(actions, barred, q, judge->best + node, asked->response + row);
   }
+}
+
+/* step_back where all actions tie. The advantages and the gradient are 0. */
+static void pay_states(amsa_judge *judge, const amsa_appraisal *asked, const layer *now) {
+  amsa_model *model = judge->model;
+  amsa_model_state_rewards(model, &now->crowd, now->own);
+  if (asked->best) memcpy(judge->best, now->own, (size_t)model->space.nodes * sizeof(double));
+  if (asked->response) amsa_policy_uniform(model, asked->response + now->crowd.time * model->table);
 }
 
 bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
@@ -75,7 +85,10 @@ bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_fl
     }
     now.own = appraisal->value ? appraisal->value + t * nodes : judge->own;
     now.weight = t ? amsa_pow(model->info->discount, 2 * (double)t) : 1;
-    step_back(judge, appraisal, &now);
+    if (t + 1 == model->layers && amsa_last_actions_tie(model->game))
+      pay_states(judge, appraisal, &now);
+    else
+      step_back(judge, appraisal, &now);
   }
   amsa_sum sums[3] = {now.gradient};
   double totals[3];

@@ -14,11 +14,12 @@ typedef struct amsa_appraisal {
   /* What is asked for; each pointer may be NULL. */
   bool best; /* best_return */
   const double
-      *visits;       /* for gradient_norm: the policy's own flow through the crowd's transitions */
-  double *value;     /* with the average reward, the bias at zero mean */
-  double *advantage; /* Q - V, and 0 at illegal actions */
-  double *response;  /* with `best`: the policy that is uniform over the actions within 1e-10 of the
-                        best */
+      *visits;   /* for gradient_norm: the policy's own flow through the crowd's transitions */
+  double *value; /* with the average reward, the bias at zero mean */
+  double *
+      advantage; /* Q - V, and 0 at illegal actions. A last step whose actions tie is not written */
+  double *response; /* with `best`: the policy that is uniform over the actions within 1e-10 of the
+                       best */
 
   /* Summed over the populations. */
   double own_return, best_return, gradient_norm;

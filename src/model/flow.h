@@ -14,6 +14,11 @@ static inline int64_t amsa_flow_layers(const amsa_game_instance *game) {
   return game->info.horizon ? game->info.horizon + (game->calls.terminal_reward != NULL) : 1;
 }
 
+/* Whether the game is finite and pays for states alone, so that its last action changes nothing. */
+static inline bool amsa_last_actions_tie(const amsa_game_instance *game) {
+  return game->info.horizon && !game->calls.reward && !game->calls.terminal_reward;
+}
+
 /* A failure is left in the arena. */
 static inline amsa_flow amsa_flow_allocate(const amsa_model *model, amsa_arena *arena) {
   int64_t layers = amsa_flow_layers(model->game);

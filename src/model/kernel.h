@@ -20,6 +20,7 @@ typedef struct amsa_term {
 
 typedef struct amsa_pattern {
   int32_t terms, diagonals;
+  bool even;               /* each term has one weight in all lanes, as inside a grid */
   amsa_term *term;         /* in order of action */
   int32_t *action_start;   /* [actions + 1], into `term` */
   int32_t *by_diagonal;    /* the terms' numbers, in order of diagonal */

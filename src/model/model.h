@@ -86,6 +86,8 @@ void amsa_model_node_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t
                              double *reward);
 /* The whole table. */
 void amsa_model_rewards(amsa_model *model, const amsa_crowd *crowd, double *table);
+/* A vector: the part that all actions share. */
+void amsa_model_state_rewards(amsa_model *model, const amsa_crowd *crowd, double *vector);
 /* A vector; the crowd's time is the horizon. */
 void amsa_model_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, double *vector);
 

@@ -55,6 +55,8 @@ AMSA_INLINE void amsa_tile_softmax(int actions, const double *barred, const doub
   for (int64_t row = 0; row < rows; row += AMSA_LANES) {
     for (int l = 0; l < AMSA_LANES; l++) x[l] = logits[row + l] - top[l];
     for (int l = 0; barred && l < AMSA_LANES; l++) x[l] += barred[row + l];
+    amsa_lanes_prefetch(logits + rows + row);
+    amsa_lanes_prefetch(policy + rows + row);
     /* Two loops, since the processor overlaps short chains better than long ones. */
     for (int l = 0; l < AMSA_LANES; l++) x[l] = amsa_exp_reduce(x[l], &power[l]);
     for (int l = 0; l < AMSA_LANES; l++)

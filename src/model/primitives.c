@@ -43,14 +43,23 @@ AMSA_INLINE const double *weights_of(amsa_model *model, int64_t tile) {
                                     : model->kernel->tile[tile].weight;
 }
 
-/* sum += the weights of term i, times x. */
-AMSA_INLINE void add_term(amsa_quad *sum, const double *weight, int64_t i, const double *x) {
-  amsa_quads_add(sum, weight + i * AMSA_LANES, x);
+static inline bool is_even(const amsa_tile *tile, const double *weight) {
+  return tile->pattern && tile->pattern->even && weight == tile->weight;
+}
+
+/* sum += the weights of term i, times x. Even weights halve the loads. */
+AMSA_INLINE void add_term(amsa_quad *sum, bool even, const double *weight, int64_t i,
+                          const double *x) {
+  weight += i * AMSA_LANES;
+  if (even)
+    AMSA_EACH_QUAD(k) sum[k] += *weight * amsa_read_quads(x)[k];
+  else
+    amsa_quads_add(sum, weight, x);
 }
 
 /* What a banded tile sends along each diagonal is added to `arrivals`, or else listed. */
-AMSA_INLINE void push_band(const amsa_kernel *kernel, const amsa_tile *tile, const double *weight,
-                           double *arrivals) {
+AMSA_INLINE void push_band(const amsa_kernel *kernel, const amsa_tile *tile, bool even,
+                           const double *weight, double *arrivals) {
   const amsa_pattern pattern = *tile->pattern;
   const double *flow = kernel->flow;
   for (int64_t d = 0, i = 0; d < pattern.diagonals; d++) {
@@ -58,7 +67,7 @@ AMSA_INLINE void push_band(const amsa_kernel *kernel, const amsa_tile *tile, con
     amsa_quads_clear(sum);
     for (; i < pattern.diagonal_start[d + 1]; i++) {
       int64_t term = pattern.by_diagonal[i];
-      add_term(sum, weight, term, flow + (int64_t)pattern.term[term].action * AMSA_LANES);
+      add_term(sum, even, weight, term, flow + (int64_t)pattern.term[term].action * AMSA_LANES);
     }
     double *to = arrivals ? arrivals + tile->slot[d] : kernel->contributions + d * AMSA_LANES;
     if (arrivals)
@@ -79,7 +88,11 @@ AMSA_INLINE void push_tile(amsa_model *model, int64_t t, const double *density,
   for (int64_t row = 0; row < rows; row += AMSA_LANES)
     for (int l = 0; l < AMSA_LANES; l++) flow[row + l] = mass[l] * share[row + l];
 
-  if (tile->pattern) push_band(kernel, tile, weight, arrivals);
+  if (tile->pattern) amsa_prefetch_next(rows, share);
+  if (is_even(tile, weight))
+    push_band(kernel, tile, true, weight, arrivals);
+  else if (tile->pattern)
+    push_band(kernel, tile, false, weight, arrivals);
   for (int64_t row = 0; !tile->pattern && row < rows; row++) {
     double leaving = flow[row];
     for (int32_t i = tile->start[row], end = tile->start[row + 1]; i < end; i++) {
@@ -124,28 +137,38 @@ const double *amsa_model_share(amsa_model *model, const double *vector, int shel
   return kernel->shelf[shelf];
 }
 
+AMSA_INLINE void back_up_band(int actions, const amsa_tile *tile, bool even, const double *weight,
+                              const double *shared, double *mean) {
+  const amsa_pattern pattern = *tile->pattern;
+  const int32_t *slot = tile->slot;
+  for (int64_t action = 0, i = 0; action < actions; action++) {
+    amsa_quad sum[AMSA_QUADS];
+    amsa_quads_clear(sum);
+    for (; i < pattern.action_start[action + 1]; i++)
+      add_term(sum, even, weight, i, shared + slot[pattern.term[i].diagonal]);
+    amsa_quads_store(sum, mean + action * AMSA_LANES);
+  }
+}
+
 AMSA_VECTORISED(, amsa_model_backup,
                 (amsa_model * model, int64_t t, const double *shared, double *mean),
                 (model, t, shared, mean)) {
   const amsa_tile *tile = &model->kernel->tile[t];
   const amsa_pattern *pattern = tile->pattern;
   const double *weight = weights_of(model, t);
-  for (int64_t action = 0, i = 0; pattern && action < model->actions; action++) {
-    amsa_quad sum[AMSA_QUADS];
-    amsa_quads_clear(sum);
-    for (; i < pattern->action_start[action + 1]; i++)
-      add_term(sum, weight, i, shared + tile->slot[pattern->term[i].diagonal]);
-    amsa_quads_store(sum, mean + action * AMSA_LANES);
-  }
+  if (is_even(tile, weight))
+    back_up_band(model->actions, tile, true, weight, shared, mean);
+  else if (pattern)
+    back_up_band(model->actions, tile, false, weight, shared, mean);
   for (int row = 0; !pattern && row < model->actions * AMSA_LANES; row++) {
     /* Two chains of additions halve the wait for each. */
-    double even = 0, odd = 0;
+    double first = 0, second = 0;
     int32_t i = tile->start[row], end = tile->start[row + 1];
     for (; i + 1 < end; i += 2) {
-      even += weight[i] * shared[tile->slot[i]];
-      odd += weight[i + 1] * shared[tile->slot[i + 1]];
+      first += weight[i] * shared[tile->slot[i]];
+      second += weight[i + 1] * shared[tile->slot[i + 1]];
     }
-    mean[row] = (i < end ? even + weight[i] * shared[tile->slot[i]] : even) + odd;
+    mean[row] = (i < end ? first + weight[i] * shared[tile->slot[i]] : first) + second;
   }
 }
 

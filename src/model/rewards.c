@@ -114,6 +114,12 @@ void amsa_model_rewards(amsa_model *model, const amsa_crowd *crowd, double *tabl
     amsa_model_tile_rewards(model, crowd, tile, table + tile * model->actions * AMSA_LANES);
 }
 
+void amsa_model_state_rewards(amsa_model *model, const amsa_crowd *crowd, double *vector) {
+  for (int64_t tile = 0; tile < model->space.tiles; tile++)
+    call_for_states(model, model->game->calls.state_reward, crowd, tile,
+                    vector + tile * AMSA_LANES);
+}
+
 void amsa_model_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, double *vector) {
   for (int64_t tile = 0; tile < model->space.tiles; tile++)
     call_for_states(model, model->game->calls.terminal_reward, crowd, tile,

@@ -151,6 +151,9 @@ static const amsa_pattern *make_pattern(amsa_model *model, amsa_tile_reader *rea
     pattern->action_start[term[i].action + 1]++;
     reader->term[i].diagonal = i;
   }
+  pattern->even = true;
+  for (int64_t i = 0; i < (int64_t)terms * AMSA_LANES; i++)
+    pattern->even &= weight[i] == weight[i - i % AMSA_LANES];
   for (int action = 0; action < model->actions; action++)
     pattern->action_start[action + 1] += pattern->action_start[action];
   qsort(reader->term, (size_t)terms, sizeof(amsa_term), by_offset);

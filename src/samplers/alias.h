@@ -14,10 +14,13 @@ typedef struct amsa_alias {
  * and needs room for `count` numbers in `work`. An outcome of probability 0 is never drawn. */
 void amsa_alias_build(uint32_t count, double *probability, uint32_t *work, amsa_alias *column);
 
+static inline uint32_t amsa_alias_choose(const amsa_alias *column, uint32_t fraction) {
+  return column->outcome[fraction >= column->threshold];
+}
+
 static inline uint32_t amsa_alias_draw(const amsa_alias *columns, uint32_t count, uint32_t random) {
   uint64_t spread = (uint64_t)random * count;
-  const amsa_alias *column = &columns[spread >> 32];
-  return column->outcome[(uint32_t)spread >= column->threshold];
+  return amsa_alias_choose(&columns[spread >> 32], (uint32_t)spread);
 }
 
 #endif

@@ -69,6 +69,13 @@ static int64_t lay_out_successors(amsa_tables *tables, amsa_model *model) {
   return total;
 }
 
+static uint32_t find_even_count(const amsa_span *span, int64_t rows) {
+  for (int64_t row = 0; row < rows; row++)
+    if (span[row].count && (span[row].count != span->count || span[row].start != row * span->count))
+      return 0;
+  return span->count;
+}
+
 static int check_count(int64_t count, amsa_error *error) {
   if (count <= INT_MAX) return AMSA_OK;
   return amsa_fail(
@@ -90,6 +97,7 @@ int amsa_tables_open(amsa_tables *tables, amsa_model *model, const amsa_team *te
 
   int64_t successors = lay_out_successors(tables, model);
   AMSA_TRY(check_count(successors, error));
+  tables->even_count = find_even_count(tables->span, rows);
   tables->successor = AMSA_NEW(arena, amsa_alias, successors);
   AMSA_TRY(amsa_team_agree(team, amsa_arena_check(arena, error), error));
   if (!model->moving) tabulate_successors(tables, model, &(amsa_crowd){0});

@@ -14,6 +14,7 @@ typedef struct amsa_tables {
   amsa_alias *action;    /* [row]; the outcomes are rows */
   amsa_span *span;       /* [row], into `successor`; NULL for a simulator */
   amsa_alias *successor; /* the outcomes are nodes */
+  uint32_t even_count;   /* if every row has this many successors from row * even_count; else 0 */
   int64_t *rank_start;   /* into `successor` */
   double *probability;
   uint32_t *work;

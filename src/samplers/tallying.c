@@ -60,17 +60,29 @@ static void tabulate_values(amsa_sampler *sampler, const amsa_request *request, 
     self->term[node] = (pair){1, scale ? to_integer(self->value[node] * scale) : 0};
 }
 
-/* Separate passes over a batch keep many cache misses in flight. */
-static void draw_rows(const amsa_tables *tables, uint32_t actions,
-                      const amsa_agent_batch *restrict batch, uint32_t *restrict row) {
-  for (int i = 0; i < batch->count; i++)
-    row[i] = amsa_alias_draw(tables->action + (size_t)batch->node[i] * actions, actions,
-                             (uint32_t)batch->word[i]);
+/* amsa_alias_draw from tables of one width, table `key` by the half of each word at `shift`. The
+ * arithmetic is a pass of its own, which vectorises; short passes also keep many cache misses in
+ * flight. */
+AMSA_VECTORISED(static, draw_evenly,
+                (const amsa_alias *columns, uint32_t width, const uint32_t *restrict key,
+                 const amsa_agent_batch *batch, int shift, uint32_t *restrict drawn),
+                (columns, width, key, batch, shift, drawn)) {
+  uint32_t column[AMSA_BATCH], fraction[AMSA_BATCH];
+  int count = batch->count;
+  for (int i = 0; i < count; i++) {
+    uint32_t random = (uint32_t)(batch->word[i] >> shift);
+    column[i] = key[i] * width + (uint32_t)((uint64_t)random * width >> 32);
+    fraction[i] = random * width;
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < count; i++) drawn[i] = amsa_alias_choose(columns + column[i], fraction[i]);
 }
 
 static void draw_successors(const amsa_tables *tables, const uint32_t *restrict row,
                             amsa_agent_batch *restrict batch) {
-  for (int i = 0; i < batch->count; i++) {
+  if (tables->even_count)
+    draw_evenly(tables->successor, tables->even_count, row, batch, 32, batch->next);
+  for (int i = 0; !tables->even_count && i < batch->count; i++) {
     amsa_span span = tables->span[row[i]];
     batch->next[i] = amsa_alias_draw(tables->successor + span.start, span.count,
                                      (uint32_t)(batch->word[i] >> 32));
@@ -118,7 +130,7 @@ static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64
   batch.count = 0;
   while (
       amsa_batch_next(sampler, sampler->agents->move_stream[layer], request->iteration, &batch)) {
-    draw_rows(&self->tables, actions, &batch, row);
+    draw_evenly(self->tables.action, actions, batch.node, &batch, 0, row);
     if (model->simulator) {
       for (int i = 0; i < batch.count; i++)
         batch.action[i] = (int)(row[i] - batch.node[i] * actions);
