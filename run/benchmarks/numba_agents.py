@@ -82,7 +82,7 @@ def mover(uniforms: Uniforms) -> Callable[[int, Indices, Array, Array, Array], A
         choose, chosen = alias_tables(policy)
         step, stepped = alias_tables(kernel)
         tally = np.zeros((len(kernel), 2))
-        # Unsigned indices need no wrapping, and no array goes to a call, which would count references.
+        # Unsigned indices need no wrapping. Passing an array to a call would count references.
         for i in range(len(agents)):
             first, second = uniforms(iteration, i)
             state = np.uint32(agents[i])

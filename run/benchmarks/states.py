@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Iterator
 
 import h5py
-from measure import launch, print_hardware, print_table, time_iterations
+from measure import TURNS, launch, print_hardware, print_table, time_iterations
 
-METHODS = {"default": [], "amsa": ["method=amsa"], "amsa, states sampler": ["sampler.name=states"]}
+SAMPLERS = {"exact": [], "states": ["sampler.name=states"]}
 
 
 def grid(states: int) -> list[str]:
@@ -20,7 +20,7 @@ def grid(states: int) -> list[str]:
 
 def growth() -> Iterator[tuple[object, ...]]:
     idle = time_iterations(["game.name=grid_crowd"], 1).peaks[0]
-    for name, words in METHODS.items():
+    for name, words in SAMPLERS.items():
         for states, count in ((10**5, 32), (10**6, 8), (10**7, 2)):
             timing, entries = time_iterations([*grid(states), *words], count), 25 * states
             yield (
@@ -33,14 +33,16 @@ def growth() -> Iterator[tuple[object, ...]]:
 
 
 def ranks() -> Iterator[tuple[object, ...]]:
-    for name, words in METHODS.items():
-        one, two, four = (time_iterations([*grid(10**6), *words], 16, count) for count in (1, 2, 4))
-        yield (
-            name,
-            one.iteration / two.iteration,
-            one.peaks[0] // 10**6,
-            f"{max(four.peaks) / one.peaks[0]:.0%}",
+    for name, words in SAMPLERS.items():
+        turns = [
+            [time_iterations([*grid(10**6), *words], 8, count) for count in (1, 2)]
+            for _ in range(TURNS)
+        ]
+        one, two = (
+            min(timing.iteration for timing in timings) for timings in zip(*turns, strict=True)
         )
+        alone, four = turns[0][0].peaks[0], time_iterations([*grid(10**6), *words], 1, 4).peaks
+        yield name, one / two, alone // 10**6, f"{max(four) / alone:.0%}"
 
 
 def largest() -> Iterator[tuple[object, ...]]:
@@ -85,11 +87,11 @@ def main() -> None:
         )
         return
     print_table(
-        ["Method", "States", "ms an iteration", "ns a non-zero", "Bytes a non-zero"], growth()
+        ["Sampler", "States", "ms an iteration", "ns a non-zero", "Bytes a non-zero"], growth()
     )
     print_table(
         [
-            "Method, 10^6 states",
+            "Sampler, 10^6 states",
             "Speed-up on 2 ranks",
             "MB on 1 rank",
             "Largest of 4 ranks against that",

@@ -43,6 +43,7 @@ typedef struct amsa_level {
   const double *point; /* where F is sampled: theta, or `ahead` */
   double *ahead;       /* a system may overwrite it once it has read the point */
   amsa_support support;
+  bool overwritten; /* the system writes all of `sample`, which then need not be cleared */
   amsa_schedule given;
   double step, lookahead; /* alpha and beta of the coming iteration */
 

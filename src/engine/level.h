@@ -16,7 +16,7 @@ AMSA_INLINE void amsa_level_clear_sample(amsa_level *level) {
     for (int64_t i = 0; i < support->now.count; i++) level->sample[support->now.entry[i]] = 0;
   else if (level->size == 1)
     level->sample[0] = 0;
-  else
+  else if (!level->overwritten)
     memset(level->sample, 0, (size_t)level->size * sizeof(double));
   if (!support->now.entry) return;
   int64_t *room = support->before.entry;

@@ -172,6 +172,8 @@ static int allocate(amsa_trial *trial, amsa_error *error) {
                          .next = AMSA_NEW(arena, double, rows),
                          .swept = AMSA_NEW(arena, double, model->space.nodes)};
   allocate_levels(self, arena);
+  self->logits->overwritten = self->value->overwritten = !self->few;
+  self->density->overwritten = true;
   /* Aggregates of actions need the whole policy, which takes the place of the look-ahead point. */
   if (self->few && model->info->aggregation != AMSA_BY_ACTION &&
       4 * trial->sampling.agents < model->space.nodes)
