@@ -26,7 +26,6 @@ CORE = [
 KINDS = {
     "agents": "random_mfg, 2^18 agents a rank",
     "exact": "grid_crowd, 10^4 states a rank, amsa",
-    "auto": "grid_crowd, 10^4 states a rank, default method",
 }
 # A message crosses two links of 1 microsecond and 100 Gb/s, with one rank on each node.
 PLATFORM = """<?xml version="1.0"?>

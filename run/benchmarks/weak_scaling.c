@@ -1,7 +1,7 @@
 /* Times iterations of the numerical core, with a fixed share of the work for each rank. It needs
  * MPI alone, so it runs on a cluster or under SimGrid (simulated_cluster.py).
  *
- * Usage: weak_scaling agents|exact|auto together|apart
+ * Usage: weak_scaling agents|exact together|apart
  * `apart` gives each rank a problem of its own. Prints the seconds of the set-up and of an
  * iteration.
  */
@@ -72,7 +72,7 @@ static int set_up(benchmark *self, const char *kind, const amsa_team *team, amsa
   *problem = (amsa_problem){.system = &amsa_mfg_system,
                             .options = &self->options,
                             .game = &self->game,
-                            .method = strcmp(kind, "auto") == 0 ? AMSA_AUTO : AMSA_AMSA,
+                            .method = AMSA_AMSA,
                             .sampling = {.kind = agents ? AMSA_AGENTS : AMSA_EXACT,
                                          .agents = (int64_t)AGENTS_A_RANK * team->size},
                             .steps = {automatic, automatic, automatic},
@@ -105,11 +105,11 @@ int main(int count, char **words) {
   amsa_team_open(&world, MPI_COMM_WORLD);
   amsa_error error = {0};
   double seconds[2] = {0};
-  int code = count == 3
-                 ? measure(words[1], strcmp(words[2], "apart") == 0 ? amsa_team_alone() : &world,
-                           seconds, &error)
-                 : amsa_fail(&error, AMSA_BAD_INPUT,
-                             "usage: weak_scaling agents|exact|auto together|apart");
+  int code =
+      count == 3
+          ? measure(words[1], strcmp(words[2], "apart") == 0 ? amsa_team_alone() : &world, seconds,
+                    &error)
+          : amsa_fail(&error, AMSA_BAD_INPUT, "usage: weak_scaling agents|exact together|apart");
   if (code) {
     fprintf(stderr, "%s\n", error.message);
     MPI_Abort(MPI_COMM_WORLD, code);
