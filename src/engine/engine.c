@@ -80,6 +80,17 @@ void amsa_engine_prepare(amsa_engine *engine) {
   set_steps_and_points(engine);
 }
 
+/* A level that looked ahead by just its step arrives at its point, whose projection is already
+ * made. That saves a reduction. */
+AMSA_INLINE void project_theta(const amsa_engine *engine, int i) {
+  const amsa_level *level = &engine->level[i];
+  if (level->keeps_ahead && !engine->plain && level->point == level->ahead &&
+      level->lookahead == level->step)
+    memcpy(level->theta, level->ahead, (size_t)level->size * sizeof(double));
+  else
+    engine->operators->project(engine->system, i, level->theta);
+}
+
 AMSA_VECTORISED(static, iterate, (amsa_engine * engine, bool *finite), (engine, finite)) {
   const amsa_operators *operators = engine->operators;
   amsa_level *level = engine->level;
@@ -92,8 +103,7 @@ AMSA_VECTORISED(static, iterate, (amsa_engine * engine, bool *finite), (engine, 
   if (!*finite) return;
 
   for (int i = 0; i < levels; i++) amsa_level_update(&level[i], engine->lambda, engine->plain);
-  for (int i = 0; operators->project && i < levels; i++)
-    operators->project(engine->system, i, level[i].theta);
+  for (int i = 0; operators->project && i < levels; i++) project_theta(engine, i);
   engine->samples += samples;
   engine->iteration++;
   if (operators->observe) operators->observe(engine->system, engine);

@@ -44,6 +44,7 @@ typedef struct amsa_level {
   double *ahead;       /* a system may overwrite it once it has read the point */
   amsa_support support;
   bool overwritten; /* the system writes all of `sample`, which then need not be cleared */
+  bool keeps_ahead; /* the level is projected, and the system leaves `ahead` alone */
   amsa_schedule given;
   double step, lookahead; /* alpha and beta of the coming iteration */
 

@@ -57,72 +57,98 @@ AMSA_INLINE void add_term(amsa_quad *sum, bool even, const double *weight, int64
     amsa_quads_add(sum, weight, x);
 }
 
-/* What a banded tile sends along each diagonal is added to `arrivals`, or else listed. */
-AMSA_INLINE void push_band(const amsa_kernel *kernel, const amsa_tile *tile, bool even,
-                           const double *weight, double *arrivals) {
+/* The mass that leaves by each row of a tile, into kernel->flow. */
+AMSA_INLINE void find_flow(amsa_model *model, int64_t t, const double *density,
+                           const double *policy) {
+  int64_t rows = (int64_t)model->actions * AMSA_LANES;
+  const double *restrict mass = density + t * AMSA_LANES, *restrict share = policy + t * rows;
+  double *restrict flow = model->kernel->flow;
+  for (int64_t row = 0; row < rows; row += AMSA_LANES)
+    for (int l = 0; l < AMSA_LANES; l++) flow[row + l] = mass[l] * share[row + l];
+  if (model->kernel->tile[t].pattern) amsa_prefetch_next(rows, share);
+}
+
+/* What a banded tile sends along one diagonal. */
+AMSA_INLINE void sum_diagonal(const amsa_pattern *pattern, int64_t diagonal, bool even,
+                              const double *weight, const double *flow, amsa_quad *sum) {
+  amsa_quads_clear(sum);
+  for (int64_t i = pattern->diagonal_start[diagonal]; i < pattern->diagonal_start[diagonal + 1];
+       i++) {
+    int64_t term = pattern->by_diagonal[i];
+    add_term(sum, even, weight, term, flow + (int64_t)pattern->term[term].action * AMSA_LANES);
+  }
+}
+
+AMSA_INLINE void push_band(const amsa_tile *tile, bool even, const double *weight,
+                           const double *flow, double *arrivals) {
   const amsa_pattern pattern = *tile->pattern;
-  const double *flow = kernel->flow;
-  for (int64_t d = 0, i = 0; d < pattern.diagonals; d++) {
+  for (int64_t d = 0; d < pattern.diagonals; d++) {
     amsa_quad sum[AMSA_QUADS];
-    amsa_quads_clear(sum);
-    for (; i < pattern.diagonal_start[d + 1]; i++) {
-      int64_t term = pattern.by_diagonal[i];
-      add_term(sum, even, weight, term, flow + (int64_t)pattern.term[term].action * AMSA_LANES);
-    }
-    double *to = arrivals ? arrivals + tile->slot[d] : kernel->contributions + d * AMSA_LANES;
-    if (arrivals)
-      AMSA_EACH_QUAD(k) sum[k] += amsa_quads(to)[k];
+    sum_diagonal(&pattern, d, even, weight, flow, sum);
+    double *to = arrivals + tile->slot[d];
+    AMSA_EACH_QUAD(k) sum[k] += amsa_quads(to)[k];
     amsa_quads_store(sum, to);
   }
 }
 
-/* Adds a tile's contributions to `arrivals`, or else lists them. */
-AMSA_INLINE void push_tile(amsa_model *model, int64_t t, const double *density,
-                           const double *policy, double *arrivals) {
-  amsa_kernel *kernel = model->kernel;
-  const amsa_tile *tile = &kernel->tile[t];
-  int64_t rows = (int64_t)model->actions * AMSA_LANES;
-  const double *weight = weights_of(model, t);
-  const double *restrict mass = density + t * AMSA_LANES, *restrict share = policy + t * rows;
-  double *restrict flow = kernel->flow;
-  for (int64_t row = 0; row < rows; row += AMSA_LANES)
-    for (int l = 0; l < AMSA_LANES; l++) flow[row + l] = mass[l] * share[row + l];
-
-  if (tile->pattern) amsa_prefetch_next(rows, share);
+AMSA_INLINE void push_tile(amsa_model *model, int64_t t, double *arrivals) {
+  const amsa_tile *tile = &model->kernel->tile[t];
+  const double *weight = weights_of(model, t), *flow = model->kernel->flow;
   if (is_even(tile, weight))
-    push_band(kernel, tile, true, weight, arrivals);
+    push_band(tile, true, weight, flow, arrivals);
   else if (tile->pattern)
-    push_band(kernel, tile, false, weight, arrivals);
-  for (int64_t row = 0; !tile->pattern && row < rows; row++) {
+    push_band(tile, false, weight, flow, arrivals);
+  for (int64_t row = 0; !tile->pattern && row < (int64_t)model->actions * AMSA_LANES; row++) {
     double leaving = flow[row];
-    for (int32_t i = tile->start[row], end = tile->start[row + 1]; i < end; i++) {
-      if (arrivals)
-        arrivals[tile->slot[i]] += weight[i] * leaving;
-      else
-        kernel->contributions[i] = weight[i] * leaving;
-    }
+    for (int32_t i = tile->start[row], end = tile->start[row + 1]; i < end; i++)
+      arrivals[tile->slot[i]] += weight[i] * leaving;
   }
+}
+
+/* Copies one tile's exports to `outgoing`, and returns the next tile's first. Of a banded tile only
+ * the diagonals that leave the rank are summed: in a thin block, most tiles have one. */
+AMSA_INLINE const amsa_export *export_tile(amsa_model *model, const amsa_export *export) {
+  amsa_kernel *kernel = model->kernel;
+  int32_t t = export->tile;
+  const amsa_tile *tile = &kernel->tile[t];
+  const double *weight = weights_of(model, t), *flow = kernel->flow;
+  double *listed = kernel->contributions;
+  for (int64_t row = 0; !tile->pattern && row < (int64_t)model->actions * AMSA_LANES; row++) {
+    double leaving = flow[row];
+    for (int32_t i = tile->start[row], end = tile->start[row + 1]; i < end; i++)
+      listed[i] = weight[i] * leaving;
+  }
+  for (; export < kernel->export + kernel->exports && export->tile == t; export ++) {
+    if (tile->pattern) {
+      int64_t diagonal = export->contribution / AMSA_LANES;
+      amsa_quad sum[AMSA_QUADS];
+      sum_diagonal(tile->pattern, diagonal, false, weight, flow, sum);
+      amsa_quads_store(sum, listed + diagonal * AMSA_LANES);
+    }
+    amsa_copy_few(export->count, listed + export->contribution,
+                  kernel->outgoing + export->position);
+  }
+  return export;
 }
 
 AMSA_VECTORISED(, amsa_model_push,
                 (amsa_model * model, const double *density, const double *policy, double *next),
                 (model, density, policy, next)) {
   amsa_kernel *kernel = model->kernel;
-  for (int64_t i = 0; i < kernel->exports; i++) {
-    const amsa_export *export = &kernel->export[i];
-    if (i == 0 || export->tile != export[-1].tile)
-      push_tile(model, export->tile, density, policy, NULL);
-    amsa_copy_few(export->count, kernel->contributions + export->contribution,
-                  kernel->outgoing + export->position);
+  for (const amsa_export *export = kernel->export; export < kernel->export + kernel->exports;) {
+    find_flow(model, export->tile, density, policy);
+    export = export_tile(model, export);
   }
   amsa_halo *halo = &kernel->writes;
   amsa_halo_deliver(halo, kernel->outgoing);
 
   double *arrivals = kernel->arrivals, *own = arrivals + kernel->own;
-  if (!arrivals) __builtin_unreachable(); /* lets the compiler drop push_tile's other case */
   memset(arrivals, 0, (size_t)kernel->slots * sizeof(double));
   amsa_halo_add(halo, true, own);
-  for (int64_t t = 0; t < model->space.tiles; t++) push_tile(model, t, density, policy, arrivals);
+  for (int64_t t = 0; t < model->space.tiles; t++) {
+    find_flow(model, t, density, policy);
+    push_tile(model, t, arrivals);
+  }
   amsa_halo_add(halo, false, own);
   memcpy(next, own, (size_t)model->space.nodes * sizeof(double));
   model->passes++;

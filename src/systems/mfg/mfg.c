@@ -173,7 +173,8 @@ static int allocate(amsa_trial *trial, amsa_error *error) {
                          .swept = AMSA_NEW(arena, double, model->space.nodes)};
   allocate_levels(self, arena);
   self->logits->overwritten = self->value->overwritten = !self->few;
-  self->density->overwritten = true;
+  self->density->overwritten = self->density->keeps_ahead = true;
+  self->value->keeps_ahead = model->info->criterion == AMSA_AVERAGE;
   /* Aggregates of actions need the whole policy, which takes the place of the look-ahead point. */
   if (self->few && model->info->aggregation != AMSA_BY_ACTION &&
       4 * trial->sampling.agents < model->space.nodes)
