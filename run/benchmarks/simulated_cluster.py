@@ -1,17 +1,18 @@
 """Weak scaling of the numerical core on a cluster that SimGrid's SMPI simulates.
 
-Each rank's computing is really done and timed; the network is a model. All ranks share this
-machine's cache, so the fair base is as many ranks with a problem each. One rank is shown too.
+Each rank's computing is really done and timed; the network is a model. docs/scaling.md explains
+the columns.
 """
 
 import argparse
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path
 
-from measure import ROOT, print_hardware, print_table
+from measure import ROOT, TURNS, print_hardware, print_table
 
 FOLDER = ROOT / "build" / "simulated"
+PROGRAM = FOLDER / "weak_scaling"
+FEW = 4  # so many ranks still fit the cache together
 CORE = [
     "base",
     "parallel",
@@ -45,54 +46,52 @@ SETTINGS = [
 ]
 
 
-def build() -> Path:
+def build() -> None:
     sources = [path for name in CORE for path in (ROOT / "src" / name).rglob("*.c")]
     sources += [ROOT / "games" / "random_mfg.c", ROOT / "games" / "grid_crowd.c"]
     sources.append(Path(__file__).with_name("weak_scaling.c"))
     flags = ["-O3", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-DAMSA_BUILT_IN"]
     flags += ["-fvisibility=protected", f"-I{ROOT}/include", f"-I{ROOT}/src"]
-    program = FOLDER / "weak_scaling"
     FOLDER.mkdir(parents=True, exist_ok=True)
-    if not program.exists() or any(
-        path.stat().st_mtime > program.stat().st_mtime for path in sources
-    ):
-        subprocess.run(["smpicc", *flags, *map(str, sources), "-lm", "-o", program], check=True)
-    return program
+    subprocess.run(["smpicc", *flags, *map(str, sources), "-lm", "-o", PROGRAM], check=True)
 
 
-def simulate(program: Path, kind: str, mode: str, ranks: int) -> tuple[float, float]:
+def simulate(ranks: int, *words: str, computing: bool = True) -> tuple[float, float]:
     """The simulated seconds of the set-up and of an iteration."""
     (FOLDER / "cluster.xml").write_text(PLATFORM.format(last=ranks - 1))
+    settings = [*SETTINGS, f"smpi/simulate-computation:{'yes' if computing else 'no'}"]
     command = ["smpirun", "-np", str(ranks), "-platform", "cluster.xml", "--log=root.thres:warning"]
-    command += [*(f"--cfg={setting}" for setting in SETTINGS), str(program), kind, mode]
+    command += [*(f"--cfg={setting}" for setting in settings), str(PROGRAM), *words]
     set_up, iteration = subprocess.check_output(command, cwd=FOLDER).split()[-2:]
     return float(set_up), float(iteration)
 
 
-def curve(program: Path, kind: str, counts: list[int]) -> Iterator[tuple[object, ...]]:
-    alone = simulate(program, kind, "apart", 1)[1]
-    for ranks in counts:
-        set_up, together = simulate(program, kind, "together", ranks)
-        apart = simulate(program, kind, "apart", ranks)[1]
-        yield (
-            ranks,
-            1e3 * set_up,
-            1e3 * together,
-            f"{apart / together:.0%}",
-            f"{alone / together:.0%}",
-        )
+def point(kind: str, ranks: int) -> tuple[object, ...]:
+    set_up, together = simulate(ranks, kind, "together")
+    apart = simulate(ranks, kind, "apart")[1]
+    network = simulate(ranks, kind, "together", computing=False)[1]
+    turns = [
+        (simulate(1, kind, "apart")[1], simulate(FEW, kind, "together", str(ranks))[1])
+        for _ in range(2 * TURNS)
+    ]
+    alone, few = (min(seconds) for seconds in zip(*turns, strict=True))
+    estimate = few - simulate(FEW, kind, "together", str(ranks), computing=False)[1] + network
+    shares = (alone / together, apart / together, alone / estimate)
+    return ranks, 1e3 * set_up, 1e3 * together, 1e3 * network, *(f"{x:.0%}" for x in shares)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--ranks", nargs="+", type=int, default=[4, 16, 64, 256, 1024])
-    arguments, program = parser.parse_args(), build()
+    arguments = parser.parse_args()
+    build()
     print_hardware()
+    header = ["Ranks", "Set-up, ms", "Iteration, ms", "Network, ms"]
+    header += ["Against one rank", "Against independent ranks", "Estimate with own caches"]
     for kind in arguments.kinds:
         print(f"{KINDS[kind]}\n")
-        header = ["Ranks", "Set-up, ms", "Iteration, ms", "Efficiency", "Against one rank"]
-        print_table(header, curve(program, kind, arguments.ranks))
+        print_table(header, (point(kind, ranks) for ranks in arguments.ranks))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 /* Times iterations of the numerical core, with a fixed share of the work for each rank. It needs
  * MPI alone, so it runs on a cluster or under SimGrid (simulated_cluster.py).
  *
- * Usage: weak_scaling agents|exact together|apart
- * `apart` gives each rank a problem of its own. Prints the seconds of the set-up and of an
- * iteration.
+ * Usage: weak_scaling agents|exact together|apart [RANKS]
+ * `apart` gives each rank a problem of its own. With RANKS, blocks of the grid are as thin as on so
+ * many ranks. Prints the seconds of the set-up and of an iteration.
  */
 #include "solver/solver.h"
 #include "systems/mfg/mfg.h"
@@ -23,15 +23,15 @@ static void set_integer(amsa_game_instance *game, const char *name, int64_t valu
       memcpy((char *)game->data + option->offset, &value, sizeof value);
 }
 
-static int open_game(amsa_game_instance *game, bool agents, int ranks, amsa_arena *arena,
-                     amsa_error *error) {
+static int open_game(amsa_game_instance *game, bool agents, int ranks, int thin_as,
+                     amsa_arena *arena, amsa_error *error) {
   *game = (amsa_game_instance){.calls = agents ? amsa_game_random_mfg : amsa_game_grid_crowd,
                                .terms = {.criterion = -1, .discount = NAN, .horizon = AMSA_UNSET}};
   game->data = amsa_arena_take(arena, 1, game->calls.data_size);
   AMSA_TRY(amsa_arena_check(arena, error));
-  int64_t side = llround(SIDE_A_RANK * sqrt(ranks));
-  set_integer(game, agents ? "states" : "width", agents ? 30 : side);
-  set_integer(game, agents ? "actions" : "height", agents ? 10 : side);
+  double side = SIDE_A_RANK * sqrt(thin_as);
+  set_integer(game, agents ? "states" : "width", agents ? 30 : llround(side * ranks / thin_as));
+  set_integer(game, agents ? "actions" : "height", agents ? 10 : llround(side));
   return amsa_game_open(game, error);
 }
 
@@ -64,11 +64,12 @@ typedef struct {
   amsa_trial trial;
 } benchmark;
 
-static int set_up(benchmark *self, const char *kind, const amsa_team *team, amsa_error *error) {
+static int set_up(benchmark *self, const char *kind, const amsa_team *team, int thin_as,
+                  amsa_error *error) {
   bool agents = strcmp(kind, "agents") == 0;
   const amsa_schedule automatic = {NAN, NAN, NAN, NAN};
   amsa_problem *problem = &self->problem;
-  AMSA_TRY(open_game(&self->game, agents, team->size, &self->arena, error));
+  AMSA_TRY(open_game(&self->game, agents, team->size, thin_as, &self->arena, error));
   *problem = (amsa_problem){.system = &amsa_mfg_system,
                             .options = &self->options,
                             .game = &self->game,
@@ -85,10 +86,11 @@ static int set_up(benchmark *self, const char *kind, const amsa_team *team, amsa
   return AMSA_OK;
 }
 
-static int measure(const char *kind, const amsa_team *team, double seconds[2], amsa_error *error) {
+static int measure(const char *kind, const amsa_team *team, int thin_as, double seconds[2],
+                   amsa_error *error) {
   benchmark self = {0};
   double since = MPI_Wtime();
-  int code = set_up(&self, kind, team, error);
+  int code = set_up(&self, kind, team, thin_as, error);
   seconds[0] = time_of_slowest(since);
   if (!code) code = time_iterations(&self.trial, &seconds[1], error);
   amsa_trial_close(&self.trial);
@@ -105,11 +107,12 @@ int main(int count, char **words) {
   amsa_team_open(&world, MPI_COMM_WORLD);
   amsa_error error = {0};
   double seconds[2] = {0};
-  int code =
-      count == 3
-          ? measure(words[1], strcmp(words[2], "apart") == 0 ? amsa_team_alone() : &world, seconds,
-                    &error)
-          : amsa_fail(&error, AMSA_BAD_INPUT, "usage: weak_scaling agents|exact together|apart");
+  const amsa_team *team = count > 2 && strcmp(words[2], "apart") == 0 ? amsa_team_alone() : &world;
+  int thin_as = count > 3 ? (int)strtol(words[3], NULL, 10) : team->size;
+  int code = count > 2 && thin_as > 0
+                 ? measure(words[1], team, thin_as, seconds, &error)
+                 : amsa_fail(&error, AMSA_BAD_INPUT,
+                             "usage: weak_scaling agents|exact together|apart [RANKS]");
   if (code) {
     fprintf(stderr, "%s\n", error.message);
     MPI_Abort(MPI_COMM_WORLD, code);
