@@ -6,6 +6,12 @@
 
 enum { REPORT, TASK, HALT };
 
+/* A report repeats its sender's halt, whose own message may be noticed later. */
+typedef struct {
+  amsa_point_report report;
+  bool halted;
+} report_message;
+
 amsa_queue amsa_queue_open(const amsa_team *leaders, int tasks, amsa_report_handler *handle,
                            void *context) {
   return (amsa_queue){.leaders = leaders,
@@ -46,9 +52,10 @@ static int deal(amsa_queue *queue, const amsa_point_report *report) {
 
 static void answer(amsa_queue *queue, int rank) {
   MPI_Comm comm = queue->leaders->comm;
-  amsa_point_report report;
-  MPI_Recv(&report, sizeof report, MPI_BYTE, rank, REPORT, comm, MPI_STATUS_IGNORE);
-  int task = deal(queue, &report);
+  report_message message;
+  MPI_Recv(&message, sizeof message, MPI_BYTE, rank, REPORT, comm, MPI_STATUS_IGNORE);
+  queue->halted |= message.halted;
+  int task = deal(queue, &message.report);
   queue->working -= task < 0;
   MPI_Send(&task, 1, MPI_INT, rank, TASK, comm);
 }
@@ -64,9 +71,10 @@ int amsa_queue_next(amsa_queue *queue, const amsa_point_report *report) {
   if (queue->leaders->rank == 0) return deal(queue, report);
   MPI_Comm comm = queue->leaders->comm;
   MPI_Request requests[2];
+  report_message message = {*report, queue->halted};
   int task = -1;
   MPI_Irecv(&task, 1, MPI_INT, 0, TASK, comm, &requests[0]);
-  MPI_Isend(report, sizeof *report, MPI_BYTE, 0, REPORT, comm, &requests[1]);
+  MPI_Isend(&message, sizeof message, MPI_BYTE, 0, REPORT, comm, &requests[1]);
   for (int done = 0; MPI_Testall(2, requests, &done, MPI_STATUSES_IGNORE), !done;) rest();
   return task;
 }
