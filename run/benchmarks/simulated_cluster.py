@@ -8,11 +8,12 @@ import argparse
 import subprocess
 from pathlib import Path
 
-from measure import ROOT, TURNS, print_hardware, print_table
+from measure import ROOT, print_hardware, print_table
 
 FOLDER = ROOT / "build" / "simulated"
 PROGRAM = FOLDER / "weak_scaling"
 FEW = 4  # so many ranks still fit the cache together
+TURNS = 25  # of the small simulations, which keep their best
 CORE = [
     "base",
     "parallel",
@@ -72,7 +73,7 @@ def point(kind: str, ranks: int) -> tuple[object, ...]:
     network = simulate(ranks, kind, "together", computing=False)[1]
     turns = [
         (simulate(1, kind, "apart")[1], simulate(FEW, kind, "together", str(ranks))[1])
-        for _ in range(2 * TURNS)
+        for _ in range(TURNS)
     ]
     alone, few = (min(seconds) for seconds in zip(*turns, strict=True))
     estimate = few - simulate(FEW, kind, "together", str(ranks), computing=False)[1] + network

@@ -6,6 +6,7 @@
  * many ranks. Prints the seconds of the set-up and of an iteration.
  */
 #include "solver/solver.h"
+#include "systems/mfg/learner.h"
 #include "systems/mfg/mfg.h"
 
 #include <math.h>
@@ -13,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { AGENTS_A_RANK = 1 << 18, SIDE_A_RANK = 100, ROUNDS = 5, ITERATIONS = 4 };
+enum { AGENTS_A_RANK = 1 << 18, SIDE_A_RANK = 100, ROUNDS = 5, ITERATIONS = 4, AGE = 1000 };
 
 extern const amsa_game amsa_game_random_mfg, amsa_game_grid_crowd;
 
@@ -83,6 +84,8 @@ static int set_up(benchmark *self, const char *kind, const amsa_team *team, int 
   AMSA_TRY(amsa_trial_open(&self->trial, problem, &self->model, team, 0, error));
   AMSA_TRY(amsa_trial_start(&self->trial, error));
   amsa_trial_restore(&self->trial);
+  /* Step control measures less often as a run goes on. A simulation cannot wait for that. */
+  ((amsa_learner *)self->trial.self)->steps.state.seen = AGE;
   return AMSA_OK;
 }
 
