@@ -19,7 +19,8 @@ bool amsa_finite_induce(amsa_judge *judge, const double *policy, const amsa_flow
   }
 }
 
-/* One step back. The values of the step after are shared, or NULL if there is none. */
+/* One step back. The values of the step after are shared, or NULL if there is none; the best ones
+ * are NULL too while they equal the policy's own. */
 typedef struct {
   amsa_crowd crowd;
   const double *policy, *later_own, *later_best;
@@ -40,16 +41,19 @@ AMSA_VECTORISED(static, step_back, (amsa_judge * judge, const amsa_appraisal *as
     amsa_model_tile_rewards(model, &now->crowd, tile, reward);
     if (asked->advantage) amsa_prefetch_next((int64_t)actions * AMSA_LANES, asked->advantage + row);
     amsa_tile_q(model, tile, reward, now->later_own, q);
+    amsa_prefetch_next(AMSA_LANES, now->own + node);
     amsa_tile_average(actions, now->policy + row, q, now->own + node);
     if (asked->advantage)
       amsa_tile_advantage(actions, barred, q, now->own + node, asked->advantage + row);
     if (asked->visits) {
       const double *visits = asked->visits + now->crowd.time * model->space.nodes + node;
+      amsa_prefetch_next(AMSA_LANES, visits);
       amsa_sum_add(&now->gradient,
                    now->weight *
                        amsa_tile_gradient(actions, visits, now->policy + row, q, now->own + node));
     }
     if (!asked->best) continue;
+    amsa_prefetch_next(AMSA_LANES, judge->best + node);
     if (now->later_best) amsa_tile_q(model, tile, reward, now->later_best, q);
     amsa_tile_best(actions, barred, q, judge->best + node);
     if (asked->response)
@@ -58,10 +62,8 @@ AMSA_VECTORISED(static, step_back, (amsa_judge * judge, const amsa_appraisal *as
 }
 
 /* step_back where all actions tie. The advantages and the gradient are 0. */
-static void pay_states(amsa_judge *judge, const amsa_appraisal *asked, const layer *now) {
-  amsa_model *model = judge->model;
+static void pay_states(amsa_model *model, const amsa_appraisal *asked, const layer *now) {
   amsa_model_state_rewards(model, &now->crowd, now->own);
-  if (asked->best) memcpy(judge->best, now->own, (size_t)model->space.nodes * sizeof(double));
   if (asked->response) amsa_policy_uniform(model, asked->response + now->crowd.time * model->table);
 }
 
@@ -70,10 +72,10 @@ bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_fl
   amsa_model *model = judge->model;
   int64_t nodes = model->space.nodes;
   layer now = {.policy = policy};
+  bool apart = false; /* whether judge->best holds values other than now.own */
   if (model->game->calls.terminal_reward) {
     now.crowd = amsa_flow_crowd(model, crowd, model->layers);
     amsa_model_terminal_rewards(model, &now.crowd, now.own = judge->own);
-    memcpy(judge->best, judge->own, (size_t)nodes * sizeof(double));
   }
   for (int64_t t = model->layers - 1; t >= 0; t--) {
     if (!amsa_judge_spend(judge)) return false;
@@ -81,19 +83,22 @@ bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_fl
     if (now.own) {
       amsa_model_freeze(model, &now.crowd, NULL);
       now.later_own = amsa_model_share(model, now.own, 0);
-      if (appraisal->best) now.later_best = amsa_model_share(model, judge->best, 1);
+      if (apart) now.later_best = amsa_model_share(model, judge->best, 1);
     }
     now.own = appraisal->value ? appraisal->value + t * nodes : judge->own;
     now.weight = t ? amsa_pow(model->info->discount, 2 * (double)t) : 1;
-    if (t + 1 == model->layers && amsa_last_actions_tie(model->game))
-      pay_states(judge, appraisal, &now);
-    else
+    if (t + 1 == model->layers && amsa_last_actions_tie(model->game)) {
+      pay_states(model, appraisal, &now);
+    } else {
       step_back(judge, appraisal, &now);
+      apart = appraisal->best;
+    }
   }
   amsa_sum sums[3] = {now.gradient};
   double totals[3];
   amsa_sum_products(&sums[1], nodes, model->initial, now.own);
-  if (appraisal->best) amsa_sum_products(&sums[2], nodes, model->initial, judge->best);
+  if (appraisal->best)
+    amsa_sum_products(&sums[2], nodes, model->initial, apart ? judge->best : now.own);
   amsa_team_sum(model->space.team, 3, sums, totals);
   appraisal->gradient_norm = sqrt(totals[0]);
   appraisal->own_return = totals[1];

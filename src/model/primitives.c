@@ -57,6 +57,11 @@ AMSA_INLINE void add_term(amsa_quad *sum, bool even, const double *weight, int64
     amsa_quads_add(sum, weight, x);
 }
 
+/* In a grid, only the last diagonal reaches nodes that earlier tiles did not. */
+AMSA_INLINE void prefetch_front(const amsa_tile *tile, const double *vector) {
+  amsa_prefetch_next(AMSA_LANES, vector + tile->slot[tile->pattern->diagonals - 1] + AMSA_LANES);
+}
+
 /* The mass that leaves by each row of a tile, into kernel->flow. */
 AMSA_INLINE void find_flow(amsa_model *model, int64_t t, const double *density,
                            const double *policy) {
@@ -65,7 +70,9 @@ AMSA_INLINE void find_flow(amsa_model *model, int64_t t, const double *density,
   double *restrict flow = model->kernel->flow;
   for (int64_t row = 0; row < rows; row += AMSA_LANES)
     for (int l = 0; l < AMSA_LANES; l++) flow[row + l] = mass[l] * share[row + l];
-  if (model->kernel->tile[t].pattern) amsa_prefetch_next(rows, share);
+  if (!model->kernel->tile[t].pattern) return;
+  amsa_prefetch_next(AMSA_LANES, mass);
+  amsa_prefetch_next(rows, share);
 }
 
 /* What a banded tile sends along one diagonal. */
@@ -82,6 +89,7 @@ AMSA_INLINE void sum_diagonal(const amsa_pattern *pattern, int64_t diagonal, boo
 AMSA_INLINE void push_band(const amsa_tile *tile, bool even, const double *weight,
                            const double *flow, double *arrivals) {
   const amsa_pattern pattern = *tile->pattern;
+  prefetch_front(tile, arrivals);
   for (int64_t d = 0; d < pattern.diagonals; d++) {
     amsa_quad sum[AMSA_QUADS];
     sum_diagonal(&pattern, d, even, weight, flow, sum);
@@ -167,6 +175,7 @@ AMSA_INLINE void back_up_band(int actions, const amsa_tile *tile, bool even, con
                               const double *shared, double *mean) {
   const amsa_pattern pattern = *tile->pattern;
   const int32_t *slot = tile->slot;
+  prefetch_front(tile, shared);
   for (int64_t action = 0, i = 0; action < actions; action++) {
     amsa_quad sum[AMSA_QUADS];
     amsa_quads_clear(sum);
