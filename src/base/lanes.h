@@ -37,14 +37,15 @@ AMSA_INLINE void amsa_quads_store(const amsa_quad *sum, double *lanes) {
 
 AMSA_INLINE void amsa_lanes_clear(double *x) { amsa_quads_clear(amsa_quads(x)); }
 
-/* Work on a tile comes in bursts, between which the processor's own prefetching rests. */
+/* Work on a tile comes in bursts, between which the processor's own prefetching rests. Lines are
+ * fetched to the second-level cache, so that they do not hold up the loads of the tile in hand. */
 AMSA_INLINE void amsa_lanes_prefetch(const double *x) {
-  for (int l = 0; l < AMSA_LANES; l += 8) __builtin_prefetch(x + l);
+  for (int l = 0; l < AMSA_LANES; l += 8) __builtin_prefetch(x + l, 0, 2);
 }
 
-/* The `count` numbers after those at x. */
-AMSA_INLINE void amsa_prefetch_next(int64_t count, const double *x) {
-  for (int64_t i = count; i < 2 * count; i += AMSA_LANES) amsa_lanes_prefetch(x + i);
+/* For a sweep that takes `count` numbers a tile and is now at x: those of the third tile on. */
+AMSA_INLINE void amsa_prefetch_ahead(int64_t count, const double *x) {
+  for (int64_t i = 3 * count; i < 4 * count; i += AMSA_LANES) amsa_lanes_prefetch(x + i);
 }
 
 /* For copies that are mostly of one number or of a tile's. */

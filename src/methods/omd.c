@@ -48,7 +48,7 @@ AMSA_VECTORISED(static, descend, (mirror_descent * self), (self)) {
     for (int64_t tile = 0; tile < model->space.tiles; tile++, at += rows) {
       double *restrict logits = self->base.level->theta + at;
       const double *restrict advantage = self->advantage + at;
-      amsa_prefetch_next(rows, advantage);
+      amsa_prefetch_ahead(rows, advantage);
       for (int64_t row = 0; row < rows; row += AMSA_LANES)
         for (int l = 0; l < AMSA_LANES; l++) logits[row + l] += step * advantage[row + l];
       amsa_tile_softmax(model->actions, amsa_tile_barred(model, tile), logits,

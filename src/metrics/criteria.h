@@ -31,14 +31,13 @@ AMSA_INLINE void amsa_tile_q(amsa_model *model, int64_t tile, const double *rest
                              const double *shared, double *restrict q) {
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   double discount = model->info->discount;
-  if (shared) amsa_model_backup(model, tile, shared, q);
-  for (int64_t row = 0; row < rows; row += AMSA_LANES) {
-    amsa_quad *to = amsa_quads(q + row);
-    const amsa_quad *paid = amsa_read_quads(reward + row);
-    if (shared)
-      AMSA_EACH_QUAD(k) to[k] = paid[k] + discount * to[k];
-    if (!shared) amsa_quads_store(paid, q + row);
+  if (!shared) {
+    memcpy(q, reward, (size_t)rows * sizeof *q);
+    return;
   }
+  amsa_model_backup(model, tile, shared, q);
+  for (int64_t row = 0; row < rows; row += AMSA_LANES)
+    for (int l = 0; l < AMSA_LANES; l++) q[row + l] = reward[row + l] + discount * q[row + l];
 }
 
 /* advantage = q - value at the legal actions. */

@@ -37,23 +37,24 @@ AMSA_VECTORISED(static, step_back, (amsa_judge * judge, const amsa_appraisal *as
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t node = tile * AMSA_LANES, row = now->crowd.time * model->table + node * actions;
     const double *barred = amsa_tile_barred(model, tile);
-    amsa_prefetch_next((int64_t)actions * AMSA_LANES, now->policy + row);
+    amsa_prefetch_ahead((int64_t)actions * AMSA_LANES, now->policy + row);
     amsa_model_tile_rewards(model, &now->crowd, tile, reward);
-    if (asked->advantage) amsa_prefetch_next((int64_t)actions * AMSA_LANES, asked->advantage + row);
+    if (asked->advantage)
+      amsa_prefetch_ahead((int64_t)actions * AMSA_LANES, asked->advantage + row);
     amsa_tile_q(model, tile, reward, now->later_own, q);
-    amsa_prefetch_next(AMSA_LANES, now->own + node);
+    amsa_prefetch_ahead(AMSA_LANES, now->own + node);
     amsa_tile_average(actions, now->policy + row, q, now->own + node);
     if (asked->advantage)
       amsa_tile_advantage(actions, barred, q, now->own + node, asked->advantage + row);
     if (asked->visits) {
       const double *visits = asked->visits + now->crowd.time * model->space.nodes + node;
-      amsa_prefetch_next(AMSA_LANES, visits);
+      amsa_prefetch_ahead(AMSA_LANES, visits);
       amsa_sum_add(&now->gradient,
                    now->weight *
                        amsa_tile_gradient(actions, visits, now->policy + row, q, now->own + node));
     }
     if (!asked->best) continue;
-    amsa_prefetch_next(AMSA_LANES, judge->best + node);
+    amsa_prefetch_ahead(AMSA_LANES, judge->best + node);
     if (now->later_best) amsa_tile_q(model, tile, reward, now->later_best, q);
     amsa_tile_best(actions, barred, q, judge->best + node);
     if (asked->response)

@@ -59,7 +59,7 @@ AMSA_INLINE void add_term(amsa_quad *sum, bool even, const double *weight, int64
 
 /* In a grid, only the last diagonal reaches nodes that earlier tiles did not. */
 AMSA_INLINE void prefetch_front(const amsa_tile *tile, const double *vector) {
-  amsa_prefetch_next(AMSA_LANES, vector + tile->slot[tile->pattern->diagonals - 1] + AMSA_LANES);
+  amsa_prefetch_ahead(AMSA_LANES, vector + tile->slot[tile->pattern->diagonals - 1] + AMSA_LANES);
 }
 
 /* The mass that leaves by each row of a tile, into kernel->flow. */
@@ -71,8 +71,8 @@ AMSA_INLINE void find_flow(amsa_model *model, int64_t t, const double *density,
   for (int64_t row = 0; row < rows; row += AMSA_LANES)
     for (int l = 0; l < AMSA_LANES; l++) flow[row + l] = mass[l] * share[row + l];
   if (!model->kernel->tile[t].pattern) return;
-  amsa_prefetch_next(AMSA_LANES, mass);
-  amsa_prefetch_next(rows, share);
+  amsa_prefetch_ahead(AMSA_LANES, mass);
+  amsa_prefetch_ahead(rows, share);
 }
 
 /* What a banded tile sends along one diagonal. */
