@@ -1,15 +1,14 @@
 """Refusals that come before any computing, and failures on one rank."""
 
-import os
 import re
 import shutil
 import signal
-import subprocess
 
 import numpy as np
 import pytest
 from launching import FOREVER, background, build_awkward_game, wait_until
-from support import DATA, ENVIRONMENT, PROGRAM, amsa, command, read, refusal, write_game
+from support import DATA, PROGRAM, amsa, read, refusal, write_game
+from walk import peak_memory
 
 GAME = ["game.name=random_mfg", "game.states=6", "game.actions=3"]
 
@@ -70,11 +69,9 @@ def test_check_estimates_for_other_rank_counts():
 
 
 def peak_bytes(*words):
-    process = subprocess.Popen(command("run", *words, "--force", "--quiet"), env=ENVIRONMENT)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
+    status, (megabytes,) = peak_memory("run", *words, "--force", "--quiet")
     assert status == 0
-    return 1024 * usage.ru_maxrss
+    return 1024e3 * megabytes
 
 
 @pytest.mark.long
