@@ -42,6 +42,10 @@ typedef struct amsa_score {
   const char *missing;             /* then why, as a clause for the user; else NULL */
   bool estimated;  /* the solution holds the learner's estimates, not what its policy induces */
   double coverage; /* the share of the legal rows that the last iteration sampled, or NaN */
+  double rounding; /* how far rounding alone may have moved the first metric */
+  /* An exact method is still changing a part of the solution that the first metric does not weigh,
+   * such as the values of unreachable states. A run without a tolerance then goes on. */
+  bool provisional;
 } amsa_score;
 
 typedef struct amsa_trial amsa_trial;
@@ -59,6 +63,10 @@ typedef struct amsa_trial_calls {
   void (*score)(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
   /* Optional. Checks and scores the policies now in `solution` as they are, and fills the rest. */
   int (*evaluate)(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error);
+  /* Optional. What relative_gap divides the first metric by: 0 if every policy is an equilibrium,
+   * and NaN if the budget ran out. It depends on the problem alone, and may overwrite `solution`
+   * but nothing that iterations read. By default it is the first metric at the default start. */
+  double (*yardstick)(amsa_trial *trial, amsa_budget *budget);
   /* Only for a method that is not the engine's: one iteration, or false if it would not stay
    * finite. It sets its levels' `step`; the caller counts the iteration and the passes over the
    * model. */
@@ -103,6 +111,8 @@ typedef struct amsa_system_kind {
   int (*describe)(amsa_problem *problem, amsa_error *error);
   /* Optional. Frees what `describe` allocated, also after it failed. */
   void (*release)(amsa_problem *problem);
+  /* Optional. The iterations that a run may take if stop.iterations is not given; else 10,000. */
+  int64_t (*iterations)(const amsa_problem *problem);
   /* About what one trial allocates on each of `ranks` ranks, its sampler included. */
   double (*bytes)(const amsa_problem *problem, int ranks);
   /* Allocates a trial from its arena. Local but for amsa_sampler_open, which must be reached on all
