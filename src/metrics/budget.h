@@ -10,7 +10,8 @@ typedef struct amsa_budget {
   /* Optional and local: whether the user wants the run to stop now. */
   bool (*should_stop)(void *context);
   void *context;
-  bool interrupted; /* should_stop said so on some rank of the team */
+  bool interrupted;    /* should_stop said so on some rank of the team */
+  const char *failure; /* why a solve failed although passes were left, for the user; or NULL */
 } amsa_budget;
 
 /* About twenty seconds of one core. On a large game the default is longer, so as to suffice for a
