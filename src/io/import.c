@@ -116,6 +116,11 @@ static const char *find_colon(const char *source, char *path, size_t size) {
   return NULL;
 }
 
+const char *amsa_import_path(const char *source, char *path, size_t size) {
+  find_colon(source, path, size);
+  return path;
+}
+
 int amsa_import_array(const char *source, int64_t trial, const amsa_array *array, int64_t *trials,
                       amsa_error *error) {
   char path[4096];

@@ -14,6 +14,9 @@
 int amsa_import_array(const char *source, int64_t trial, const amsa_array *array, int64_t *trials,
                       amsa_error *error);
 
+/* Writes the FILE.h5 of a source, and returns `path`. */
+const char *amsa_import_path(const char *source, char *path, size_t size);
+
 /* start.file: fills each of the state's arrays "theta/NAME" from /theta/NAME, and "f/NAME" from
  * /f/NAME; a result file gives those of its /state. What the file lacks stays as it is, but it must
  * have some theta, and nothing in the two groups that the state has not. */

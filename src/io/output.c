@@ -1,6 +1,10 @@
+#ifndef _GNU_SOURCE /* for F_OFD_SETLK; some builds of HDF5 define it */
+#define _GNU_SOURCE
+#endif
 #include "io/output.h"
 
 #include "base/error.h"
+#include "io/seal.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -9,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -34,7 +37,9 @@ static const char *follow_links(amsa_arena *arena, const char *path) {
   return path;
 }
 
-/* The lock ends with its process, however that ends. Where the file system has no locks, runs go
+/* The lock is fcntl's, since flock's stays within a node on GPFS and on some Lustre mounts. It
+ * belongs to the open file: one that belonged to the process would not keep out a second run in it.
+ * It ends with its process, however that ends. Where the file system has no locks, runs go
  * ahead without: each still publishes whole files, from a temporary one of its own. */
 static int take_lock(amsa_output *output, const char *path, amsa_error *error) {
   for (int attempt = 0; attempt < 100; attempt++) {
@@ -42,7 +47,8 @@ static int take_lock(amsa_output *output, const char *path, amsa_error *error) {
     if (lock < 0)
       return unwritable(path, errno == ENOENT ? "its directory does not exist" : strerror(errno),
                         error);
-    int fault = flock(lock, LOCK_EX | LOCK_NB) ? errno : 0;
+    struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    int fault = fcntl(lock, F_OFD_SETLK, &whole) ? errno : 0;
     struct stat held, named; /* they differ if the last holder removed the file meanwhile */
     if (!fault && !fstat(lock, &held) && !stat(output->lock_path, &named) &&
         held.st_ino == named.st_ino) {
@@ -50,7 +56,7 @@ static int take_lock(amsa_output *output, const char *path, amsa_error *error) {
       return AMSA_OK;
     }
     close(lock);
-    if (fault == EWOULDBLOCK) break;
+    if (fault == EAGAIN || fault == EACCES) break;
     if (!fault) continue;
     unlink(output->lock_path);
     return AMSA_OK;
@@ -123,6 +129,7 @@ static int flush_to_disk(const char *path, int mode) {
 }
 
 int amsa_output_publish(const amsa_output *output, const char *path, amsa_error *error) {
+  if (output->sealed) amsa_seal(output->temporary, path);
   int fault = flush_to_disk(output->temporary, O_WRONLY);
   struct stat old;
   if (!fault && stat(path, &old) == 0) chmod(output->temporary, old.st_mode & 0777);
@@ -133,6 +140,11 @@ int amsa_output_publish(const amsa_output *output, const char *path, amsa_error 
   }
   flush_to_disk(output->directory, O_RDONLY); /* the file is in place whether or not this works */
   return AMSA_OK;
+}
+
+bool amsa_same_file(const char *one, const char *other) {
+  struct stat a, b;
+  return !stat(one, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 int amsa_make_directory(const char *path, amsa_error *error) {

@@ -14,6 +14,7 @@ typedef struct amsa_output {
   const char *lock_path, *directory;
   int lock;
   bool locked;
+  bool sealed; /* the caller sets this to publish the file with the seal of io/seal.h */
   amsa_arena arena;
 } amsa_output;
 
@@ -25,6 +26,9 @@ void amsa_output_release(amsa_output *output);
 
 /* Flushes the temporary file to disk and renames it to `path`, which lies in the same directory. */
 int amsa_output_publish(const amsa_output *output, const char *path, amsa_error *error);
+
+/* Whether both exist and are one file, be it through links. */
+bool amsa_same_file(const char *one, const char *other);
 
 /* Makes a directory and those above it, unless they exist. */
 int amsa_make_directory(const char *path, amsa_error *error);

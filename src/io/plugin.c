@@ -3,6 +3,8 @@
 #endif
 #include "io/plugin.h"
 
+#include "base/floats.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
@@ -31,6 +33,7 @@ static bool is_truncated(const char *path, off_t size) {
 }
 
 static int open_library(const char *path, void **library, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS; /* loading a library that was built with -ffast-math changes the modes */
   struct stat status;
   if (stat(path, &status)) return amsa_fail(error, AMSA_BAD_INPUT, "%s: %s", path, strerror(errno));
   if (!S_ISREG(status.st_mode))

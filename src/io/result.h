@@ -33,6 +33,7 @@ typedef struct amsa_result_content {
   amsa_timeline *timeline; /* NULL on all ranks for an evaluation: no history and no state */
   amsa_record *records;
   int64_t count;
+  const char *earlier; /* on rank 0: a result whose user's additions are kept, or NULL */
 } amsa_result_content;
 
 /* Writes each record's status, score and history, and its trial's solution and state. `output` is

@@ -1,4 +1,5 @@
 #include "io/digest.h"
+#include "io/result_additions.h"
 #include "io/result_file.h"
 
 #include <stdio.h>
@@ -146,6 +147,7 @@ static int finish(saving *s, amsa_error *error) {
   char digest[AMSA_DIGEST_SIZE];
   amsa_digest_print(amsa_digest_result(&s->header, file->digest), digest);
   amsa_writer_word(&file->writer, file->writer.file.id, "digest", digest);
+  amsa_keep_additions(&file->writer, s->content->earlier, error);
   return amsa_writer_close(&file->writer, error);
 }
 

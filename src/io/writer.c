@@ -37,14 +37,10 @@ double amsa_writer_bytes(size_t element_size, int axes, const int64_t *shape) {
 }
 
 static void divert_to_memory(int descriptor) {
-#ifdef SYS_memfd_create
   int memory = (int)syscall(SYS_memfd_create, "amsa", 0);
   if (memory < 0) return;
   dup2(memory, descriptor);
   close(memory);
-#else
-  (void)descriptor;
-#endif
 }
 
 bool amsa_writer_check(amsa_writer *writer, int64_t status) {
@@ -57,24 +53,22 @@ bool amsa_writer_check(amsa_writer *writer, int64_t status) {
 }
 
 /* A limit on the size of files holds in memory too, so it is checked before any write. */
-static bool passes_size_limit(double bytes) {
+void amsa_writer_expect(amsa_writer *writer, double bytes) {
   struct rlimit limit;
-  return !getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur != RLIM_INFINITY &&
-         bytes > (double)limit.rlim_cur;
+  writer->bytes += bytes;
+  if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur == RLIM_INFINITY) return;
+  errno = EFBIG;
+  amsa_writer_check(writer, writer->bytes > (double)limit.rlim_cur ? -1 : 0);
 }
 
 void amsa_writer_open(amsa_writer *writer, const amsa_output *output, const char *path,
                       double bytes) {
   *writer = (amsa_writer){.file.path = path, .output = output, .descriptor = -1};
-  if (passes_size_limit(bytes)) writer->fault = EFBIG;
+  amsa_writer_expect(writer, bytes);
   if (writer->fault) return;
   hid_t access = amsa_h5_access();
   /* The format of HDF5 1.8 has checksums on its metadata, and every reader knows it. */
-#if H5_VERSION_GE(1, 10, 2)
   H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
-#else
-  H5Pset_libver_bounds(access, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST);
-#endif
   errno = 0;
   writer->file.id = H5Fcreate(output->temporary, H5F_ACC_EXCL, H5P_DEFAULT, access);
   void *handle = NULL;

@@ -10,7 +10,8 @@ typedef struct amsa_writer {
   amsa_h5_file file;
   const amsa_output *output;
   int descriptor;
-  int fault; /* an errno, or 0 */
+  int fault;    /* an errno, or 0 */
+  double bytes; /* that the file will take at most */
 } amsa_writer;
 
 /* What a dataset takes in the file at most. */
@@ -20,6 +21,8 @@ double amsa_writer_bytes(size_t element_size, int axes, const int64_t *shape);
  * amsa_writer_close follows always. */
 void amsa_writer_open(amsa_writer *writer, const amsa_output *output, const char *path,
                       double bytes);
+/* Before writing up to `bytes` more than amsa_writer_open was told. */
+void amsa_writer_expect(amsa_writer *writer, double bytes);
 /* Once all datasets are closed: publishes the file, or discards it and says what failed. */
 int amsa_writer_close(amsa_writer *writer, amsa_error *error);
 

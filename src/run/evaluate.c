@@ -54,20 +54,32 @@ static void narrow(amsa_settings *settings) {
   if (amsa_problem_has_exact(problem)) problem->sampling.kind = AMSA_EXACT;
 }
 
+static int list_sources(amsa_input *input, const amsa_evaluation *request, amsa_error *error) {
+  AMSA_TRY(amsa_input_add_file(input, request->policy, error));
+  AMSA_TRY(amsa_input_add_file(input, request->player[0], error));
+  return amsa_input_add_file(input, request->player[1], error);
+}
+
 /* An earlier evaluation may be replaced, but neither a run's result nor a file of another kind. */
-static int claim(amsa_run *run, const char *path, amsa_error *error) {
+static int claim(amsa_run *run, const amsa_evaluation *request, amsa_error *error) {
+  const char *path = request->output;
   bool exists = false;
   struct stat file;
-  AMSA_TRY(amsa_job_claim(run, path, &exists, error));
+  AMSA_TRY(amsa_team_agree(&run->world, list_sources(&run->input, request, error), error));
+  AMSA_TRY(amsa_job_claim(run, path, true, &exists, error));
   if (!amsa_team_any(&run->world, exists && stat(path, &file) == 0 && file.st_size > 0))
     return AMSA_OK;
   amsa_result result = {0};
   amsa_error ignored = {0};
-  bool replaceable = !amsa_result_open(&result, &run->world, path, &ignored) && !result.resumable;
+  bool replaceable = !amsa_result_open(&result, &run->world, path, &ignored) && !result.resumable &&
+                     !amsa_result_verify(&result, "/", &ignored);
   amsa_result_close(&result);
+  run->job.earlier = path;
   if (replaceable) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT,
-                   "--output: %s exists and is no earlier evaluation; choose another file", path);
+                   "--output: %s exists and is no earlier evaluation as amsa saved it; choose "
+                   "another file",
+                   path);
 }
 
 static const char *source_of(const amsa_evaluation *request, const char *name) {
@@ -127,7 +139,7 @@ static int evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *e
   amsa_job *job = &run->job;
   narrow(&job->settings);
   job->unsaved = !request->output;
-  if (request->output) AMSA_TRY(claim(run, request->output, error));
+  if (request->output) AMSA_TRY(claim(run, request, error));
   AMSA_TRY(amsa_crew_open(&job->crew, &job->settings, &run->world, error));
   int code = job->crew.share.count ? score(job, request, error) : AMSA_OK;
   AMSA_TRY(amsa_team_agree(&run->world, code, error));

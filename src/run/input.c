@@ -2,8 +2,10 @@
 
 #include "base/error.h"
 
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 int amsa_input_open(amsa_input *input, amsa_error *error) {
   *input = (amsa_input){.base = amsa_config_create(), .overrides = amsa_config_create()};
@@ -13,7 +15,22 @@ int amsa_input_open(amsa_input *input, amsa_error *error) {
 void amsa_input_close(amsa_input *input) {
   amsa_config_destroy(input->base);
   amsa_config_destroy(input->overrides);
+  amsa_arena_release(&input->arena);
   *input = (amsa_input){0};
+}
+
+int amsa_input_add_file(amsa_input *input, const char *path, amsa_error *error) {
+  if (!path) return AMSA_OK;
+  char folder[PATH_MAX];
+  bool relative = *path != '/' && getcwd(folder, sizeof folder);
+  path =
+      amsa_arena_print(&input->arena, "%s%s%s", relative ? folder : "", relative ? "/" : "", path);
+  const char **files =
+      amsa_arena_grow(&input->arena, input->files, input->file_count + 1, sizeof path);
+  AMSA_TRY(amsa_arena_check(&input->arena, error));
+  input->files = files;
+  files[input->file_count++] = path;
+  return AMSA_OK;
 }
 
 const char *amsa_setting_text(const amsa_config *config, const char *key) {

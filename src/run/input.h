@@ -2,6 +2,7 @@
 #ifndef AMSA_RUN_INPUT_H
 #define AMSA_RUN_INPUT_H
 
+#include "base/arena.h"
 #include "config/config.h"
 
 #include <amsa/amsa.h>
@@ -12,11 +13,18 @@ typedef struct amsa_input {
   /* Optional: a program's own descriptors. */
   const amsa_game *game;
   const struct amsa_system *system;
+  /* What is read although no setting names it, such as a config; no output may replace these. */
+  const char **files;
+  int file_count;
+  amsa_arena arena;
 } amsa_input;
 
 /* amsa_input_close follows always. */
 int amsa_input_open(amsa_input *input, amsa_error *error);
 void amsa_input_close(amsa_input *input);
+
+/* Adds a file, or FILE.h5:/DATASET, unless it is NULL. */
+int amsa_input_add_file(amsa_input *input, const char *path, amsa_error *error);
 
 /* Opens `input` with the settings saved in a result as its base, overridden by all of `given`. A
  * plugin that the result names and `given` does not is refused. */

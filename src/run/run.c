@@ -1,6 +1,7 @@
 /* The handle and its settings. */
 #include "run/run.h"
 
+#include "base/floats.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -14,6 +15,7 @@ static int create(amsa_run **run, const amsa_team *world, amsa_error *error) {
 }
 
 int amsa_run_create(amsa_run **run, MPI_Comm comm, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
   *run = NULL;
   *error = (amsa_error){0};
   int started = 0, ended = 0;
@@ -33,6 +35,7 @@ int amsa_run_create(amsa_run **run, MPI_Comm comm, amsa_error *error) {
 }
 
 void amsa_run_destroy(amsa_run *run) {
+  AMSA_DEFAULT_FLOATS;
   if (!run) return;
   amsa_job_close(&run->job);
   amsa_input_close(&run->input);
@@ -54,20 +57,24 @@ static int share_text(const amsa_team *world, const char *path, amsa_arena *aren
 }
 
 int amsa_run_read_file(amsa_run *run, const char *path, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
   amsa_arena arena = {0};
   amsa_text text = {0};
   int code = share_text(&run->world, path, &arena, &text, error);
   if (!code) code = amsa_config_read_file(run->input.base, text.data, path, error);
+  if (!code) code = amsa_input_add_file(&run->input, path, error);
   amsa_arena_release(&arena);
   return amsa_team_agree(&run->world, code, error);
 }
 
 int amsa_run_read_text(amsa_run *run, const char *yaml, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
   int code = amsa_config_read_text(run->input.base, yaml, "settings", ".", error);
   return amsa_team_agree(&run->world, code, error);
 }
 
 int amsa_run_set(amsa_run *run, const char *assignment, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
   int code = amsa_config_assign(run->input.overrides, assignment, error);
   return amsa_team_agree(&run->world, code, error);
 }

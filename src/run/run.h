@@ -21,6 +21,7 @@ typedef struct amsa_job {
   amsa_crew crew;
   amsa_timeline timeline;
   amsa_output output;     /* rank 0's claim */
+  const char *earlier;    /* the result whose user's additions the next save keeps, or NULL */
   bool unsaved;           /* there is no file to write */
   bool untouched;         /* a resume found nothing left to do, and left the file as it was */
   bool cut_short;         /* a stop interrupted a scoring or an iteration */
@@ -74,8 +75,22 @@ double amsa_job_metric_at(const amsa_job *job, const amsa_record *record, int64_
 /* Local. What ran, on a rank that has a trial. */
 const char *amsa_job_method(const amsa_job *job);
 
-/* Locks `path` for this job, after checking that it can be written and is none of the inputs. */
-int amsa_job_claim(amsa_run *run, const char *path, bool *exists, amsa_error *error);
+/* Local. The first file that the job reads and for which `test` holds, or NULL. Those of `start`
+ * count only `with_start`. */
+typedef bool amsa_path_test(const char *path, const void *context);
+const char *amsa_job_find_input(const amsa_run *run, bool with_start, amsa_path_test *test,
+                                const void *context);
+
+/* Locks `path` for this job, after checking that it can be written and is none of the inputs. A job
+ * that begins `afresh` would replace the file, and any other would go on with it. */
+int amsa_job_claim(amsa_run *run, const char *path, bool afresh, bool *exists, amsa_error *error);
+
+/* On rank 0. For result.h5, result.000001000.h5; refused if that is an input or a user's file. */
+int amsa_job_snapshot_path(const amsa_run *run, int64_t iteration, amsa_arena *arena,
+                           const char **path, amsa_error *error);
+
+/* Refuses a run that has such a snapshot ahead of it. */
+int amsa_job_check_snapshots(const amsa_run *run, amsa_error *error);
 
 /* Takes the digests of the files that the game and the system read. */
 int amsa_job_fingerprint(amsa_run *run, amsa_error *error);

@@ -2,12 +2,12 @@
 
 #include "io/array_file.h"
 #include "io/import.h"
+#include "io/seal.h"
 #include "model/policy.h"
 #include "run/memory.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const char format[] = "amsa simulation";
 
@@ -45,27 +45,17 @@ static int open_result(amsa_simulation_job *job, amsa_run *run, amsa_error *erro
   return open_settings(job, run, error);
 }
 
-static bool is_replaceable(const char *path) {
-  struct stat status;
-  if (stat(path, &status) || status.st_size == 0) return true;
-  amsa_h5_file file = {0};
-  amsa_arena arena = {0};
-  amsa_error ignored = {0};
-  const char *found = "";
-  if (!amsa_h5_open(&file, path, &ignored))
-    amsa_h5_text(&file, "/", "format", &arena, &found, &ignored);
-  bool ours = found && strcmp(found, format) == 0;
-  amsa_h5_close(&file);
-  amsa_arena_release(&arena);
-  return ours;
-}
-
-static int claim(amsa_run *run, const char *path, amsa_error *error) {
+static int claim(const amsa_simulation_job *job, amsa_run *run, amsa_error *error) {
+  const amsa_team *world = &run->world;
+  if (amsa_team_any(world, world->rank == 0 && !amsa_is_replaceable(job->output, NULL)))
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "--output: %s exists and is no earlier simulation as amsa saved it; choose "
+                     "another file",
+                     job->output);
   bool exists = false;
-  AMSA_TRY(amsa_job_claim(run, path, &exists, error));
-  if (!amsa_team_any(&run->world, run->world.rank == 0 && !is_replaceable(path))) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "--output: %s exists and is no earlier simulation; choose another file", path);
+  AMSA_TRY(amsa_job_claim(run, job->output, true, &exists, error));
+  run->job.output.sealed = true;
+  return AMSA_OK;
 }
 
 static int check_memory(const amsa_simulation_job *job, const amsa_run *run, amsa_error *error) {
@@ -86,7 +76,7 @@ int amsa_simulation_job_prepare(amsa_simulation_job *job, amsa_run *run, amsa_er
   AMSA_TRY(
       amsa_simulation_resolve(&job->settings, &run->job.settings.game.info, job->output, error));
   AMSA_TRY(amsa_job_notice_changed_game(run, &job->result, error));
-  if (job->output) AMSA_TRY(claim(run, job->output, error));
+  if (job->output) AMSA_TRY(claim(job, run, error));
   return check_memory(job, run, error);
 }
 

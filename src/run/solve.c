@@ -1,4 +1,5 @@
 /* A job from its settings to its result: afresh, or from a checkpoint. */
+#include "base/floats.h"
 #include "run/memory.h"
 #include "run/run.h"
 
@@ -10,6 +11,7 @@ static int run_to_end(amsa_run *run, amsa_error *error) {
   amsa_job *job = &run->job;
   AMSA_TRY(
       amsa_memory_check_history(&run->world, &job->crew, &job->settings, job->resumed_from, error));
+  AMSA_TRY(amsa_job_check_snapshots(run, error));
   AMSA_TRY(amsa_job_iterate(run, error));
   AMSA_TRY(amsa_job_conclude(run, error));
   if (job->status == AMSA_STOPPED && job->cut_short && job->iteration == job->resumed_from)
@@ -88,6 +90,7 @@ static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_p
   AMSA_TRY(amsa_result_restore(result, &content, error));
   job->iteration = job->resumed_from = header->iteration;
   job->earlier_seconds = header->seconds;
+  job->earlier = path;
   job->untouched = in_place && !ending_changed && header->status < AMSA_STOPPED;
   if (job->untouched) {
     job->status = header->status;
@@ -110,7 +113,7 @@ static int solve(amsa_run *run, amsa_output_mode mode, amsa_result *result, amsa
   const char *path = run->job.settings.output.file;
   bool exists = false;
   run->job.unsaved = mode == AMSA_UNSAVED;
-  if (!run->job.unsaved) AMSA_TRY(amsa_job_claim(run, path, &exists, error));
+  if (!run->job.unsaved) AMSA_TRY(amsa_job_claim(run, path, mode != AMSA_CONTINUE, &exists, error));
   if (!exists || mode == AMSA_REPLACE) return start(run, error);
   if (mode != AMSA_CONTINUE)
     return refuse_to_replace(path, "go on with it by --continue, or replace it by --force", error);
@@ -143,7 +146,7 @@ static int resume(amsa_run *run, const char *path, amsa_result *result, amsa_inp
   AMSA_TRY(amsa_job_open(run, input, error));
   bool in_place = !amsa_team_any(&run->world, !aim_output(job, input, path)), exists = false;
   AMSA_TRY(amsa_team_agree(&run->world, amsa_arena_check(&job->arena, error), error));
-  AMSA_TRY(amsa_job_claim(run, job->settings.output.file, &exists, error));
+  AMSA_TRY(amsa_job_claim(run, job->settings.output.file, !in_place, &exists, error));
   if (exists && !in_place)
     return refuse_to_replace(job->settings.output.file, "remove it, or choose another", error);
   if (in_place) { /* another run may have saved it again before this one had the lock */
@@ -162,11 +165,13 @@ static int leave(amsa_run *run, amsa_result *result, int code) {
 }
 
 int amsa_run_solve(amsa_run *run, amsa_output_mode mode, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
   amsa_result result = {0};
   return leave(run, &result, solve(run, mode, &result, error));
 }
 
 int amsa_run_resume(amsa_run *run, const char *path, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
   amsa_result result = {0};
   amsa_input input = {0};
   int code = resume(run, path, &result, &input, error);
