@@ -14,6 +14,7 @@ typedef struct parameters {
   int64_t levels;
   double transmission, recovery, waning, infected, high_risk, effort, care;
   amsa_reals illness;
+  double shares[2];
 } parameters;
 
 static const amsa_option options[] = {
@@ -42,6 +43,9 @@ static int setup(void *data, amsa_game_info *info, amsa_error *error) {
   info->states = STATES;
   info->actions = (int)game->levels;
   info->populations = 2;
+  game->shares[0] = 1 - game->high_risk;
+  game->shares[1] = game->high_risk;
+  info->shares = game->shares;
   info->successors = 2;
   info->aggregates = AGGREGATES;
   info->aggregation = AMSA_BY_ACTION;
@@ -64,7 +68,7 @@ static int aggregate(const void *data, int64_t state, int population, int action
                      double *weight) {
   const parameters *game = data;
   if (state != INFECTED) return 0;
-  double share = population ? game->high_risk : 1 - game->high_risk;
+  double share = game->shares[population];
   index[0] = PREVALENCE, weight[0] = share;
   index[1] = EXPOSURE, weight[1] = share * (1 - distance(game, action));
   return AGGREGATES;

@@ -66,6 +66,9 @@ typedef struct amsa_game_info {
   /* For estimates of memory and work. */
   double mean_successors; /* of a row; 0 means `successors` */
   double bytes_per_state; /* that `load` allocates */
+
+  /* Each population's share of the people, for `welfare`; NULL for equal ones. The game owns it. */
+  const double *shares;
 } amsa_game_info;
 
 /* What an agent sees of the others. Entry i belongs to the i-th state of the call. */

@@ -68,7 +68,7 @@ static bool iterate(amsa_trial *trial) {
   if (!amsa_judge_induce(judge, policy, NULL, flow) ||
       !amsa_judge_appraise(judge, policy, flow, &appraisal))
     return amsa_baseline_fail(trial);
-  if (!isfinite(appraisal.best_return)) return false;
+  if (!isfinite(appraisal.exploitability)) return false;
   if (!amsa_judge_induce(judge, self->response, NULL, &self->response_flow))
     return amsa_baseline_fail(trial);
   for (int64_t layer = 0; layer < model->layers; layer++)
@@ -88,8 +88,8 @@ static double bytes(const amsa_problem *problem, int ranks) {
 }
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls calls = {start, adopt_policy,           restore,
-                                         score, amsa_baseline_evaluate, iterate};
+  static const amsa_trial_calls calls = {
+      start, adopt_policy, restore, score, amsa_baseline_evaluate, amsa_mfg_yardstick, iterate};
   trial->calls = &calls;
   trial->method = "fictitious_play";
   AMSA_TRY(amsa_baseline_open(trial, sizeof(fictitious_play), error));

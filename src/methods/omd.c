@@ -93,8 +93,8 @@ static double bytes(const amsa_problem *problem, int ranks) {
 }
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls calls = {start, adopt_policy,           restore,
-                                         score, amsa_baseline_evaluate, iterate};
+  static const amsa_trial_calls calls = {
+      start, adopt_policy, restore, score, amsa_baseline_evaluate, amsa_mfg_yardstick, iterate};
   trial->calls = &calls;
   trial->method = "omd";
   AMSA_TRY(amsa_baseline_open(trial, sizeof(mirror_descent), error));

@@ -22,6 +22,13 @@ bool amsa_stationary_values(amsa_judge *judge, const double *policy, double *val
 /* The same for the best policy, from a first guess in judge->best. */
 bool amsa_best_response(amsa_judge *judge, double *response);
 
+/* Collective. The return and the welfare of the values `own`, and their gaps to `best`. `settled`
+ * is the crowd of a stationary game, or NULL. */
+void amsa_weigh_returns(const amsa_model *model, const double *density, const double *own,
+                        amsa_appraisal *appraisal);
+void amsa_weigh_gaps(const amsa_model *model, const double *settled, const double *own,
+                     const double *best, amsa_appraisal *appraisal);
+
 static inline bool amsa_judge_spend(amsa_judge *judge) {
   return amsa_budget_spend(judge->budget, judge->model->space.team);
 }

@@ -3,18 +3,25 @@
 
 #include <string.h>
 
+/* The policy of a step. The last one also weighs the aggregates at the horizon. */
+static const double *policy_at(const amsa_judge *judge, const double *policy, int64_t t) {
+  const amsa_model *model = judge->model;
+  return judge->timeless ? policy : policy + (t < model->layers ? t : t - 1) * model->table;
+}
+
 bool amsa_finite_induce(amsa_judge *judge, const double *policy, const amsa_flow *seen,
                         const amsa_flow *flow) {
   amsa_model *model = judge->model;
   int64_t nodes = model->space.nodes, layers = amsa_flow_layers(model->game);
   memcpy(flow->density, model->initial, (size_t)nodes * sizeof(double));
   for (int64_t t = 0;; t++) {
-    amsa_flow_aggregate(model, flow, policy, t);
+    amsa_model_aggregates(model, flow->density + t * nodes, policy_at(judge, policy, t),
+                          flow->aggregates + t * model->info->aggregates);
     if (t + 1 == layers) return true;
     if (!amsa_judge_spend(judge)) return false;
     amsa_crowd crowd = amsa_flow_crowd(model, seen ? seen : flow, t);
     amsa_model_freeze(model, &crowd, NULL);
-    amsa_model_push(model, flow->density + t * nodes, policy + t * model->table,
+    amsa_model_push(model, flow->density + t * nodes, policy_at(judge, policy, t),
                     flow->density + (t + 1) * nodes);
   }
 }
@@ -36,22 +43,21 @@ AMSA_VECTORISED(static, step_back, (amsa_judge * judge, const amsa_appraisal *as
   double *reward = judge->tile[0], *q = judge->tile[1];
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t node = tile * AMSA_LANES, row = now->crowd.time * model->table + node * actions;
-    const double *barred = amsa_tile_barred(model, tile);
-    amsa_prefetch_ahead((int64_t)actions * AMSA_LANES, now->policy + row);
+    const double *barred = amsa_tile_barred(model, tile), *policy = now->policy + node * actions;
+    amsa_prefetch_ahead((int64_t)actions * AMSA_LANES, policy);
     amsa_model_tile_rewards(model, &now->crowd, tile, reward);
     if (asked->advantage)
       amsa_prefetch_ahead((int64_t)actions * AMSA_LANES, asked->advantage + row);
     amsa_tile_q(model, tile, reward, now->later_own, q);
     amsa_prefetch_ahead(AMSA_LANES, now->own + node);
-    amsa_tile_average(actions, now->policy + row, q, now->own + node);
+    amsa_tile_average(actions, policy, q, now->own + node);
     if (asked->advantage)
       amsa_tile_advantage(actions, barred, q, now->own + node, asked->advantage + row);
     if (asked->visits) {
       const double *visits = asked->visits + now->crowd.time * model->space.nodes + node;
       amsa_prefetch_ahead(AMSA_LANES, visits);
       amsa_sum_add(&now->gradient,
-                   now->weight *
-                       amsa_tile_gradient(actions, visits, now->policy + row, q, now->own + node));
+                   now->weight * amsa_tile_gradient(actions, visits, policy, q, now->own + node));
     }
     if (!asked->best) continue;
     amsa_prefetch_ahead(AMSA_LANES, judge->best + node);
@@ -72,7 +78,7 @@ bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_fl
                           amsa_appraisal *appraisal) {
   amsa_model *model = judge->model;
   int64_t nodes = model->space.nodes;
-  layer now = {.policy = policy};
+  layer now = {0};
   bool apart = false; /* whether judge->best holds values other than now.own */
   if (model->game->calls.terminal_reward) {
     now.crowd = amsa_flow_crowd(model, crowd, model->layers);
@@ -81,6 +87,7 @@ bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_fl
   for (int64_t t = model->layers - 1; t >= 0; t--) {
     if (!amsa_judge_spend(judge)) return false;
     now.crowd = amsa_flow_crowd(model, crowd, t);
+    now.policy = policy_at(judge, policy, t);
     if (now.own) {
       amsa_model_freeze(model, &now.crowd, NULL);
       now.later_own = amsa_model_share(model, now.own, 0);
@@ -95,14 +102,10 @@ bool amsa_finite_appraise(amsa_judge *judge, const double *policy, const amsa_fl
       apart = appraisal->best;
     }
   }
-  amsa_sum sums[3] = {now.gradient};
-  double totals[3];
-  amsa_sum_products(&sums[1], nodes, model->initial, now.own);
+  amsa_team_sum(model->space.team, 1, &now.gradient, &appraisal->gradient_norm);
+  appraisal->gradient_norm = sqrt(appraisal->gradient_norm);
+  amsa_weigh_returns(model, model->initial, now.own, appraisal);
   if (appraisal->best)
-    amsa_sum_products(&sums[2], nodes, model->initial, apart ? judge->best : now.own);
-  amsa_team_sum(model->space.team, 3, sums, totals);
-  appraisal->gradient_norm = sqrt(totals[0]);
-  appraisal->own_return = totals[1];
-  appraisal->best_return = totals[2];
+    amsa_weigh_gaps(model, NULL, now.own, apart ? judge->best : now.own, appraisal);
   return true;
 }

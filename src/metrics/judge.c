@@ -1,5 +1,7 @@
 #include "metrics/criteria.h"
 
+#include <float.h>
+
 enum { VECTORS = 5 };
 
 int amsa_judge_open(amsa_judge *judge, amsa_model *model, amsa_arena *arena, amsa_error *error) {
@@ -47,34 +49,62 @@ static double distance(const amsa_model *model, const double *x, const double *y
   return sqrt(square);
 }
 
-static void score_learner(amsa_judge *judge, const double *policy, const amsa_flow *learner,
-                          const amsa_flow *induced, double *metric) {
+void amsa_judge_learner(amsa_judge *judge, const double *policy, const amsa_flow *learner,
+                        const amsa_flow *induced, double *gradient_norm, double *mean_field_error) {
   if (judge->model->moving) {
     induced = &judge->frozen_flow;
     if (!amsa_judge_induce(judge, policy, learner, induced)) return;
   }
-  metric[AMSA_MEAN_FIELD_ERROR] = distance(judge->model, learner->density, induced->density);
+  *mean_field_error = distance(judge->model, learner->density, induced->density);
   amsa_appraisal appraisal = {.visits = induced->density};
   if (amsa_judge_appraise(judge, policy, learner, &appraisal))
-    metric[AMSA_GRADIENT_NORM] = appraisal.gradient_norm;
+    *gradient_norm = appraisal.gradient_norm;
 }
 
-bool amsa_judge_score(amsa_judge *judge, const double *policy, const amsa_flow *learner,
-                      const amsa_flow *flow, double *value, double *advantage, double *metric) {
-  amsa_appraisal appraisal = {.best = true, .visits = learner ? NULL : flow->density};
-  appraisal.value = value;
-  appraisal.advantage = advantage;
-  if (!amsa_judge_induce(judge, policy, NULL, flow) ||
-      !amsa_judge_appraise(judge, policy, flow, &appraisal))
-    return false;
-  double gap = appraisal.best_return - appraisal.own_return;
-  metric[AMSA_EXPLOITABILITY] = gap < 0 ? 0 : gap; /* by rounding */
-  metric[AMSA_RETURN] = appraisal.own_return;
-  if (learner) {
-    score_learner(judge, policy, learner, flow, metric);
-  } else {
-    metric[AMSA_GRADIENT_NORM] = appraisal.gradient_norm;
-    metric[AMSA_MEAN_FIELD_ERROR] = 0;
+void amsa_weigh_returns(const amsa_model *model, const double *density, const double *own,
+                        amsa_appraisal *appraisal) {
+  const amsa_space *space = &model->space;
+  const double *shares = model->info->shares;
+  amsa_sum sums[AMSA_MAX_POPULATIONS];
+  double returns[AMSA_MAX_POPULATIONS];
+  memset(sums, 0, (size_t)space->populations * sizeof *sums);
+  for (int64_t tile = 0; tile < space->tiles; tile++)
+    amsa_sum_products(&sums[amsa_tile_population(space, tile)], AMSA_LANES,
+                      density + tile * AMSA_LANES, own + tile * AMSA_LANES);
+  amsa_team_sum(space->team, space->populations, sums, returns);
+  appraisal->own_return = appraisal->welfare = 0;
+  for (int p = 0; p < space->populations; p++) {
+    appraisal->own_return += returns[p];
+    appraisal->welfare += shares ? shares[p] * returns[p] : returns[p] / space->populations;
   }
-  return true;
+}
+
+/* sums += the gap and the size of its terms, each weighted by the density. */
+AMSA_VECTORISED(static, add_gap,
+                (int64_t nodes, const double *density, const double *own, const double *best,
+                 amsa_sum *sums),
+                (nodes, density, own, best, sums)) {
+  for (int64_t at = 0; at < nodes; at += AMSA_LANES) {
+    double gap[AMSA_LANES], size[AMSA_LANES];
+    for (int l = 0; l < AMSA_LANES; l++) {
+      gap[l] = density[at + l] * (best[at + l] - own[at + l]);
+      size[l] = density[at + l] * (fabs(best[at + l]) + fabs(own[at + l]));
+    }
+    amsa_sum_add(&sums[0], amsa_lanes_sum(gap));
+    amsa_sum_add(&sums[1], amsa_lanes_sum(size));
+  }
+}
+
+void amsa_weigh_gaps(const amsa_model *model, const double *settled, const double *own,
+                     const double *best, amsa_appraisal *appraisal) {
+  amsa_sum sums[4] = {{0}};
+  double totals[4];
+  add_gap(model->space.nodes, model->initial, own, best, sums);
+  if (settled) add_gap(model->space.nodes, settled, own, best, sums + 2);
+  amsa_team_sum(model->space.team, 4, sums, totals);
+  double initial = appraisal->initial_gap = totals[0];
+  appraisal->settled_gap = settled ? totals[2] : initial;
+  appraisal->exploitability =
+      initial > appraisal->settled_gap || isnan(initial) ? initial : appraisal->settled_gap;
+  appraisal->rounding = DBL_EPSILON * fmax(totals[1], totals[3]);
 }

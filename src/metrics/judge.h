@@ -12,7 +12,7 @@
 /* What a policy is worth against a frozen crowd. Entropy is left out. */
 typedef struct amsa_appraisal {
   /* What is asked for; each pointer may be NULL. */
-  bool best; /* best_return */
+  bool best; /* the gaps */
   const double
       *visits;   /* for gradient_norm: the policy's own flow through the crowd's transitions */
   double *value; /* with the average reward, the bias at zero mean */
@@ -21,13 +21,18 @@ typedef struct amsa_appraisal {
   double *response; /* with `best`: the policy that is uniform over the actions within 1e-10 of the
                        best */
 
-  /* Summed over the populations. */
-  double own_return, best_return, gradient_norm;
+  /* Summed over the populations. A gap is the mean of V_best - V_policy, over the initial
+   * distribution or over the crowd, and the exploitability is the larger one. */
+  double own_return, gradient_norm;
+  double initial_gap, settled_gap, exploitability;
+  double rounding; /* of the gaps */
+  double welfare;  /* the populations' returns, weighted by their shares */
 } amsa_appraisal;
 
 typedef struct amsa_judge {
   amsa_model *model;
   amsa_budget *budget; /* the caller sets it */
+  bool timeless;       /* policies have one layer, which is played at every time */
 
   amsa_flow frozen_flow;
   double *own, *best, *reward, *gain, *spare; /* vectors */
@@ -50,18 +55,9 @@ bool amsa_judge_induce(amsa_judge *judge, const double *policy, const amsa_flow 
 bool amsa_judge_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
                          amsa_appraisal *appraisal);
 
-enum {
-  AMSA_EXPLOITABILITY,
-  AMSA_RETURN,
-  AMSA_GRADIENT_NORM,
-  AMSA_MEAN_FIELD_ERROR,
-  AMSA_MFG_METRICS
-};
-
-/* Writes the policy's flow, its values, its advantages unless NULL, and the metrics above. The last
- * two are taken at the learner's flow, or if that is NULL at the induced one. It returns false if
- * even the first two could not be found; metrics that are not found are left as they were. */
-bool amsa_judge_score(amsa_judge *judge, const double *policy, const amsa_flow *learner,
-                      const amsa_flow *flow, double *value, double *advantage, double *metric);
+/* The paper's two metrics, which are taken at a learner's flow. `induced` is the policy's own. What
+ * is not found is left as it was. */
+void amsa_judge_learner(amsa_judge *judge, const double *policy, const amsa_flow *learner,
+                        const amsa_flow *induced, double *gradient_norm, double *mean_field_error);
 
 #endif

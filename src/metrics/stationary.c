@@ -155,28 +155,61 @@ static double find_ordinary_reward(amsa_judge *judge, const double *policy, cons
   return isinf(minus_least) ? 0 : fmax(mean, -minus_least);
 }
 
+/* A constant in the rewards changes no gap, but costs the values digits. If every state's best
+ * reward is about as far from 0 as the crowd's mean, that is taken out of judge->rewards. */
+static double remove_offset(amsa_judge *judge, const double *policy, const double *density) {
+  const amsa_model *model = judge->model;
+  const amsa_space *space = &model->space;
+  if (model->info->criterion == AMSA_DISCOUNTED && model->info->discount == 1) return 0;
+  average_rewards(judge, policy);
+  double mean = amsa_space_dot(space, space->nodes, density, judge->reward) / space->populations;
+  double nearest = INFINITY, best[AMSA_LANES];
+  int64_t rows = (int64_t)model->actions * AMSA_LANES;
+  for (int64_t tile = 0; tile < space->tiles; tile++) {
+    amsa_tile_best(model->actions, amsa_tile_barred(model, tile), judge->rewards + tile * rows,
+                   best);
+    for (int l = 0; l < amsa_tile_lanes(space, tile); l++) nearest = fmin(nearest, fabs(best[l]));
+  }
+  if (amsa_team_any(space->team, !(nearest > 0.9 * fabs(mean)))) return 0;
+  for (int64_t i = 0; i < model->table; i++)
+    if (!model->barred || model->barred[i] == 0) judge->rewards[i] -= mean;
+  amsa_space_clear_padding(space, model->actions, judge->rewards);
+  return mean;
+}
+
+static void report_values(amsa_judge *judge, double offset, double *value) {
+  const amsa_model *model = judge->model;
+  memcpy(value, judge->own, vector_bytes(judge));
+  /* Only the copy is centred, since the mean of a few huge values would drown the rest. */
+  if (model->info->criterion == AMSA_AVERAGE) amsa_space_centre(&model->space, value);
+  if (model->info->criterion == AMSA_AVERAGE || offset == 0) return;
+  for (int64_t i = 0; i < model->space.nodes; i++) value[i] += offset;
+  amsa_space_clear_padding(&model->space, 1, value);
+}
+
 bool amsa_stationary_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
                               amsa_appraisal *appraisal) {
   amsa_model *model = judge->model;
-  const amsa_space *space = &model->space;
   bool average = model->info->criterion == AMSA_AVERAGE;
   amsa_crowd frozen = amsa_flow_crowd(model, crowd, 0);
   amsa_model_freeze(model, &frozen, NULL);
   amsa_model_rewards(model, &frozen, judge->rewards);
+  double offset = remove_offset(judge, policy, crowd->density);
+  if (offset != 0 && !average) offset /= 1 - model->info->discount;
   judge->chain.ordinary = find_ordinary_reward(judge, policy, crowd->density);
   memset(judge->own, 0, vector_bytes(judge));
   if (!amsa_stationary_values(judge, policy, judge->own)) return false;
-  if (appraisal->value) memcpy(appraisal->value, judge->own, vector_bytes(judge));
-  /* Only the copy, since the mean of a few huge values would drown the rest. */
-  if (appraisal->value && average) amsa_space_centre(space, appraisal->value);
-  appraisal->own_return =
-      amsa_space_dot(space, space->nodes, crowd->density, average ? judge->gain : judge->own);
+  if (appraisal->value) report_values(judge, offset, appraisal->value);
+  amsa_weigh_returns(model, crowd->density, average ? judge->gain : judge->own, appraisal);
+  appraisal->own_return += model->space.populations * offset;
+  appraisal->welfare += offset;
   if (!find_gradient(judge, policy, crowd, appraisal)) return false;
   if (!appraisal->best) return true;
 
   memcpy(judge->best, judge->own, vector_bytes(judge));
+  if (average) memcpy(judge->own, judge->gain, vector_bytes(judge));
   if (!amsa_best_response(judge, appraisal->response)) return false;
-  appraisal->best_return =
-      amsa_space_dot(space, space->nodes, crowd->density, average ? judge->gain : judge->best);
+  amsa_weigh_gaps(model, crowd->density, judge->own, average ? judge->gain : judge->best,
+                  appraisal);
   return true;
 }

@@ -13,6 +13,12 @@ typedef struct amsa_crowd {
   const double *aggregates;
 } amsa_crowd;
 
+/* Bounds within which rewards are held, so that a game can be scored without its penalties. */
+typedef struct amsa_clip {
+  double low, high;
+  double terminal_low, terminal_high;
+} amsa_clip;
+
 typedef struct amsa_model {
   const amsa_game_instance *game;
   const amsa_game_info *info;
@@ -27,6 +33,9 @@ typedef struct amsa_model {
 
   /* This rank's largest sizes at the start: of any reward, and of a state's best reward. */
   double largest_reward, largest_best_reward;
+
+  const amsa_clip
+      *clip; /* NULL but while a yardstick is taken; amsa_model_node_rewards ignores it */
 
   /* Passes over the transitions so far, for the count of samples. */
   int64_t passes;
@@ -88,7 +97,9 @@ void amsa_model_node_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t
 void amsa_model_rewards(amsa_model *model, const amsa_crowd *crowd, double *table);
 /* A vector: the part that all actions share. */
 void amsa_model_state_rewards(amsa_model *model, const amsa_crowd *crowd, double *vector);
-/* A vector; the crowd's time is the horizon. */
+/* A tile's lanes, and a vector; the crowd's time is the horizon. */
+void amsa_model_tile_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t tile,
+                                      double *reward);
 void amsa_model_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, double *vector);
 
 /* ---- Aggregates ---- */

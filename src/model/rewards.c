@@ -62,6 +62,14 @@ static void call_for_actions(amsa_model *model, const amsa_crowd *crowd, int64_t
     }
 }
 
+/* Holds `rows` rewards of a tile within the bounds. The padding stays 0. */
+static void clip(const amsa_model *model, int64_t tile, int64_t rows, double low, double high,
+                 double *reward) {
+  int lanes = amsa_tile_lanes(&model->space, tile);
+  for (int64_t row = 0; row < rows; row += AMSA_LANES)
+    for (int l = 0; l < lanes; l++) reward[row + l] = fmin(fmax(reward[row + l], low), high);
+}
+
 AMSA_VECTORISED(, amsa_model_tile_rewards,
                 (amsa_model * model, const amsa_crowd *crowd, int64_t tile, double *reward),
                 (model, crowd, tile, reward)) {
@@ -82,6 +90,7 @@ AMSA_VECTORISED(, amsa_model_tile_rewards,
       AMSA_EACH_QUAD(k) sum[k] += amsa_read_quads(by_action + row)[k];
     amsa_quads_store(sum, reward + row);
   }
+  if (model->clip) clip(model, tile, rows, model->clip->low, model->clip->high, reward);
   for (int64_t i = 0; barred && i < rows; i++) reward[i] = barred[i] == 0 ? reward[i] : 0;
 }
 
@@ -115,15 +124,22 @@ void amsa_model_rewards(amsa_model *model, const amsa_crowd *crowd, double *tabl
 }
 
 void amsa_model_state_rewards(amsa_model *model, const amsa_crowd *crowd, double *vector) {
-  for (int64_t tile = 0; tile < model->space.tiles; tile++)
-    call_for_states(model, model->game->calls.state_reward, crowd, tile,
-                    vector + tile * AMSA_LANES);
+  for (int64_t tile = 0; tile < model->space.tiles; tile++, vector += AMSA_LANES) {
+    call_for_states(model, model->game->calls.state_reward, crowd, tile, vector);
+    if (model->clip) clip(model, tile, AMSA_LANES, model->clip->low, model->clip->high, vector);
+  }
+}
+
+void amsa_model_tile_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t tile,
+                                      double *reward) {
+  const amsa_clip *bounds = model->clip;
+  call_for_states(model, model->game->calls.terminal_reward, crowd, tile, reward);
+  if (bounds) clip(model, tile, AMSA_LANES, bounds->terminal_low, bounds->terminal_high, reward);
 }
 
 void amsa_model_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, double *vector) {
   for (int64_t tile = 0; tile < model->space.tiles; tile++)
-    call_for_states(model, model->game->calls.terminal_reward, crowd, tile,
-                    vector + tile * AMSA_LANES);
+    amsa_model_tile_terminal_rewards(model, crowd, tile, vector + tile * AMSA_LANES);
 }
 
 static void measure(amsa_model *model, int64_t tile, const double *reward) {

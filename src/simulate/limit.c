@@ -63,7 +63,7 @@ static bool respond(amsa_limit *limit, amsa_judge *judge) {
   amsa_appraisal played = {.best = true, .response = limit->choice};
   if (!amsa_judge_appraise(judge, limit->policy, &limit->flow, &played)) return false;
   limit->earned = played.own_return;
-  limit->exploitability = fmax(played.best_return - played.own_return, 0);
+  limit->exploitability = played.exploitability;
 
   amsa_appraisal best = {.value = limit->value, .advantage = limit->luck};
   if (!amsa_judge_appraise(judge, limit->choice, &limit->flow, &best)) return false;

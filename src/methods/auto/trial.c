@@ -73,9 +73,9 @@ static double exploitability(auto_trial *self, const double *policy, amsa_budget
   judge->budget = budget;
   bool found = amsa_judge_induce(judge, policy, NULL, &self->flow) &&
                amsa_judge_appraise(judge, policy, &self->flow, &appraisal);
-  double gap = appraisal.best_return - appraisal.own_return;
+  double gap = appraisal.exploitability;
   /* Policies within rounding of each other tie. */
-  return found && gap < INFINITY ? fmax(gap, 1e-14 * fabs(appraisal.own_return)) : INFINITY;
+  return found && gap < INFINITY ? fmax(gap, 20 * appraisal.rounding) : INFINITY;
 }
 
 static void begin(auto_trial *self, amsa_budget *budget) {
@@ -177,8 +177,8 @@ static double bytes(const amsa_problem *problem, int ranks) {
 }
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls calls = {start, adopt_policy,           restore,
-                                         score, amsa_baseline_evaluate, iterate};
+  static const amsa_trial_calls calls = {
+      start, adopt_policy, restore, score, amsa_baseline_evaluate, amsa_mfg_yardstick, iterate};
   trial->calls = &calls;
   trial->method = "newton";
   AMSA_TRY(amsa_baseline_open(trial, sizeof(auto_trial), error));

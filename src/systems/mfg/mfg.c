@@ -15,8 +15,9 @@ static const amsa_option options[] = {
 
 enum { LEVELS = 3 };
 static const char *const level_names[LEVELS] = {"policy", "mean_field", "value"};
-static const char *const metric_names[AMSA_MFG_METRICS] = {"exploitability", "return",
-                                                           "gradient_norm", "mean_field_error"};
+static const char *const metric_names[AMSA_MFG_METRICS] = {
+    "exploitability", "return",  "gradient_norm",      "mean_field_error",   "initial_gap",
+    "settled_gap",    "welfare", "exploitability_low", "exploitability_high"};
 
 static int describe(amsa_problem *problem, amsa_error *error) {
   (void)error;
@@ -203,7 +204,8 @@ static int open_trial(amsa_trial *trial, amsa_error *error) {
   static const amsa_trial_calls calls = {.start = start,
                                          .adopt_policy = amsa_learner_adopt_policy,
                                          .score = score,
-                                         .evaluate = evaluate};
+                                         .evaluate = evaluate,
+                                         .yardstick = amsa_mfg_yardstick};
   trial->engine.operators = &operators;
   trial->calls = &calls;
   AMSA_TRY(amsa_team_agree(trial->team, allocate(trial, error), error));

@@ -1,5 +1,6 @@
 #include "systems/mfg/solution.h"
 
+#include "metrics/yardstick.h"
 #include "model/policy.h"
 
 enum { MOST_TRACKED = 1024 }; /* numbers at each point of the history */
@@ -29,6 +30,33 @@ static bool give_up(amsa_score *score, const char *reason) {
   return false;
 }
 
+static bool find_metrics(amsa_judge *judge, const amsa_mfg_solution *solution,
+                         const amsa_flow *learner, double *advantage, amsa_score *score) {
+  const amsa_flow *flow = &solution->flow;
+  amsa_appraisal found = {.best = true, .visits = learner ? NULL : flow->density};
+  found.value = solution->value;
+  found.advantage = advantage;
+  if (!amsa_judge_induce(judge, solution->policy, NULL, flow) ||
+      !amsa_judge_appraise(judge, solution->policy, flow, &found))
+    return false;
+  double *metric = score->metric;
+  metric[AMSA_EXPLOITABILITY] = metric[AMSA_EXPLOITABILITY_LOW] = metric[AMSA_EXPLOITABILITY_HIGH] =
+      found.exploitability;
+  metric[AMSA_INITIAL_GAP] = found.initial_gap;
+  metric[AMSA_SETTLED_GAP] = found.settled_gap;
+  metric[AMSA_RETURN] = found.own_return;
+  metric[AMSA_WELFARE] = found.welfare;
+  score->rounding = found.rounding;
+  if (learner) {
+    amsa_judge_learner(judge, solution->policy, learner, flow, &metric[AMSA_GRADIENT_NORM],
+                       &metric[AMSA_MEAN_FIELD_ERROR]);
+  } else {
+    metric[AMSA_GRADIENT_NORM] = found.gradient_norm;
+    metric[AMSA_MEAN_FIELD_ERROR] = 0;
+  }
+  return true;
+}
+
 bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge,
                              const amsa_mfg_solution *solution, const amsa_flow *learner,
                              double *advantage, amsa_budget *budget, amsa_score *score) {
@@ -43,14 +71,19 @@ bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge,
   if (ready) {
     judge = judge ? judge : &own;
     judge->budget = budget;
-    found = amsa_judge_score(judge, solution->policy, learner, &solution->flow, solution->value,
-                             advantage, score->metric);
+    found = find_metrics(judge, solution, learner, advantage, score);
   }
   amsa_arena_release(&scratch);
   if (!ready) return give_up(score, "there was not enough memory");
   if (!found || isnan(score->metric[AMSA_GRADIENT_NORM]))
-    score->missing = budget->interrupted ? "the run was stopped" : unfinished;
+    score->missing = budget->interrupted ? "the run was stopped"
+                     : budget->failure   ? budget->failure
+                                         : unfinished;
   return found || give_up(score, score->missing);
+}
+
+double amsa_mfg_yardstick(amsa_trial *trial, amsa_budget *budget) {
+  return amsa_yardstick(trial->model, budget);
 }
 
 void amsa_mfg_solution_blank(const amsa_model *model, const amsa_mfg_solution *solution) {

@@ -5,6 +5,19 @@
 #include "metrics/judge.h"
 #include "systems/system.h"
 
+enum {
+  AMSA_EXPLOITABILITY,
+  AMSA_RETURN,
+  AMSA_GRADIENT_NORM,
+  AMSA_MEAN_FIELD_ERROR,
+  AMSA_INITIAL_GAP,
+  AMSA_SETTLED_GAP,
+  AMSA_WELFARE,
+  AMSA_EXPLOITABILITY_LOW,
+  AMSA_EXPLOITABILITY_HIGH,
+  AMSA_MFG_METRICS
+};
+
 typedef struct amsa_mfg_solution {
   double *policy;
   amsa_flow flow;
@@ -14,12 +27,17 @@ typedef struct amsa_mfg_solution {
 /* Lists the arrays, which the caller allocated, in the trial's `solution` and `tracked`. */
 void amsa_mfg_solution_list(amsa_trial *trial, const amsa_mfg_solution *solution);
 
-/* Collective. Fills the score and the rest of the solution from its policy, as amsa_judge_score
- * does. With `judge` NULL it opens one for the purpose. If it returns false the score says why, and
- * the caller must fill the flow and the values with its estimates, or blank them. */
+/* Collective. Fills the score and the rest of the solution from its policy, and the
+ * advantages unless NULL. The paper's two metrics are taken at the learner's flow, or if that is
+ * NULL at the induced one. With `judge` NULL it opens one for the purpose. If it returns false the
+ * score says why, and the caller must fill the flow and the values with its estimates, or blank
+ * them. */
 bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge,
                              const amsa_mfg_solution *solution, const amsa_flow *learner,
                              double *advantage, amsa_budget *budget, amsa_score *score);
+
+/* A trial's `yardstick`. */
+double amsa_mfg_yardstick(amsa_trial *trial, amsa_budget *budget);
 
 /* Fills all but the policy with NaN. */
 void amsa_mfg_solution_blank(const amsa_model *model, const amsa_mfg_solution *solution);

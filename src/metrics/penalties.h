@@ -1,0 +1,31 @@
+/* Telling a game's penalties, such as -1e9 on a forbidden move, from its ordinary rewards.
+ *
+ * From an anchor, the ordinary range takes in each reward that lies within 30 times the range so
+ * far. What is left beyond is a penalty. That does not depend on the rewards' scale or offset, nor
+ * on how far beyond it lies. All functions are collective, and leave out illegal actions. */
+#ifndef AMSA_METRICS_PENALTIES_H
+#define AMSA_METRICS_PENALTIES_H
+
+#include "metrics/judge.h"
+
+typedef struct amsa_reward_range {
+  double anchor, terminal_anchor;
+  amsa_clip bounds; /* the least and the largest ordinary rewards */
+  double reach;     /* the furthest that one of those is from its anchor */
+  double beyond;    /* the same for the nearest penalty; infinite if there is none */
+} amsa_reward_range;
+
+/* The range around the largest reward. `tile` has room for a tile's table. */
+amsa_reward_range amsa_range_from_top(amsa_model *model, const amsa_flow *crowd, double *tile);
+
+/* Sets the rest from the anchors, and from a reach that it is to have at least. With a reach of 0,
+ * the nearest reward that differs from the anchor is ordinary. */
+void amsa_range_grow(amsa_reward_range *range, amsa_model *model, const amsa_flow *crowd,
+                     double *tile);
+
+/* Whether half of the initial distribution can keep clear of the rewards below the bounds for good.
+ * False also if the budget ran out. */
+bool amsa_penalties_are_avoidable(amsa_judge *judge, const amsa_flow *crowd,
+                                  const amsa_clip *bounds);
+
+#endif
