@@ -186,8 +186,9 @@ static int build(amsa_trial *trial, amsa_error *error) {
 }
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls learning = {start, NULL, restore, score, evaluate, NULL};
-  static const amsa_trial_calls planning = {start, NULL, restore, score, evaluate, iterate_values};
+  static const amsa_trial_calls learning = {start, NULL, restore, score, evaluate, NULL, NULL};
+  static const amsa_trial_calls planning = {start,    NULL, restore,       score,
+                                            evaluate, NULL, iterate_values};
   trial->calls = amsa_tabular_may_plan(trial->problem) ? &planning : &learning;
   if (trial->calls->iterate) trial->method = "value_iteration";
   return amsa_tabular_connect(trial, build(trial, error), &amsa_robust_q_operators,

@@ -190,9 +190,9 @@ static int build(amsa_trial *trial, amsa_error *error) {
 }
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls learning = {start, adopt_policy, NULL, score, evaluate, NULL};
-  static const amsa_trial_calls planning = {start, adopt_policy, NULL,
-                                            score, evaluate,     amsa_zero_sum_shapley};
+  static const amsa_trial_calls learning = {start, adopt_policy, NULL, score, evaluate, NULL, NULL};
+  static const amsa_trial_calls planning = {start, adopt_policy,         NULL, score, evaluate,
+                                            NULL,  amsa_zero_sum_shapley};
   static const amsa_operators operators = {amsa_zero_sum_sample, NULL, amsa_zero_sum_steps,
                                            amsa_zero_sum_observe};
   trial->calls = uses_shapley(trial->problem) ? &planning : &learning;
