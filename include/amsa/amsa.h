@@ -19,9 +19,9 @@ struct amsa_system; /* amsa/system.h */
 
 /* Of a trial. A run's status is that of its trials which comes last here. */
 typedef enum amsa_status {
-  AMSA_CONVERGED = 0, /* the tolerance was met */
-  AMSA_FINISHED,      /* the iterations ran out, and no tolerance was set */
-  AMSA_UNCONVERGED,   /* the iterations ran out before the tolerance was met */
+  AMSA_CONVERGED = 0, /* the tolerance was met; without one, the relative_gap is small */
+  AMSA_FINISHED,      /* stop.iterations ran out, and no tolerance was set */
+  AMSA_UNCONVERGED,   /* the run ended short of that, or its answer cannot be scored */
   AMSA_DIVERGED,      /* the iterate would not stay finite; the last good one is kept */
   AMSA_STOPPED,       /* by a time limit or on request; the result resumes */
   AMSA_RUNNING        /* not ended yet */
@@ -50,7 +50,7 @@ AMSA_API void amsa_run_use_system(amsa_run *run, const struct amsa_system *syste
 /* Later versions add fields at the end. */
 typedef struct amsa_progress {
   size_t size;
-  int64_t iteration, iterations; /* done, and stop.iterations */
+  int64_t iteration, iterations; /* done, and the most that the run may take */
   double seconds;                /* since this solve or resume began */
   double rate;                   /* iterations a second */
   double seconds_left;           /* until the iterations or the time run out */
@@ -91,13 +91,17 @@ AMSA_API int amsa_run_resume(amsa_run *run, const char *path, amsa_error *error)
 /* ---- The outcome, the same on every rank ---- */
 
 AMSA_API amsa_status amsa_run_status(const amsa_run *run);
-AMSA_API int64_t amsa_run_iteration(const amsa_run *run); /* of the trial that went furthest */
+AMSA_API const char *amsa_run_reason(const amsa_run *run); /* for the status, as a clause */
+AMSA_API int64_t amsa_run_iteration(const amsa_run *run);  /* of the trial that went furthest */
 AMSA_API int64_t amsa_run_trials(const amsa_run *run);
 
 /* The name of a metric, or NULL past the last. */
 AMSA_API const char *amsa_run_metric_name(const amsa_run *run, int index);
 /* NaN if it was not computed, or if there is no such metric or trial. */
 AMSA_API double amsa_run_metric(const amsa_run *run, const char *name, int64_t trial);
+/* The iteration that a trial's metrics are of: its last, unless a stop left no time to score that.
+ */
+AMSA_API int64_t amsa_run_metrics_iteration(const amsa_run *run, int64_t trial);
 
 /* One trial's /solution/NAME, in row-major order. Later versions add fields at the end. */
 typedef struct amsa_solution {

@@ -30,10 +30,9 @@ static int conclude(audience *self, amsa_run *run, int code) {
   amsa_cli_print_note(self->cli, self->error);
   amsa_status status = amsa_run_status(run);
   if (self->quiet && amsa_status_code(status))
-    amsa_note(self->error, "%s: the run is %s", run->job.settings.output.file,
-              amsa_status_name(status));
-  if (!self->quiet) amsa_job_find_baseline(run);
-  if (!self->quiet && self->cli->world->rank == 0) amsa_print_summary(run);
+    amsa_note(self->error, "%s: the run is %s: %s", run->job.settings.output.file,
+              amsa_status_name(status), amsa_run_reason(run));
+  if (!self->quiet) amsa_print_summary(run);
   return amsa_status_code(status);
 }
 

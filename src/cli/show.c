@@ -27,6 +27,7 @@ static void print_status(const amsa_result *result, const amsa_summary *summary)
   const amsa_result_header *header = &result->header;
   printf("%s, written by amsa %s\n", result->file.path, header->version);
   printf("  %-24s %s\n", "status", amsa_status_name(header->status));
+  if (header->reason) printf("  %-24s %s\n", "reason", header->reason);
   printf("  %-24s %lld\n", "iteration", (long long)header->iteration);
   printf("  %-24s %.4g\n", "seconds", header->seconds);
   if (header->method) printf("  %-24s %s\n", "method", header->method);
@@ -38,6 +39,16 @@ static void print_status(const amsa_result *result, const amsa_summary *summary)
     if (count) printf(", %lld %s", count, amsa_status_name(status));
   }
   putchar('\n');
+}
+
+/* The earliest iteration that a trial's metrics lag at, or the result's own. */
+static int64_t metrics_iteration(const amsa_result_header *header, const amsa_summary *summary) {
+  int64_t earliest = header->iteration;
+  for (int64_t i = 0; i < header->trials; i++)
+    if (summary->metrics_iteration[i] < summary->iteration[i] &&
+        summary->metrics_iteration[i] < earliest)
+      earliest = summary->metrics_iteration[i];
+  return earliest;
 }
 
 static void print_metrics(const amsa_result_header *header, const amsa_summary *summary) {
@@ -53,6 +64,9 @@ static void print_metrics(const amsa_result_header *header, const amsa_summary *
       printf(", of %lld trials only", (long long)s.of.count);
     putchar('\n');
   }
+  if (metrics_iteration(header, summary) < header->iteration)
+    printf("  These are of iteration %lld, the last that was scored.\n",
+           (long long)metrics_iteration(header, summary));
   if (header->missing) printf("  Not all were computed: %s.\n", header->missing);
 }
 
@@ -100,6 +114,8 @@ static void print_json(const amsa_result_header *header, const amsa_summary *sum
   printf("{\"status\": \"%s\", \"iteration\": %lld, \"trials\": %lld, \"estimated\": %s",
          amsa_status_name(header->status), (long long)header->iteration, (long long)header->trials,
          header->estimated ? "true" : "false");
+  printf(", \"metrics_iteration\": %lld, \"format_version\": %d",
+         (long long)metrics_iteration(header, summary), header->format);
   begin_key("seconds");
   amsa_json_number(header->seconds);
   for (int i = 0; i < summary->metrics; i++) {
@@ -108,7 +124,8 @@ static void print_json(const amsa_result_header *header, const amsa_summary *sum
     amsa_json_number(s.of.count == header->trials ? s.of.mean : NAN);
   }
   print_json_trials(summary, header->trials);
-  const char *const texts[][2] = {{"method", header->method},
+  const char *const texts[][2] = {{"reason", header->reason},
+                                  {"method", header->method},
                                   {"metrics_missing", header->missing},
                                   {"amsa_version", header->version},
                                   {"config", header->config}};

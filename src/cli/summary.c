@@ -10,11 +10,7 @@
 #include <math.h>
 #include <unistd.h>
 
-/* A run is far from its solution if more than this share of the first metric is left. */
-#define FAR_SHARE 0.05
-#define FAR_IF_EXACT 0.01 /* with no noise to blame, and no tolerance met */
-/* A first metric that starts below this, relative to the largest metric, is rounding error. */
-#define NEGLIGIBLE 1e-11
+enum { MOST_AGGREGATES = 8 }; /* that are printed */
 
 static const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
 
@@ -74,20 +70,20 @@ static amsa_moments moments_of(const amsa_job *job, int metric) {
   return sound.count ? sound : diverged;
 }
 
-/* The first metric over its baseline; NaN where that would say nothing. */
-static double share_left(const amsa_job *job) {
-  const amsa_problem *problem = &job->settings.problem;
-  amsa_moments first = moments_of(job, 0);
-  double scale = 0;
-  for (int i = 0; i < problem->outline.metrics; i++)
-    scale = fmax(scale, fabs(moments_of(job, i).mean));
-  return first.count && job->baseline > NEGLIGIBLE * scale ? fmax(first.mean, 0) / job->baseline
-                                                           : NAN;
+/* Those that repeat the exploitability are left out. */
+static bool is_redundant(const amsa_job *job, int metric) {
+  const char *name = job->settings.problem.outline.metric[metric];
+  bool bound = strncmp(name, "exploitability_", 15) == 0;
+  bool part = job->settings.game.info.horizon &&
+              (strcmp(name, "initial_gap") == 0 || strcmp(name, "settled_gap") == 0);
+  amsa_moments own = moments_of(job, metric), first = moments_of(job, 0);
+  return (bound || part) && own.count == first.count && own.mean == first.mean;
 }
 
-static void print_metrics(const amsa_job *job, double share) {
+static void print_metrics(const amsa_job *job) {
   const amsa_outline *outline = &job->settings.problem.outline;
   for (int i = 0; i < outline->metrics; i++) {
+    if (is_redundant(job, i)) continue;
     amsa_moments moments = moments_of(job, i);
     printf("  %-24s ", outline->metric[i]);
     if (moments.count) printf("%.6g", moments.mean);
@@ -95,17 +91,38 @@ static void print_metrics(const amsa_job *job, double share) {
     if (moments.count > 1) printf(" +- %.2g", amsa_moments_interval(&moments));
     if (moments.count && moments.count < job->settings.trials)
       printf(" over %" PRId64 " trial%s", moments.count, plural(moments.count));
-    if (i == 0 && !isnan(share))
-      printf("  (%.3g%% of %s)", 100 * share,
-             job->settings.game.info.kind == AMSA_MDP ? "its value at the default start"
-                                                      : "the uniform policy's");
     putchar('\n');
   }
-  if (job->settings.game.info.kind == AMSA_ZERO_SUM &&
-      moments_of(job, 1).mean > 2 * moments_of(job, 0).mean + NEGLIGIBLE)
-    puts("The duality_gap is that of the game with entropy. To lower the exploitability, lower "
+  if (job->verdicts->metrics_iteration < job->verdicts->iteration)
+    printf("These are of iteration %" PRId64 ": there was no time to score the last.\n",
+           job->verdicts->metrics_iteration);
+  if (outline->metrics && strcmp(outline->metric[0], "duality_gap") == 0 &&
+      moments_of(job, 1).mean > 2 * moments_of(job, 0).mean + 1e-11)
+    puts("The duality_gap is that of the game with entropy. To lower the exploitability, leave out "
          "system.entropy.");
   if (job->missing) printf("Not all metrics are available: %s.\n", job->missing);
+}
+
+/* Of trial 0; with a horizon, their means over time and their last values. */
+static void print_aggregates(const amsa_job *job, const amsa_solution *aggregates) {
+  const amsa_game_instance *game = &job->settings.game;
+  int count = game->info.aggregates;
+  int64_t times = aggregates->count / count;
+  printf("Aggregates%s%s:\n", job->settings.trials > 1 ? " of trial 0" : "",
+         job->crew.records->score.estimated ? ", as the learner estimates them" : "");
+  for (int k = 0; k < count && k < MOST_AGGREGATES; k++) {
+    char label[64];
+    if (!game->calls.label ||
+        !game->calls.label(game->data, AMSA_AXIS_AGGREGATE, k, label, sizeof label))
+      snprintf(label, sizeof label, "%d", k);
+    double sum = 0;
+    for (int64_t t = 0; t < times; t++) sum += aggregates->values[t * count + k];
+    printf("  %-24s %.6g", label, sum / (double)times);
+    if (game->info.horizon)
+      printf(" on average, %.6g at the end", aggregates->values[(times - 1) * count + k]);
+    putchar('\n');
+  }
+  if (count > MOST_AGGREGATES) printf("  and %d more\n", count - MOST_AGGREGATES);
 }
 
 static bool has_steps(const amsa_problem *problem) {
@@ -162,8 +179,7 @@ static void print_remedies(const amsa_job *job, const char *path) {
   const amsa_settings *settings = &job->settings;
   puts("What to try:");
   if (job->status == AMSA_CONVERGED) {
-    printf("  - a smaller stop.tolerance: it bounds the %s itself, not a share of it\n",
-           settings->stop.metric);
+    puts("  - stop.relative in place of stop.tolerance, or a smaller tolerance");
     return;
   }
   if (job->status == AMSA_DIVERGED) {
@@ -172,13 +188,16 @@ static void print_remedies(const amsa_job *job, const char *path) {
   }
   fputs("  - more iterations: ", stdout);
   print_resume(settings, path);
-  printf(" stop.iterations=%" PRId64 "\n", job->iteration < 1000 ? 10000 : 10 * job->iteration);
+  printf(" stop.iterations=%" PRId64, job->iteration < 1000 ? 10000 : 10 * job->iteration);
+  if (isnan(settings->stop.tolerance) && isnan(settings->stop.relative))
+    printf(" stop.relative=%g", amsa_acceptable_gap(settings));
+  putchar('\n');
   advise_on_steps(job);
   advise_on_sampling(job);
   advise_on_entropy(&settings->problem);
 }
 
-static void print_advice(const amsa_job *job, double share, const char *path) {
+static void print_advice(const amsa_job *job, const char *path) {
   const amsa_settings *settings = &job->settings;
   if (job->status == AMSA_STOPPED) {
     fputs("Go on with: ", stdout);
@@ -186,29 +205,29 @@ static void print_advice(const amsa_job *job, double share, const char *path) {
     putchar('\n');
     return;
   }
-  bool strict = settings->problem.sampling.kind == AMSA_EXACT && job->status != AMSA_CONVERGED;
-  bool far = share > (strict ? FAR_IF_EXACT : FAR_SHARE);
-  if (job->status == AMSA_DIVERGED)
-    puts("The iterate would not stay finite; the result keeps the last one that was.");
-  else if (far)
+  int metrics = settings->problem.outline.metrics;
+  amsa_moments relative = metrics ? moments_of(job, metrics - 1) : (amsa_moments){0};
+  bool far = relative.count && relative.mean > AMSA_FAR_GAP && settings->problem.game;
+  if (far && job->status != AMSA_DIVERGED)
     printf("This is far from %s.\n",
            settings->game.info.kind == AMSA_MDP ? "the solution" : "equilibrium");
-  if (job->status == AMSA_UNCONVERGED) {
-    bool tested = moments_of(job, settings->stop_metric).count > 0;
-    printf("The %s %s stop.tolerance, %g.\n", settings->stop.metric,
-           tested ? "did not reach" : "could not be tested against", settings->stop.tolerance);
-    if (!tested) return;
-  }
-  if (far || amsa_status_code(job->status)) print_remedies(job, path);
+  if (far || job->status == AMSA_DIVERGED || (relative.count && amsa_status_code(job->status)))
+    print_remedies(job, path);
 }
 
-void amsa_print_summary(const amsa_run *run) {
+void amsa_print_summary(amsa_run *run) {
   const amsa_job *job = &run->job;
+  const amsa_game_info *info = &job->settings.game.info;
+  const amsa_solution *aggregates = NULL;
+  if (info->aggregates && info->aggregation != AMSA_WHOLE_DISTRIBUTION)
+    amsa_run_solution(run, "aggregates", 0, &aggregates, &(amsa_error){0});
+  if (run->world.rank != 0) return;
   const char *path = short_path(job->settings.output.file);
-  double share = share_left(job);
   print_headline(run);
+  if (job->reason[0]) printf("Reason: %s.\n", job->reason);
   if (job->settings.trials > 1) print_trials(job);
-  print_metrics(job, share);
+  print_metrics(job);
+  if (aggregates) print_aggregates(job, aggregates);
   printf("Saved in %s\n", path);
-  print_advice(job, share, path);
+  print_advice(job, path);
 }

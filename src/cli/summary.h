@@ -1,10 +1,10 @@
-/* What the program says at the end of a run: how good the answer is, and what to do next. */
+/* What `amsa run` and `amsa resume` print at the end. */
 #ifndef AMSA_CLI_SUMMARY_H
 #define AMSA_CLI_SUMMARY_H
 
 #include "run/run.h"
 
-/* Local, on the first rank. */
-void amsa_print_summary(const amsa_run *run);
+/* Collective; rank 0 prints. */
+void amsa_print_summary(amsa_run *run);
 
 #endif

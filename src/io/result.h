@@ -9,11 +9,12 @@
 #include "io/output.h"
 #include "io/record.h"
 
-enum { AMSA_FORMAT_VERSION = 1, AMSA_STATE_VERSION = 1 };
+enum { AMSA_FORMAT_VERSION = 2, AMSA_STATE_VERSION = 2 };
 
 /* The root attributes. A text that is NULL is left out of the file. */
 typedef struct amsa_result_header {
   amsa_status status;
+  const char *reason;
   int64_t iteration, trials;
   double seconds; /* spent so far, over all launches */
   const char *config;
@@ -23,6 +24,7 @@ typedef struct amsa_result_header {
   const char *missing; /* why a metric is NaN */
   bool estimated;
   const char *version;
+  int format;
 } amsa_result_header;
 
 /* A rank's part of a run. Rank 0 of the world holds at least one trial and leads its team; other
@@ -69,6 +71,9 @@ int amsa_result_read(const amsa_result *result, const char *path, hid_t type, in
                      int64_t count, void *to, amsa_error *error);
 int amsa_result_statuses(const amsa_result *result, amsa_arena *arena, amsa_status **statuses,
                          amsa_error *error);
+
+/* Local. The dataset that holds what `path` means today, or NULL. They differ in older formats. */
+const char *amsa_result_source(const amsa_result *result, const char *path);
 
 /* Verifies the file; then fills the empty timeline on every rank, and each open record's status,
  * metrics, history and trial state, without a provisional point. amsa_trial_restore is next. A

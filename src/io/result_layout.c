@@ -19,7 +19,7 @@ static int arrays_in(const amsa_record *record, amsa_group group) {
   if (group == AMSA_IN_SOLUTION) return record->trial->solution.count;
   if (group == AMSA_IN_METRICS) return record->trial->problem->outline.metrics;
   if (group == AMSA_IN_HISTORY) return record->columns.count;
-  return group == AMSA_IN_STATE ? record->trial->state.count : 1;
+  return group == AMSA_IN_STATE ? record->trial->state.count : 2;
 }
 
 static amsa_array array_in(const amsa_record *record, amsa_group group, int position) {
@@ -27,6 +27,9 @@ static amsa_array array_in(const amsa_record *record, amsa_group group, int posi
   if (group == AMSA_IN_SOLUTION) return trial->solution.item[position];
   if (group == AMSA_IN_STATE) return trial->state.item[position];
   if (group != AMSA_IN_TRIALS) return record->columns.item[position]; /* metrics come first */
+  if (position)
+    return amsa_array_plain("metrics_iteration", AMSA_INT64, (int64_t *)&record->score.iteration,
+                            NULL, 1);
   return amsa_array_plain("iteration", AMSA_INT64, &trial->engine.iteration, NULL, 1);
 }
 
@@ -135,5 +138,5 @@ uint64_t amsa_digest_result(const amsa_result_header *header, uint64_t datasets)
   digest = amsa_digest_number(digest, header->estimated);
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
     digest = amsa_digest_text(digest, texts[i]);
-  return digest;
+  return header->format < 2 ? digest : amsa_digest_text(digest, header->reason);
 }

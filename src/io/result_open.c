@@ -23,9 +23,10 @@ static int check_format(amsa_result *result, amsa_error *error) {
             ? "this is a game, not a result: solve it with `amsa run game.file=FILE`"
             : "not a result of amsa, or damaged: its attribute format is not \"amsa\"");
   AMSA_TRY(amsa_h5_number(file, "/", "format_version", &version, error));
-  if (version == AMSA_FORMAT_VERSION) return AMSA_OK;
+  for (int *known = &result->header.format; ++*known <= AMSA_FORMAT_VERSION;)
+    if (version == *known) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT,
-                   "%s: format_version is %g, but amsa " AMSA_VERSION " reads only version %d%s",
+                   "%s: format_version is %g, but amsa " AMSA_VERSION " reads versions 1 to %d%s",
                    file->path, version, AMSA_FORMAT_VERSION,
                    version > AMSA_FORMAT_VERSION ? "; use a newer amsa" : "");
 }
@@ -45,6 +46,7 @@ static int read_header(amsa_result *result, const char **digest, amsa_error *err
     const char *name, **text;
   } texts[] = {{"status", &status},
                {"digest", digest},
+               {"reason", &header->reason},
                {"config", &header->config},
                {"method", &header->method},
                {"amsa_version", &header->version},
@@ -61,6 +63,7 @@ static int read_header(amsa_result *result, const char **digest, amsa_error *err
   header->iteration = fabs(iteration) < 0x1p62 ? (int64_t)iteration : -1;
   header->estimated = estimated != 0;
   header->status = status_named(status);
+  if (header->format < 2) header->reason = NULL; /* such an attribute is a user's own */
   return AMSA_OK;
 }
 

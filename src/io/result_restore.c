@@ -40,15 +40,16 @@ static int restore_item(const amsa_result *result, const amsa_result_content *co
                         const amsa_layout *layout, int index, char *buffer, amsa_error *error) {
   const amsa_item *item = &layout->item[index];
   if (item->group == AMSA_IN_SOLUTION) return AMSA_OK; /* it follows from the state */
-  if (!amsa_result_has(result, item->path))
-    return item->group != AMSA_IN_STATE
+  const char *path = amsa_result_source(result, item->path);
+  if (!path) /* the yardstick is taken again */
+    return item->group != AMSA_IN_STATE || strcmp(item->path, "/state/yardstick") == 0
                ? AMSA_OK
                : amsa_fail(error, AMSA_BAD_INPUT,
                            "%s: cannot be resumed with these settings: it lacks %s",
                            result->file.path, item->path);
   window w = {.type = amsa_element_type(item->element), .capacity = layout->slab, .error = error};
   w.buffer = buffer;
-  AMSA_TRY(amsa_h5_dataset_open(&w.dataset, &result->file, item->path, error));
+  AMSA_TRY(amsa_h5_dataset_open(&w.dataset, &result->file, path, error));
   w.code = check_shape(&w.dataset, item, error);
   amsa_layout_walk(layout, index, content, false, take_piece, &w);
   amsa_h5_dataset_close(&w.dataset);
@@ -83,10 +84,10 @@ static int check_resumable(const amsa_result *result, amsa_error *error) {
                      "%s: this is an evaluation, which has nothing to resume", path);
   double version = 0;
   AMSA_TRY(amsa_h5_number(&result->file, "/state", "version", &version, error));
-  if (version == AMSA_STATE_VERSION) return AMSA_OK;
+  if (version >= 1 && version <= AMSA_STATE_VERSION) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT,
                    "%s: /state has version %g, but amsa " AMSA_VERSION
-                   " resumes only version %d; use amsa %s, or start.policy",
+                   " resumes versions up to %d; use amsa %s, or start.policy",
                    path, version, AMSA_STATE_VERSION, result->header.version);
 }
 

@@ -40,6 +40,7 @@ static int read_by_trial(amsa_result *result, const char *group, const char *nam
   const char *path = amsa_arena_print(&result->arena, "%s%s", group, name);
   *values = amsa_arena_take(&result->arena, result->header.trials, H5Tget_size(type));
   AMSA_TRY(amsa_arena_check(&result->arena, error));
+  if (amsa_result_source(result, path)) path = amsa_result_source(result, path);
   return amsa_result_read(result, path, type, 0, result->header.trials, *values, error);
 }
 
@@ -49,9 +50,16 @@ int amsa_summary_read(amsa_result *result, amsa_summary *summary, amsa_error *er
   AMSA_TRY(amsa_result_statuses(result, &result->arena, &summary->status, error));
   AMSA_TRY(read_by_trial(result, "/trials/", "iteration", H5T_NATIVE_INT64, &values, error));
   summary->iteration = values;
+  AMSA_TRY(
+      read_by_trial(result, "/trials/", "metrics_iteration", H5T_NATIVE_INT64, &values, error));
+  summary->metrics_iteration = values;
   amsa_view *views = NULL;
   int count = 0;
   AMSA_TRY(amsa_views_list(result, "/metrics/", &views, &count, error));
+  /* An older format also shows its gap under the name that this has today. */
+  if (!amsa_result_has(result, "/metrics/settled_gap") &&
+      amsa_result_source(result, "/metrics/settled_gap"))
+    views[count++].name = "settled_gap";
   for (int i = 0; i < count && i < AMSA_MAX_METRICS; i++, summary->metrics++) {
     AMSA_TRY(read_by_trial(result, "/metrics/", views[i].name, H5T_NATIVE_DOUBLE, &values, error));
     summary->name[i] = views[i].name;

@@ -8,7 +8,7 @@
 /* How each trial ended. */
 typedef struct amsa_summary {
   amsa_status *status;
-  int64_t *iteration;
+  int64_t *iteration, *metrics_iteration;
   int metrics;
   const char *name[AMSA_MAX_METRICS];
   double *metric[AMSA_MAX_METRICS];

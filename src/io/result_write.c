@@ -49,6 +49,7 @@ static void summarise(saving *s) {
   s->header.missing = missing->note[0] ? missing->note : NULL;
   s->header.estimated = s->statuses[trials];
   s->header.version = AMSA_VERSION;
+  s->header.format = AMSA_FORMAT_VERSION;
 }
 
 /* Lists the sheets and scales, and returns what the file takes at most. */
@@ -81,6 +82,7 @@ static void write_header(amsa_writer *writer, const amsa_result_header *header) 
   put_integer(writer, root, "format_version", AMSA_FORMAT_VERSION);
   amsa_writer_text(writer, root, "amsa_version", header->version);
   amsa_writer_text(writer, root, "status", amsa_status_name(header->status));
+  amsa_writer_text(writer, root, "reason", header->reason);
   put_integer(writer, root, "iteration", header->iteration);
   amsa_writer_numbers(writer, root, "seconds", H5T_NATIVE_DOUBLE, 0, &header->seconds);
   put_integer(writer, root, "estimated", header->estimated);

@@ -129,6 +129,7 @@ static int score(amsa_job *job, const amsa_evaluation *request, amsa_error *erro
   AMSA_TRY(amsa_crew_start(&job->crew, &job->settings, error));
   record->status = AMSA_FINISHED;
   if (!trial->calls->evaluate) return score_levels(record, request, &budget, error);
+  amsa_trial_take_yardstick(trial, &budget);
   AMSA_TRY(amsa_crew_score(&job->crew, 0, NULL, error));
   AMSA_TRY(amsa_team_agree(trial->team, import_policies(trial, request, error), error));
   if (!amsa_trial_evaluate(trial, &budget, &record->score, error)) return AMSA_OK;
@@ -144,6 +145,7 @@ static int evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *e
   int code = job->crew.share.count ? score(job, request, error) : AMSA_OK;
   AMSA_TRY(amsa_team_agree(&run->world, code, error));
   job->status = AMSA_FINISHED;
+  snprintf(job->reason, sizeof job->reason, "this is an evaluation, not a run");
   AMSA_TRY(amsa_job_conclude(run, error));
   if (job->unsaved) return AMSA_OK;
   AMSA_TRY(amsa_job_fingerprint(run, error));

@@ -12,7 +12,7 @@
 
 /* What the ranks tell each other after a round: of each entry, the largest. */
 typedef struct news {
-  double failed, wish, interrupted, save_due, report_due;
+  double failed, wish, cause, interrupted, save_due, report_due;
   double furthest, most_points;         /* of all trials */
   double minus_iteration, minus_points; /* of those under way; -infinity if there are none */
   double value;                         /* their stop metric at their last point */
@@ -54,7 +54,7 @@ static int64_t next_point(const loop *self) {
 
 static bool work_remains(const loop *self) {
   return any_under_way(self) &&
-         (current(self) < self->job->settings.stop.iterations || next_point(self) == current(self));
+         (current(self) < self->job->settings.iterations || next_point(self) == current(self));
 }
 
 /* Ends a round: shares the news, and agrees on `code`. */
@@ -63,6 +63,7 @@ static int meet(loop *self, int code, amsa_error *error) {
   news *all = &self->news;
   all->failed = code != AMSA_OK;
   all->wish = amsa_watch_poll(&self->run->watch);
+  all->cause = self->run->watch.cause;
   all->save_due = amsa_clock() >= self->next_save;
   all->report_due = amsa_clock() >= self->next_report;
   all->furthest = all->most_points = 0;
@@ -108,25 +109,25 @@ static int score(loop *self, int64_t i, amsa_error *error) {
                         .context = &self->run->watch};
   /* Many quick scorings never ask for a stop themselves. A team with several trials is one rank. */
   if (i > 0 && amsa_watch_interrupts(budget.context)) self->news.interrupted = true;
+  amsa_trial *trials = self->job->crew.trials;
+  if (isnan(trials[i].yardstick)) trials[i].yardstick = trials[0].yardstick;
   AMSA_TRY(amsa_crew_score(&self->job->crew, i, self->news.interrupted ? NULL : &budget, error));
   if (budget.interrupted) self->news.interrupted = true;
   return AMSA_OK;
 }
 
-static bool meets_tolerance(const amsa_job *job, const amsa_record *record) {
-  int metric = job->settings.stop_metric;
-  return metric >= 0 && amsa_job_tolerates(job, record->score.metric[metric]);
-}
-
 /* A user who waits for a tolerance should hear early that it cannot be tested. */
 static void warn_if_untested(loop *self, const amsa_record *record, amsa_error *error) {
   const amsa_settings *settings = &self->job->settings;
-  if (self->warned || isnan(settings->stop.tolerance) || !record->score.missing ||
-      !isnan(record->score.metric[settings->stop_metric]) || self->job->crew.share.team != 0)
+  bool absolute = !isnan(settings->stop.tolerance);
+  int metric = absolute ? settings->stop_metric : settings->problem.outline.metrics - 1;
+  if (self->warned || (!absolute && isnan(settings->stop.relative)) || !record->score.missing ||
+      !isnan(record->score.metric[metric]) || self->job->crew.share.team != 0)
     return;
   self->warned = true;
-  amsa_note(error, "stop.tolerance cannot be tested at iteration %" PRId64 ": %s",
-            record->trial->engine.iteration, record->score.missing);
+  amsa_note(error, "stop.%s cannot be tested at iteration %" PRId64 ": %s",
+            absolute ? "tolerance" : "relative", record->trial->engine.iteration,
+            record->score.missing);
 }
 
 /* A trial whose scoring is interrupted lacks the point, and so comes back to it on resume. */
@@ -143,7 +144,9 @@ static int add_point(loop *self, int64_t iteration, int64_t point, amsa_error *e
     if (self->news.interrupted) break;
     if (!code) code = amsa_record_add_point(record, error);
     warn_if_untested(self, record, error);
-    if (meets_tolerance(self->job, record)) record->status = AMSA_CONVERGED;
+    if (!code)
+      record->status = amsa_verdict_at_point(&self->job->settings, &self->job->timeline, record,
+                                             record->score.provisional);
   }
   self->news.score_seconds = amsa_clock() - self->run->watch.busy_since;
   return code;
@@ -177,10 +180,10 @@ static void report(loop *self) {
   self->next_report = now + ROUND_SECONDS / 2;
   if (!run->report || !any_under_way(self)) return;
   double rate = (double)(current(self) - self->first_iteration) / (now - self->since);
-  double left = (double)(settings->stop.iterations - current(self)) / rate;
+  double left = (double)(settings->iterations - current(self)) / rate;
   amsa_progress progress = {.size = sizeof progress,
                             .iteration = current(self),
-                            .iterations = settings->stop.iterations,
+                            .iterations = settings->iterations,
                             .seconds = now - self->job->began,
                             .rate = rate,
                             .seconds_left =
@@ -195,8 +198,7 @@ static int play_round(loop *self, amsa_error *error) {
   int64_t from = current(self), point = (int64_t)-self->news.minus_points, due = next_point(self);
   int64_t every = job->unsaved ? 0 : job->settings.output.snapshot_every;
   int64_t snapshot = every ? amsa_schedule_next(every, job->iteration + 1) : INT64_MAX;
-  int64_t until =
-      least(least(from + self->length, job->settings.stop.iterations), least(due, snapshot));
+  int64_t until = least(least(from + self->length, job->settings.iterations), least(due, snapshot));
 
   self->news = (news){0};
   int code = advance(self, until, error);
@@ -220,16 +222,14 @@ static int play_round(loop *self, amsa_error *error) {
 static int judge_trials(loop *self, bool stopping, amsa_error *error) {
   const amsa_job *job = self->job;
   const amsa_crew *crew = &job->crew;
-  amsa_status ran_out = isnan(job->settings.stop.tolerance) ? AMSA_FINISHED : AMSA_UNCONVERGED;
   self->run->watch.busy_since = amsa_clock();
   for (int64_t i = 0; i < crew->share.count; i++) {
     amsa_record *record = &crew->records[i];
     AMSA_TRY(score(self, i, error));
     if (record->status != AMSA_RUNNING) continue;
     bool scored = crew->scored[i] == crew->trials[i].engine.iteration;
-    record->status = stopping || !scored            ? AMSA_STOPPED
-                     : meets_tolerance(job, record) ? AMSA_CONVERGED
-                                                    : ran_out;
+    record->status =
+        stopping || !scored ? AMSA_STOPPED : amsa_verdict_at_end(&job->settings, record);
   }
   return AMSA_OK;
 }
@@ -246,6 +246,20 @@ static int add_provisional_point(loop *self, amsa_error *error) {
   return amsa_timeline_add(&job->timeline, job->iteration, amsa_job_seconds(job), error);
 }
 
+/* A trial that there was no time to score reports the latest score in its history. */
+static void recall_score(const amsa_timeline *timeline, amsa_record *record) {
+  amsa_score *score = &record->score;
+  size_t bytes = (size_t)record->trial->problem->outline.metrics * sizeof(double);
+  for (int64_t point = record->points - 1; bytes && point >= 0 && isnan(score->metric[0]);
+       point--) {
+    const double *row = record->rows + point * record->width;
+    if (isnan(row[0])) continue;
+    memcpy(score->metric, row, bytes);
+    score->iteration = timeline->iteration[point];
+    score->missing = NULL;
+  }
+}
+
 static int finish(loop *self, amsa_error *error) {
   bool stopping = work_remains(self);
   bool hurried = stopping && (self->news.wish == AMSA_STOP_NOW || self->news.interrupted ||
@@ -255,8 +269,15 @@ static int finish(loop *self, amsa_error *error) {
   self->news = (news){.interrupted = hurried};
   int code = judge_trials(self, stopping, error);
   if (!code) code = add_provisional_point(self, error);
+  amsa_job *job = self->job;
+  for (int64_t i = 0; !code && i < job->crew.share.count; i++)
+    if (job->crew.scored[i] != job->crew.trials[i].engine.iteration)
+      recall_score(&job->timeline, &job->crew.records[i]);
   AMSA_TRY(meet(self, code, error));
-  self->job->status = stopping || self->news.interrupted ? AMSA_STOPPED : AMSA_CONVERGED;
+  job->status = stopping || self->news.interrupted ? AMSA_STOPPED : AMSA_CONVERGED;
+  if (job->status == AMSA_STOPPED)
+    snprintf(job->reason, sizeof job->reason, "%s",
+             amsa_stop_reason((amsa_stop_cause)self->news.cause));
   return AMSA_OK;
 }
 
@@ -275,8 +296,7 @@ int amsa_job_iterate(amsa_run *run, amsa_error *error) {
   const amsa_share *share = &job->crew.share;
   loop self = {.run = run, .job = job, .length = 1, .since = amsa_clock()};
   self.next_save = job->unsaved ? INFINITY : self.since + job->settings.output.checkpoint_seconds;
-  amsa_watch_open(&run->watch, &run->world, share->ranks < run->world.size,
-                  job->began + job->settings.stop.seconds);
+  run->watch.several = share->ranks < run->world.size;
   int code = play(&self, error);
   amsa_watch_close(&run->watch);
   return code;

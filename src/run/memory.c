@@ -110,7 +110,7 @@ int amsa_memory_check_history(const amsa_team *world, const amsa_crew *crew,
                               const amsa_settings *settings, int64_t iteration, amsa_error *error) {
   int64_t every = settings->output.metrics_every;
   if (every == AMSA_UNSET && !settings->output.record) return AMSA_OK;
-  double points = (double)amsa_schedule_points(every, iteration, settings->stop.iterations);
+  double points = (double)amsa_schedule_points(every, iteration, settings->iterations);
   double width = crew->share.count ? (double)crew->records[0].width : 0;
   double bytes = points * (2 + (double)crew->share.count * width) * sizeof(double);
   /* The trials are allocated, but only their touched pages are missing from the room. */
@@ -120,7 +120,9 @@ int amsa_memory_check_history(const amsa_team *world, const amsa_crew *crew,
   if (!amsa_memory_require(world, bytes, "the rest of the run, with its history,",
                            "raise output.metrics_every, or keep less in output.record", &shortage))
     return AMSA_OK;
-  if (settings->output.record && isnan(settings->stop.tolerance) && isnan(settings->stop.seconds))
+  const struct amsa_stop_settings *stop = &settings->stop;
+  if (settings->output.record && isnan(stop->tolerance) && isnan(stop->relative) &&
+      isnan(stop->seconds))
     return amsa_fail(error, shortage.code, "%s", shortage.message);
   amsa_note(error, "if all iterations are run there is %s", shortage.message);
   return AMSA_OK;

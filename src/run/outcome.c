@@ -19,6 +19,23 @@ static void combine(const amsa_team *world, void *bytes, size_t size) {
                   MPI_BYTE, MPI_BOR, world->comm);
 }
 
+/* The reason is that of the first trial with the job's status. */
+static void explain(amsa_run *run, const amsa_verdict *verdicts) {
+  amsa_job *job = &run->job;
+  const amsa_crew *crew = &job->crew;
+  int64_t worst = 0;
+  while (worst + 1 < job->settings.trials && verdicts[worst].status != job->status) worst++;
+  char reason[AMSA_REASON_SIZE] = "";
+  int64_t own = worst - crew->share.first;
+  if (own >= 0 && own < crew->share.count && crew->team.rank == 0)
+    amsa_verdict_explain(&job->settings, &crew->records[own], reason);
+  combine(&run->world, reason, sizeof reason);
+  if (job->settings.trials == 1)
+    snprintf(job->reason, sizeof job->reason, "%s", reason);
+  else
+    snprintf(job->reason, sizeof job->reason, "in trial %" PRId64 ", %.460s", worst, reason);
+}
+
 int amsa_job_conclude(amsa_run *run, amsa_error *error) {
   amsa_job *job = &run->job;
   const amsa_crew *crew = &job->crew;
@@ -31,6 +48,7 @@ int amsa_job_conclude(amsa_run *run, amsa_error *error) {
     amsa_verdict *verdict = &verdicts[record->index];
     verdict->status = record->status;
     verdict->iteration = record->trial->engine.iteration;
+    verdict->metrics_iteration = record->score.iteration;
     memcpy(verdict->metric, record->score.metric, sizeof verdict->metric);
     verdict->coverage = job->untouched ? NAN : record->score.coverage;
     if (record->score.missing) amsa_note(&missing, "%s", record->score.missing);
@@ -40,41 +58,19 @@ int amsa_job_conclude(amsa_run *run, amsa_error *error) {
   job->missing = missing.note[0] ? amsa_arena_print(&job->arena, "%s", missing.note) : NULL;
   for (int64_t k = 0; k < job->settings.trials; k++)
     if (verdicts[k].status > job->status) job->status = verdicts[k].status;
+  if (!job->reason[0] && !job->untouched) explain(run, verdicts);
   job->verdicts = verdicts;
   return AMSA_OK;
 }
 
-/* A trial starts only from zeroed memory, so this opens a new one in the place of the first. */
-static double score_default_start(amsa_run *run) {
-  amsa_crew *crew = &run->job.crew;
-  const amsa_settings *settings = &run->job.settings;
-  amsa_trial *trial = crew->trials;
-  amsa_budget budget = {
-      .passes = settings->passes, .should_stop = amsa_watch_wants_stop, .context = &run->watch};
-  amsa_error ignored = {0};
-  amsa_score score;
-  amsa_trial_close(trial);
-  if (amsa_trial_open(trial, &settings->problem, &crew->model, &crew->team, 0, &ignored) ||
-      amsa_trial_start(trial, &ignored))
-    return NAN;
-  amsa_trial_restore(trial);
-  return amsa_trial_score(trial, &budget, &score, &ignored) ? NAN : score.metric[0];
-}
-
-void amsa_job_find_baseline(amsa_run *run) {
-  amsa_job *job = &run->job;
-  const amsa_settings *settings = &job->settings;
-  const amsa_record *record = job->crew.records;
-  job->baseline = NAN;
-  /* A user's metric need not be a distance, so a system without a game has none. */
-  if (job->crew.share.team != 0 || !settings->problem.game) return;
-  if (!settings->start.policy && !settings->start.file && record->points)
-    job->baseline = record->rows[0];
-  if (isnan(job->baseline) && !isnan(job->verdicts->metric[0]) && job->status != AMSA_STOPPED)
-    job->baseline = score_default_start(run);
-}
-
 amsa_status amsa_run_status(const amsa_run *run) { return run->job.status; }
+
+const char *amsa_run_reason(const amsa_run *run) { return run->job.reason; }
+
+int64_t amsa_run_metrics_iteration(const amsa_run *run, int64_t trial) {
+  return trial >= 0 && trial < amsa_run_trials(run) ? run->job.verdicts[trial].metrics_iteration
+                                                    : -1;
+}
 
 int64_t amsa_run_iteration(const amsa_run *run) { return run->job.iteration; }
 

@@ -5,12 +5,13 @@
 
 #include "io/result.h"
 #include "run/crew.h"
+#include "run/verdict.h"
 #include "run/watch.h"
 
 /* How one trial ended. */
 typedef struct amsa_verdict {
   amsa_status status;
-  int64_t iteration;
+  int64_t iteration, metrics_iteration;
   double metric[AMSA_MAX_METRICS];
   double coverage;
 } amsa_verdict;
@@ -33,9 +34,9 @@ typedef struct amsa_job {
   /* The outcome. */
   amsa_status status;
   int64_t iteration;
-  amsa_verdict *verdicts; /* of all trials; NULL until the job has ended well */
-  const char *missing;    /* why a metric is NaN */
-  double baseline;        /* see amsa_job_find_baseline */
+  amsa_verdict *verdicts;        /* of all trials; NULL until the job has ended well */
+  const char *missing;           /* why a metric is NaN */
+  char reason[AMSA_REASON_SIZE]; /* for the status */
   amsa_solution solution;
   amsa_arena solution_arena, arena;
 } amsa_job;
@@ -62,11 +63,6 @@ int amsa_job_iterate(amsa_run *run, amsa_error *error);
 /* Local. The time spent on the job so far, over all launches. */
 static inline double amsa_job_seconds(const amsa_job *job) {
   return job->earlier_seconds + amsa_clock() - job->began;
-}
-
-/* Local. Whether a value of the stop metric meets the tolerance. */
-static inline bool amsa_job_tolerates(const amsa_job *job, double value) {
-  return value <= job->settings.stop.tolerance;
 }
 
 /* Local. The stop metric at a point of a trial's history; NaN if there is none. */
@@ -112,12 +108,8 @@ int amsa_job_save(amsa_run *run, bool snapshot, amsa_error *error);
 int amsa_job_compare(amsa_run *run, const amsa_result *result, const char *path,
                      bool *ending_changed, amsa_error *error);
 
-/* Gives every rank the verdicts. */
+/* Gives every rank the verdicts, and the status and the reason of the worst. */
 int amsa_job_conclude(amsa_run *run, amsa_error *error);
-
-/* Sets the baseline on rank 0: the first metric at the default start, or NaN. If the history lacks
- * that, it starts trial 0 anew: only the verdicts may be used afterwards. */
-void amsa_job_find_baseline(amsa_run *run);
 
 /* What `amsa evaluate` was asked. A source is as for amsa_import_array, or NULL. */
 typedef struct amsa_evaluation {

@@ -9,6 +9,7 @@ const char *amsa_job_method(const amsa_job *job) {
 amsa_result_content amsa_job_content(amsa_job *job) {
   amsa_result_header header = {.status = job->status,
                                .iteration = job->iteration,
+                               .reason = job->reason[0] ? job->reason : NULL,
                                .trials = job->settings.trials,
                                .config = amsa_config_resolved(job->settings.config),
                                .method = job->crew.share.count ? amsa_job_method(job) : NULL,

@@ -205,7 +205,10 @@ static int check_start_and_stop(const amsa_settings *settings, amsa_error *error
                          : is_simulator(&settings->problem)  ? "the game is only a simulator"
                          : !settings->metrics.exploitability ? "metrics.exploitability is false"
                                                              : NULL;
-  if (isnan(settings->stop.tolerance) || !obstacle) return AMSA_OK;
+  if (!obstacle) return AMSA_OK;
+  if (!isnan(settings->stop.relative))
+    return REFUSE("stop.relative: relative_gap cannot be computed, because %s", obstacle);
+  if (isnan(settings->stop.tolerance)) return AMSA_OK;
   return REFUSE("stop.tolerance: %s cannot be computed, because %s",
                 settings->stop.metric ? settings->stop.metric : "a metric", obstacle);
 }
@@ -235,6 +238,9 @@ static int resolve(amsa_settings *settings, const amsa_input *input, amsa_error 
   AMSA_TRY(amsa_config_check_unused(config, error));
   AMSA_TRY(amsa_problem_check_steps(problem, error));
   AMSA_TRY(resolve_metrics(settings, error));
+  settings->iterations = settings->stop.iterations != AMSA_UNSET ? settings->stop.iterations
+                         : problem->system->iterations ? problem->system->iterations(problem)
+                                                       : 10000;
   return check_start_and_stop(settings, error);
 }
 

@@ -24,8 +24,8 @@ typedef struct amsa_settings {
     const char *policy, *file;
   } start;
   struct amsa_stop_settings {
-    int64_t iterations;
-    double tolerance, seconds; /* NaN for none */
+    int64_t iterations;                  /* AMSA_UNSET for none */
+    double tolerance, relative, seconds; /* NaN for none */
     const char *metric;
   } stop;
   struct amsa_metric_settings {
@@ -39,8 +39,9 @@ typedef struct amsa_settings {
     int record;
   } output;
 
-  int stop_metric; /* its position in the outline, or -1 if the system has no metrics */
-  int64_t passes;  /* the budget for scoring one iterate */
+  int stop_metric;    /* its position in the outline, or -1 if the system has no metrics */
+  int64_t iterations; /* the most that a trial takes */
+  int64_t passes;     /* the budget for scoring one iterate */
 
   amsa_config *config; /* amsa_config_resolved gives the settings that repeat the run */
   amsa_game_source source;
@@ -61,8 +62,6 @@ bool amsa_problem_has_exact(const amsa_problem *problem);
 
 /* The tables of options.c, with offsets into amsa_settings. */
 extern const amsa_option amsa_system_options[], amsa_method_options[], amsa_run_options[];
-
-/* The words of the settings for a method and a sampler. */
 
 /* Every key that is not a game's own, with its default and its meaning. */
 void amsa_settings_print_options(FILE *stream);

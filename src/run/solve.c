@@ -22,9 +22,15 @@ static int run_to_end(amsa_run *run, amsa_error *error) {
   return job->unsaved ? AMSA_OK : amsa_job_save(run, false, error);
 }
 
+static int set_up(amsa_run *run, amsa_error *error) {
+  amsa_job *job = &run->job;
+  amsa_watch_open(&run->watch, &run->world, job->began + job->settings.stop.seconds, error);
+  return amsa_crew_open(&job->crew, &job->settings, &run->world, error);
+}
+
 static int start(amsa_run *run, amsa_error *error) {
   amsa_job *job = &run->job;
-  AMSA_TRY(amsa_crew_open(&job->crew, &job->settings, &run->world, error));
+  AMSA_TRY(set_up(run, error));
   if (!job->unsaved) AMSA_TRY(amsa_job_fingerprint(run, error));
   AMSA_TRY(amsa_team_agree(&run->world, amsa_crew_start(&job->crew, &job->settings, error), error));
   return run_to_end(run, error);
@@ -38,7 +44,7 @@ static void drop_padding(amsa_record *record) {
     record->points--;
 }
 
-/* A trial stays frozen if it diverged, or stands at a point that meets today's tolerance. */
+/* A trial stays frozen if it diverged, or stands at a point where today's settings end it. */
 static void revive_trials(amsa_job *job) {
   for (int64_t i = 0; i < job->crew.share.count; i++) {
     amsa_record *record = &job->crew.records[i];
@@ -47,8 +53,10 @@ static void revive_trials(amsa_job *job) {
     if (record->status == AMSA_DIVERGED) continue;
     int64_t last = record->points - 1;
     bool at_point = last >= 0 && job->timeline.iteration[last] == record->trial->engine.iteration;
-    bool met = at_point && amsa_job_tolerates(job, amsa_job_metric_at(job, record, last));
-    record->status = met ? AMSA_CONVERGED : AMSA_RUNNING;
+    bool provisional = record->status != AMSA_CONVERGED && record->status != AMSA_UNCONVERGED;
+    record->status =
+        at_point ? amsa_verdict_at_point(&job->settings, &job->timeline, record, provisional)
+                 : AMSA_RUNNING;
   }
 }
 
@@ -81,11 +89,11 @@ static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_p
   AMSA_TRY(amsa_job_fingerprint(run, error));
   AMSA_TRY(amsa_job_compare(run, result, path, &ending_changed, error));
   if (in_place) AMSA_TRY(check_record_kept(job, result, path, error));
-  if (job->settings.stop.iterations < header->iteration)
+  if (job->settings.stop.iterations != AMSA_UNSET && job->settings.iterations < header->iteration)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "stop.iterations: it is the total, and %s has done %" PRId64 " already", path,
                      header->iteration);
-  AMSA_TRY(amsa_crew_open(&job->crew, &job->settings, &run->world, error));
+  AMSA_TRY(set_up(run, error));
   amsa_result_content content = amsa_job_content(job);
   AMSA_TRY(amsa_result_restore(result, &content, error));
   job->iteration = job->resumed_from = header->iteration;
@@ -94,6 +102,7 @@ static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_p
   job->untouched = in_place && !ending_changed && header->status < AMSA_STOPPED;
   if (job->untouched) {
     job->status = header->status;
+    if (header->reason) snprintf(job->reason, sizeof job->reason, "%s", header->reason);
     if (header->missing) job->missing = amsa_arena_print(&job->arena, "%s", header->missing);
     return amsa_job_conclude(run, error);
   }

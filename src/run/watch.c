@@ -16,22 +16,25 @@ static double read_clock(clockid_t clock) {
 
 double amsa_clock(void) { return read_clock(CLOCK_MONOTONIC); }
 
-/* A quarter of the time that is left, or at most a minute, is kept for saving. */
-static double slurm_deadline(void) {
+/* A quarter of the time that is left, or at most a minute, is kept for saving. Slurm sets the
+ * variable once, so an end that has passed was put off, or is that of another job. */
+static double slurm_deadline(amsa_error *error) {
   const char *text = getenv("SLURM_JOB_END_TIME");
   double end = text ? strtod(text, NULL) : 0;
   if (!(end > 0)) return INFINITY;
   double left = end - read_clock(CLOCK_REALTIME);
-  return amsa_clock() + left - fmin(left / 4, 60);
+  if (left > -AMSA_GRACE_SECONDS) return amsa_clock() + left - fmin(left / 4, 60);
+  amsa_note(error, "SLURM_JOB_END_TIME passed %.0f s ago, so it is ignored", -left);
+  return INFINITY;
 }
 
-void amsa_watch_open(amsa_watch *watch, const amsa_team *world, bool several, double limit) {
+void amsa_watch_open(amsa_watch *watch, const amsa_team *world, double limit, amsa_error *error) {
   *watch = (amsa_watch){.should_stop = watch->should_stop,
                         .context = watch->context,
                         .world = world,
-                        .several = several,
                         .limit = isnan(limit) ? INFINITY : limit,
-                        .job_end = slurm_deadline()};
+                        .job_end = slurm_deadline(error),
+                        .busy_since = amsa_clock()};
 }
 
 double amsa_watch_deadline(const amsa_watch *watch) {
@@ -41,12 +44,26 @@ double amsa_watch_deadline(const amsa_watch *watch) {
 int amsa_watch_poll(amsa_watch *watch) {
   int wish = watch->should_stop ? watch->should_stop(watch->context) : AMSA_GO_ON;
   if (wish != AMSA_GO_ON && wish != AMSA_STOP_NOW) wish = AMSA_STOP_SOON;
-  if (!wish && amsa_clock() >= amsa_watch_deadline(watch)) wish = AMSA_STOP_SOON;
+  amsa_stop_cause cause = wish ? AMSA_ON_REQUEST : AMSA_NO_CAUSE;
+  if (!wish && amsa_clock() >= amsa_watch_deadline(watch)) {
+    wish = AMSA_STOP_SOON;
+    cause = amsa_clock() >= watch->limit ? AMSA_TIME_LIMIT : AMSA_JOB_END;
+  }
+  if (!watch->cause) watch->cause = cause;
   if (wish > watch->wish) watch->wish = wish;
   return watch->wish;
 }
 
-bool amsa_watch_wants_stop(void *watch) { return amsa_watch_poll(watch) != AMSA_GO_ON; }
+const char *amsa_stop_reason(amsa_stop_cause cause) {
+  if (cause == AMSA_TIME_LIMIT) return "stop.seconds ran out";
+  return cause == AMSA_JOB_END ? "the Slurm job is about to end, by SLURM_JOB_END_TIME"
+                               : "a signal or the caller asked for a stop";
+}
+
+bool amsa_watch_abandons(void *context) {
+  amsa_watch *watch = context;
+  return amsa_watch_poll(watch) && amsa_clock() - watch->busy_since > AMSA_GRACE_SECONDS;
+}
 
 static void tell_others(amsa_watch *watch) {
   const amsa_team *world = watch->world;

@@ -9,19 +9,22 @@
 
 #include "parallel/team.h"
 
+typedef enum { AMSA_NO_CAUSE, AMSA_ON_REQUEST, AMSA_TIME_LIMIT, AMSA_JOB_END } amsa_stop_cause;
+
 typedef struct amsa_watch {
   int (*should_stop)(void *context); /* optional */
   void *context;
 
   const amsa_team *world;
-  bool several;         /* not all ranks are in one team */
+  bool several;         /* not all ranks are in one team; the caller sets it */
   double limit;         /* when stop.seconds is over, by amsa_clock */
   double job_end;       /* when Slurm's job is nearly over */
   double save_seconds;  /* how long the last save took */
   double round_seconds; /* and the last round's iterations */
   double busy_since;
-  int wish; /* AMSA_GO_ON, AMSA_STOP_SOON or AMSA_STOP_NOW; it only grows */
-  int told; /* how many messages this rank has sent */
+  int wish;              /* AMSA_GO_ON, AMSA_STOP_SOON or AMSA_STOP_NOW; it only grows */
+  amsa_stop_cause cause; /* of the wish, if it is this rank's own */
+  int told;              /* how many messages this rank has sent */
   MPI_Request messages[32];
 } amsa_watch;
 
@@ -31,16 +34,19 @@ typedef struct amsa_watch {
 /* Seconds on a clock that never goes back. */
 double amsa_clock(void);
 
-/* Local. Keeps the callback. `limit` may be NaN. */
-void amsa_watch_open(amsa_watch *watch, const amsa_team *world, bool several, double limit);
+/* Local. Keeps the callback. `limit` may be NaN. May leave a note. */
+void amsa_watch_open(amsa_watch *watch, const amsa_team *world, double limit, amsa_error *error);
 /* Collective. Receives the messages that were sent. */
 void amsa_watch_close(amsa_watch *watch);
 
 /* Local. Brings this rank's wish up to date, and returns it. */
 int amsa_watch_poll(amsa_watch *watch);
 
-/* Local. For amsa_budget.should_stop, after the run has ended. */
-bool amsa_watch_wants_stop(void *watch);
+/* A cause as the reason of a run. */
+const char *amsa_stop_reason(amsa_stop_cause cause);
+
+/* Local. For a set-up that began at `busy_since`: whether to give it up. */
+bool amsa_watch_abandons(void *watch);
 
 /* Local. For amsa_budget.should_stop, in a scoring or an iteration that began at `busy_since`. */
 bool amsa_watch_interrupts(void *watch);

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 extern const amsa_system_kind amsa_zero_sum_system, amsa_robust_q_system, amsa_tdc_system,
     amsa_nested_system;
@@ -79,7 +80,11 @@ int amsa_problem_describe(amsa_problem *problem, amsa_error *error) {
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "system.%s: method %s has no such choice; use auto, amsa or msa",
                      options->vanilla ? "gradient" : "entropy", amsa_method_name(problem->method));
-  return system->describe(problem, error);
+  AMSA_TRY(system->describe(problem, error));
+  amsa_outline *outline = &problem->outline;
+  if (outline->metrics)
+    snprintf(outline->metric[outline->metrics++], AMSA_NAME_SIZE, "relative_gap");
+  return AMSA_OK;
 }
 
 void amsa_problem_release(amsa_problem *problem) {

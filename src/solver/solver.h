@@ -59,6 +59,10 @@ void amsa_trial_restore(amsa_trial *trial);
  * then current. */
 int amsa_trial_advance(amsa_trial *trial, int64_t until, bool *diverged, amsa_error *error);
 
+/* Sets the trial's yardstick unless it has one, within a budget of its own as large as this. It may
+ * overwrite `solution`. amsa_trial_score does this itself. */
+void amsa_trial_take_yardstick(amsa_trial *trial, amsa_budget *budget);
+
 /* Fills `solution`, `tracked` and the score. With no passes in the budget it is quick. */
 int amsa_trial_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error);
 int amsa_trial_evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score,

@@ -79,14 +79,15 @@ static int outline_levels(amsa_problem *problem, amsa_error *error) {
 
 static int outline_metrics(amsa_problem *problem, amsa_error *error) {
   static const char *const reserved[] = {"iteration", "seconds", "samples", "step",  "theta",
-                                         "f",         "status",  "trial",   "point", NULL};
+                                         "f",         "status",  "trial",   "point", "relative_gap",
+                                         NULL};
   const amsa_system *calls = problem->system->context;
   const char *const *names = amsa_custom_info(problem)->metrics;
   amsa_outline *outline = &problem->outline;
   for (outline->metrics = 0; names && names[outline->metrics]; outline->metrics++) {
     int index = outline->metrics;
-    if (index == AMSA_MAX_METRICS)
-      return amsa_fail(error, AMSA_BAD_INPUT, "it names more than %d metrics", AMSA_MAX_METRICS);
+    if (index == AMSA_MAX_METRICS - 1) /* relative_gap is the last */
+      return amsa_fail(error, AMSA_BAD_INPUT, "it names more than %d metrics", index);
     AMSA_TRY(add_name(outline->metric, index, "metric", names[index], reserved, error));
   }
   if (!calls->metrics == !outline->metrics) return AMSA_OK;

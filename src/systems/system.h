@@ -6,7 +6,7 @@
 #include "metrics/budget.h"
 #include "samplers/sampler.h"
 
-enum { AMSA_MAX_LEVELS = 256, AMSA_MAX_METRICS = 16, AMSA_NAME_SIZE = 48 };
+enum { AMSA_MAX_LEVELS = 256, AMSA_MAX_METRICS = 17, AMSA_NAME_SIZE = 48 };
 
 typedef enum {
   AMSA_AUTO,
@@ -20,8 +20,10 @@ typedef enum {
 /* A system's names, known before anything large is allocated. */
 typedef struct amsa_outline {
   int levels, metrics;
-  char level[AMSA_MAX_LEVELS][AMSA_NAME_SIZE];   /* slowest first */
-  char metric[AMSA_MAX_METRICS][AMSA_NAME_SIZE]; /* the first is the default stop.metric */
+  char level[AMSA_MAX_LEVELS][AMSA_NAME_SIZE]; /* slowest first */
+  /* The first is the default stop.metric. If there is any, relative_gap is appended to them. */
+  char metric[AMSA_MAX_METRICS][AMSA_NAME_SIZE];
+  unsigned inconclusive; /* a bit for each metric that may be small far from a solution */
 } amsa_outline;
 
 /* All that decides the numbers of a run. */
@@ -38,6 +40,7 @@ typedef struct amsa_problem {
 
 /* What scoring an iterate gives. */
 typedef struct amsa_score {
+  int64_t iteration;               /* of the iterate that was scored */
   double metric[AMSA_MAX_METRICS]; /* NaN where not computed */
   const char *missing;             /* then why, as a clause for the user; else NULL */
   bool estimated;  /* the solution holds the learner's estimates, not what its policy induces */
@@ -46,6 +49,7 @@ typedef struct amsa_score {
   /* An exact method is still changing a part of the solution that the first metric does not weigh,
    * such as the values of unreachable states. A run without a tolerance then goes on. */
   bool provisional;
+  const char *diagnosis; /* why the iterate is no solution, as a clause for the user; or NULL */
 } amsa_score;
 
 typedef struct amsa_trial amsa_trial;
@@ -81,6 +85,8 @@ struct amsa_trial {
   amsa_model *model;     /* shared with the team's other trials; NULL without a game */
   amsa_arena arena;
   amsa_engine engine;
+  double yardstick;     /* NaN until the first scoring has taken it */
+  bool lacks_yardstick; /* that was tried in vain */
 
   /* Optional, as in amsa_budget. A method whose iteration is as long as a scoring asks it, and may
    * then give that iteration up, with the state as it was but not the solution. */

@@ -77,7 +77,8 @@ static void run_points(worker *self) {
   amsa_team_split(&self->leaders, world, self->team.rank != 0);
   self->queue = amsa_queue_open(&self->leaders, sweep->pending, take_report, self);
   self->watch = (amsa_watch){.should_stop = sweep->should_stop, .context = sweep->context};
-  amsa_watch_open(&self->watch, amsa_team_alone(), false, sweep->created + sweep->seconds);
+  amsa_watch_open(&self->watch, amsa_team_alone(), sweep->created + sweep->seconds,
+                  &(amsa_error){0});
   work(self, team);
   if (self->team.rank == 0) amsa_queue_close(&self->queue, halts);
   amsa_watch_close(&self->watch);

@@ -24,6 +24,8 @@ static int describe(amsa_problem *problem, amsa_error *error) {
   amsa_outline *outline = &problem->outline;
   outline->levels = LEVELS;
   outline->metrics = AMSA_MFG_METRICS;
+  outline->inconclusive = 1U << AMSA_RETURN | 1U << AMSA_WELFARE | 1U << AMSA_GRADIENT_NORM |
+                          1U << AMSA_MEAN_FIELD_ERROR;
   for (int i = 0; i < LEVELS; i++)
     snprintf(outline->level[i], AMSA_NAME_SIZE, "%s", level_names[i]);
   for (int i = 0; i < AMSA_MFG_METRICS; i++)
