@@ -29,6 +29,10 @@ static int conclude(audience *self, amsa_run *run, int code) {
   if (code) return code;
   amsa_cli_print_note(self->cli, self->error);
   amsa_status status = amsa_run_status(run);
+  if (!amsa_run_trials(run)) {
+    amsa_note(self->error, "the run is stopped: %s", amsa_run_reason(run));
+    return amsa_status_code(status);
+  }
   if (self->quiet && amsa_status_code(status))
     amsa_note(self->error, "%s: the run is %s: %s", run->job.settings.output.file,
               amsa_status_name(status), amsa_run_reason(run));

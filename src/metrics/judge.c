@@ -38,7 +38,8 @@ bool amsa_judge_appraise(amsa_judge *judge, const double *policy, const amsa_flo
                                       : amsa_stationary_appraise)(judge, policy, crowd, appraisal);
 }
 
-static double distance(const amsa_model *model, const double *x, const double *y) {
+double amsa_flow_distance(const amsa_model *model, const amsa_flow *one, const amsa_flow *other) {
+  const double *x = one->density, *y = other->density;
   amsa_sum sum = {0};
   double square, apart[AMSA_LANES];
   for (int64_t at = 0; at < model->layers * model->space.nodes; at += AMSA_LANES) {
@@ -55,7 +56,7 @@ void amsa_judge_learner(amsa_judge *judge, const double *policy, const amsa_flow
     induced = &judge->frozen_flow;
     if (!amsa_judge_induce(judge, policy, learner, induced)) return;
   }
-  *mean_field_error = distance(judge->model, learner->density, induced->density);
+  *mean_field_error = amsa_flow_distance(judge->model, learner, induced);
   amsa_appraisal appraisal = {.visits = induced->density};
   if (amsa_judge_appraise(judge, policy, learner, &appraisal))
     *gradient_norm = appraisal.gradient_norm;

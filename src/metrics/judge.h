@@ -55,6 +55,9 @@ bool amsa_judge_induce(amsa_judge *judge, const double *policy, const amsa_flow 
 bool amsa_judge_appraise(amsa_judge *judge, const double *policy, const amsa_flow *crowd,
                          amsa_appraisal *appraisal);
 
+/* The Euclidean distance between two flows' densities. */
+double amsa_flow_distance(const amsa_model *model, const amsa_flow *one, const amsa_flow *other);
+
 /* The paper's two metrics, which are taken at a learner's flow. `induced` is the policy's own. What
  * is not found is left as it was. */
 void amsa_judge_learner(amsa_judge *judge, const double *policy, const amsa_flow *learner,

@@ -29,6 +29,9 @@ typedef struct amsa_game_instance {
   /* Set by amsa_game_open. Populations, successors and aggregates are filled in; the discount is 1
    * for the average reward; the horizon is 0 unless the criterion is finite. */
   amsa_game_info info;
+  /* Optional and local: whether to give up loading the game. */
+  bool (*abandons)(void *context);
+  void *context;
 } amsa_game_instance;
 
 /* Runs the game's setup, resolves criterion, discount and horizon, and checks all against the

@@ -132,6 +132,7 @@ static int read_tiles(amsa_model *model, const amsa_crowd *start, amsa_arena *sc
   if (!kernel || !kernel->tile) return amsa_arena_check(&model->arena, error);
   AMSA_TRY(amsa_arena_check(scratch, error));
   for (int64_t t = 0; t < model->space.tiles; t++) {
+    AMSA_TRY(amsa_model_poll(model, error));
     AMSA_TRY(amsa_tile_read(model, reader, start, t, error));
     int64_t weights = amsa_tile_weights(model, &kernel->tile[t]);
     if (weights > kernel->largest) kernel->largest = weights;

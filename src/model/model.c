@@ -45,6 +45,7 @@ static int find_illegal_actions(amsa_model *model, amsa_error *error) {
   for (int64_t node = 0; game->calls.legal && node < model->space.nodes; node++) {
     int64_t state = amsa_node_state(&model->space, node);
     if (state >= model->space.states) continue;
+    if (node % AMSA_LANES == 0) AMSA_TRY(amsa_model_poll(model, error));
     int population = amsa_tile_population(&model->space, node / AMSA_LANES), legal = model->actions;
     for (int action = 0; action < model->actions; action++) {
       if (game->calls.legal(game->data, state, population, action)) continue;

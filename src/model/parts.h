@@ -16,4 +16,11 @@ int amsa_kernel_open(amsa_model *model, const amsa_crowd *start, amsa_error *err
 /* About what the transitions of one node take. A game with a grid is taken to be banded. */
 double amsa_kernel_bytes_per_node(const amsa_game_instance *game, int ranks);
 
+/* For each tile of a set-up: AMSA_ABANDONED if that is to be given up. */
+static inline int amsa_model_poll(const amsa_model *model, amsa_error *error) {
+  const amsa_game_instance *game = model->game;
+  if (!game->abandons || !game->abandons(game->context)) return AMSA_OK;
+  return amsa_fail(error, AMSA_ABANDONED, "the set-up was given up");
+}
+
 #endif

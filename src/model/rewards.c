@@ -160,6 +160,7 @@ int amsa_rewards_open(amsa_model *model, const amsa_crowd *start, amsa_error *er
   AMSA_TRY(amsa_arena_check(&model->arena, error));
   *rewards = (struct amsa_rewards){.fixed = fixed, .written = written};
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
+    AMSA_TRY(amsa_model_poll(model, error));
     if (tabulate) call_for_actions(model, &(amsa_crowd){0}, tile, fixed + tile * rows);
     amsa_model_tile_rewards(model, start, tile, tried);
     measure(model, tile, tried);

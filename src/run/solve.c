@@ -25,6 +25,9 @@ static int run_to_end(amsa_run *run, amsa_error *error) {
 static int set_up(amsa_run *run, amsa_error *error) {
   amsa_job *job = &run->job;
   amsa_watch_open(&run->watch, &run->world, job->began + job->settings.stop.seconds, error);
+  run->watch.busy_since = job->began;
+  job->settings.game.abandons = amsa_watch_abandons;
+  job->settings.game.context = &run->watch;
   return amsa_crew_open(&job->crew, &job->settings, &run->world, error);
 }
 
@@ -165,18 +168,30 @@ static int resume(amsa_run *run, const char *path, amsa_result *result, amsa_inp
   return go_on(run, result, path, in_place, error);
 }
 
+/* A job that a stop reached in its set-up has a status, and no more. */
+static int abandon(amsa_run *run, amsa_error *error) {
+  double cause = run->watch.cause;
+  amsa_team_max(&run->world, 1, &cause);
+  run->job.status = AMSA_STOPPED;
+  snprintf(run->job.reason, sizeof run->job.reason,
+           "%s while the run was being set up, so nothing was saved",
+           amsa_stop_reason((amsa_stop_cause)cause));
+  error->message[0] = 0;
+  return error->code = AMSA_OK;
+}
+
 /* The lock ends with the call. A job that failed has no outcome. */
-static int leave(amsa_run *run, amsa_result *result, int code) {
+static int leave(amsa_run *run, amsa_result *result, int code, amsa_error *error) {
   amsa_result_close(result);
   amsa_output_release(&run->job.output);
   if (code) amsa_job_close(&run->job);
-  return code;
+  return code == AMSA_ABANDONED ? abandon(run, error) : code;
 }
 
 int amsa_run_solve(amsa_run *run, amsa_output_mode mode, amsa_error *error) {
   AMSA_DEFAULT_FLOATS;
   amsa_result result = {0};
-  return leave(run, &result, solve(run, mode, &result, error));
+  return leave(run, &result, solve(run, mode, &result, error), error);
 }
 
 int amsa_run_resume(amsa_run *run, const char *path, amsa_error *error) {
@@ -185,5 +200,5 @@ int amsa_run_resume(amsa_run *run, const char *path, amsa_error *error) {
   amsa_input input = {0};
   int code = resume(run, path, &result, &input, error);
   amsa_input_close(&input);
-  return leave(run, &result, code);
+  return leave(run, &result, code, error);
 }

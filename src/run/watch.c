@@ -33,8 +33,7 @@ void amsa_watch_open(amsa_watch *watch, const amsa_team *world, double limit, am
                         .context = watch->context,
                         .world = world,
                         .limit = isnan(limit) ? INFINITY : limit,
-                        .job_end = slurm_deadline(error),
-                        .busy_since = amsa_clock()};
+                        .job_end = slurm_deadline(error)};
 }
 
 double amsa_watch_deadline(const amsa_watch *watch) {

@@ -63,7 +63,7 @@ static bool respond(amsa_limit *limit, amsa_judge *judge) {
   amsa_appraisal played = {.best = true, .response = limit->choice};
   if (!amsa_judge_appraise(judge, limit->policy, &limit->flow, &played)) return false;
   limit->earned = played.own_return;
-  limit->exploitability = played.exploitability;
+  limit->exploitability = played.settled_gap;
 
   amsa_appraisal best = {.value = limit->value, .advantage = limit->luck};
   if (!amsa_judge_appraise(judge, limit->choice, &limit->flow, &best)) return false;

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ._common import Error, FilePath
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 GROUPS = ("solution", "metrics", "trials", "history")
 
 
@@ -49,9 +49,9 @@ def _check_format(file: h5py.File) -> None:
         cause = "this is a game, not a result" if "kind" in file.attrs else "not a result of amsa"
         raise Error(f"{file.filename}: {cause}")
     version = file.attrs["format_version"]
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise Error(
-            f"{file.filename}: format_version is {version}, but this package reads only version "
+            f"{file.filename}: format_version is {version}, but this package reads versions 1 to "
             f"{FORMAT_VERSION}; install a newer one"
         )
 

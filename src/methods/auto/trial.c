@@ -165,6 +165,10 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
     self->score = *score;
   }
   *score = self->score;
+  if (self->scored && solution->fixed_point && has_begun(self)) {
+    amsa_map_estimate(&self->path.map, &self->flow, self->value);
+    amsa_mfg_keep_fixed_point(trial, solution, &self->flow, budget, score);
+  }
   if (score->estimated && has_begun(self))
     amsa_map_estimate(&self->path.map, &solution->flow, solution->value);
 }

@@ -116,7 +116,10 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_policy_softmax_all(model, self->logits->point, self->solution.policy);
   amsa_flow learner = amsa_learner_flow(self, solution->policy);
   score->coverage = find_coverage(self);
-  if (amsa_mfg_solution_score(model, NULL, solution, &learner, NULL, budget, score)) return;
+  bool asked = budget->passes > 0;
+  bool found = amsa_mfg_solution_score(model, NULL, solution, &learner, NULL, budget, score);
+  if (asked) amsa_mfg_keep_fixed_point(trial, solution, &learner, budget, score);
+  if (found) return;
   size_t vectors = (size_t)(model->layers * model->space.nodes) * sizeof(double);
   memcpy(solution->flow.density, learner.density, vectors);
   memcpy(solution->flow.aggregates, learner.aggregates,
@@ -185,7 +188,8 @@ static int allocate(amsa_trial *trial, amsa_error *error) {
                             trial->sampling.agents * model->layers * model->actions);
   self->solution = (amsa_mfg_solution){self->logits->sample,
                                        {self->density->sample, AMSA_NEW(arena, double, aggregates)},
-                                       self->value->sample};
+                                       self->value->sample,
+                                       NULL};
   amsa_mfg_solution_list(trial, &self->solution);
   return amsa_arena_check(arena, error);
 }

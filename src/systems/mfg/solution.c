@@ -5,7 +5,7 @@
 
 enum { MOST_TRACKED = 1024 }; /* numbers at each point of the history */
 
-void amsa_mfg_solution_list(amsa_trial *trial, const amsa_mfg_solution *solution) {
+void amsa_mfg_solution_list(amsa_trial *trial, amsa_mfg_solution *solution) {
   const amsa_model *model = trial->model;
   const amsa_game_info *info = model->info;
   amsa_arrays_add(&trial->solution, &trial->arena,
@@ -14,6 +14,11 @@ void amsa_mfg_solution_list(amsa_trial *trial, const amsa_mfg_solution *solution
                   amsa_model_vectors(model, "mean_field", solution->flow.density));
   amsa_arrays_add(&trial->solution, &trial->arena,
                   amsa_model_vectors(model, "value", solution->value));
+  if (model->moving && !info->horizon && !model->simulator) {
+    solution->fixed_point = AMSA_NEW(&trial->arena, double, model->space.nodes);
+    amsa_arrays_add(&trial->solution, &trial->arena,
+                    amsa_model_vectors(model, "fixed_point", solution->fixed_point));
+  }
   if (!info->aggregates) return;
   amsa_array aggregates = amsa_array_plain("aggregates", AMSA_FLOAT64, solution->flow.aggregates,
                                            info->horizon ? "time" : NULL, info->horizon);
@@ -62,6 +67,7 @@ bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge,
                              double *advantage, amsa_budget *budget, amsa_score *score) {
   static const char *const unfinished =
       "its solvers did not converge within the budget; raise metrics.passes";
+  amsa_mfg_clear_fixed_point(model, solution);
   if (model->simulator) return give_up(score, "the game is only a simulator");
   if (budget->passes <= 0) return give_up(score, "it was not asked for");
   amsa_arena scratch = {0};

@@ -22,10 +22,12 @@ typedef struct amsa_mfg_solution {
   double *policy;
   amsa_flow flow;
   double *value;
+  double *fixed_point; /* a vector, if the game is stationary and its transitions see the crowd */
 } amsa_mfg_solution;
 
-/* Lists the arrays, which the caller allocated, in the trial's `solution` and `tracked`. */
-void amsa_mfg_solution_list(amsa_trial *trial, const amsa_mfg_solution *solution);
+/* Lists the arrays in the trial's `solution` and `tracked`. The caller has allocated all but the
+ * fixed point. */
+void amsa_mfg_solution_list(amsa_trial *trial, amsa_mfg_solution *solution);
 
 /* Collective. Fills the score and the rest of the solution from its policy, and the
  * advantages unless NULL. The paper's two metrics are taken at the learner's flow, or if that is
@@ -35,6 +37,12 @@ void amsa_mfg_solution_list(amsa_trial *trial, const amsa_mfg_solution *solution
 bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge,
                              const amsa_mfg_solution *solution, const amsa_flow *learner,
                              double *advantage, amsa_budget *budget, amsa_score *score);
+
+/* Collective; follows a scoring, which leaves the fixed point NaN. Keeps the method's own crowd as
+ * that, if the policy is an equilibrium there but induces another. */
+void amsa_mfg_keep_fixed_point(amsa_trial *trial, const amsa_mfg_solution *solution,
+                               const amsa_flow *own, amsa_budget *budget, amsa_score *score);
+void amsa_mfg_clear_fixed_point(const amsa_model *model, const amsa_mfg_solution *solution);
 
 /* A trial's `yardstick`. */
 double amsa_mfg_yardstick(amsa_trial *trial, amsa_budget *budget);

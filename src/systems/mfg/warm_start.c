@@ -29,18 +29,23 @@ static void estimate_gains(amsa_learner *self, const double *policy, const amsa_
   amsa_space_totals(space, self->swept, self->value->theta + space->nodes);
 }
 
-/* Nothing can stop this, so its passes are few on a large game. A mean field that has not quite
- * settled is still a good start; values that were not found stay 0. */
-static void follow_policy(amsa_learner *self, amsa_judge *judge, const double *policy) {
+/* Its passes are few on a large game. A mean field that has not quite settled is still a good
+ * start; values that were not found stay 0. */
+static int follow_policy(amsa_learner *self, amsa_judge *judge, const double *policy,
+                         amsa_error *error) {
   const amsa_model *model = self->model;
   amsa_flow flow = {self->density->theta, self->aggregates};
-  amsa_budget budget = {.passes = amsa_budget_brief(model->info)};
+  amsa_budget budget = {.passes = amsa_budget_brief(model->info),
+                        .should_stop = model->game->abandons,
+                        .context = model->game->context};
   judge->budget = &budget;
   amsa_judge_induce(judge, policy, NULL, &flow);
   budget.passes = amsa_budget_brief(model->info);
   amsa_judge_appraise(judge, policy, &flow, &(amsa_appraisal){.value = self->value->theta});
   judge->budget = NULL;
+  if (budget.interrupted) return amsa_fail(error, AMSA_ABANDONED, "the set-up was given up");
   if (model->info->criterion == AMSA_AVERAGE) estimate_gains(self, policy, &flow);
+  return AMSA_OK;
 }
 
 int amsa_learner_adopt_policy(amsa_trial *trial, amsa_error *error) {
@@ -55,7 +60,7 @@ int amsa_learner_adopt_policy(amsa_trial *trial, amsa_error *error) {
   amsa_arena scratch = {0};
   amsa_judge judge;
   int code = amsa_team_agree(trial->team, amsa_judge_open(&judge, model, &scratch, error), error);
-  if (!code) follow_policy(self, &judge, policy);
+  if (!code) code = amsa_team_agree(trial->team, follow_policy(self, &judge, policy, error), error);
   amsa_arena_release(&scratch);
   return code ? code : amsa_sampler_start_from(&self->sampler, self->density->theta, error);
 }
