@@ -1,6 +1,9 @@
 /* The best response in a stationary game. Value iteration is the cheaper way on a large game;
  * policy iteration (Howard's, for several closed classes) finishes what that leaves. */
 #include "metrics/criteria.h"
+#include "metrics/episodes.h"
+
+#include <float.h>
 
 enum { MOST_SWITCHES = 32 };
 
@@ -38,6 +41,27 @@ static bool refine_values(amsa_judge *judge, double largest) {
   return true;
 }
 
+/* Once the last sweep changed all values alike, to rounding, adds what all later ones would
+ * (MacQueen, 1966). A chain that mixes then needs as few sweeps at any discount. */
+static bool extrapolate(amsa_judge *judge, double largest) {
+  const amsa_space *space = &judge->model->space;
+  double discount = judge->model->info->discount, reach[2] = {-INFINITY, -INFINITY};
+  double ordinary = fmin(largest, AMSA_WIDE_RANGE * judge->chain.ordinary);
+  for (int64_t tile = 0; tile < space->tiles; tile++)
+    for (int64_t i = tile * AMSA_LANES, end = i + amsa_tile_lanes(space, tile); i < end; i++) {
+      double rounding = 8 * DBL_EPSILON * (fabs(judge->best[i]) + ordinary);
+      reach[0] = fmax(reach[0], judge->spare[i] - rounding);
+      reach[1] = fmax(reach[1], -judge->spare[i] - rounding);
+    }
+  amsa_team_max(space->team, 2, reach);
+  if (reach[0] > -reach[1]) return false;
+  if (is_average(judge) || (reach[0] <= 0 && reach[1] <= 0)) return true;
+  double rest = discount / (1 - discount) * (reach[0] - reach[1]) / 2;
+  for (int64_t i = 0; i < space->nodes; i++) judge->best[i] += rest;
+  amsa_space_clear_padding(space, 1, judge->best);
+  return true;
+}
+
 /* Returns whether the values are final, which it can tell only with a discount. Otherwise it still
  * carries them across the game, which policy iteration does by one state a round. */
 static bool iterate_values(amsa_judge *judge) {
@@ -46,12 +70,14 @@ static bool iterate_values(amsa_judge *judge) {
   int64_t sweeps = judge->chain.direct_first ? 0 : leak > 0.004 ? INT64_MAX : 1000;
   for (int64_t done = 1; done <= sweeps && amsa_judge_spend(judge); done++) {
     sweep(judge, is_average(judge) ? 0.8 : 1);
-    if (is_average(judge) || done % 8) continue;
+    if (done % 8) continue;
     /* The error is at most change / leak. */
     double size[2] = {amsa_largest(space->nodes, judge->spare),
                       amsa_largest(space->nodes, judge->best)};
     amsa_team_max(space->team, 2, size);
-    if (size[0] <= fmax(1e-13 * leak, 2e-15) * size[1]) return refine_values(judge, size[1]);
+    if (!is_average(judge) && size[0] <= fmax(1e-13 * leak, 2e-15) * size[1])
+      return refine_values(judge, size[1]);
+    if (extrapolate(judge, size[1]) && is_average(judge)) break;
   }
   return false;
 }
@@ -124,29 +150,57 @@ AMSA_VECTORISED(static, improve, (amsa_judge * judge, improvement *round), (judg
   }
 }
 
+static bool evaluate_choice(amsa_judge *judge) {
+  const amsa_space *space = &judge->model->space;
+  if (!amsa_stationary_values(judge, judge->choice, judge->best)) return false;
+  if (amsa_space_largest(space, space->nodes, judge->best) < INFINITY) return true;
+  judge->budget->failure = "some policy earns without end, so with a discount of 1 the optimum is "
+                           "infinite; lower game.discount, or set game.criterion=average";
+  return false;
+}
+
+static const double widest_tolerance = 1e-11;
+
 /* The tolerance grows slowly, so that the solver's own error cannot keep two equal actions in turn.
  */
 static bool iterate_policies(amsa_judge *judge, improvement *round) {
-  for (round->first = true; amsa_judge_spend(judge); round->first = false) {
+  for (; amsa_judge_spend(judge); round->first = false) {
     round->changed = false;
     improve(judge, round);
     if (!amsa_team_any(judge->model->space.team, round->changed)) return true;
-    if (!amsa_stationary_values(judge, judge->choice, judge->best)) return false;
-    round->tolerance = fmin(1.2 * round->tolerance, 1e-11);
+    if (!evaluate_choice(judge)) return false;
+    round->tolerance = fmin(1.2 * round->tolerance, widest_tolerance);
   }
   return false;
 }
 
-bool amsa_best_response(amsa_judge *judge, double *response) {
+/* Without a discount a free loop ties with the best action, so a choice is only ever given up for
+ * one that is clearly better. */
+static bool find_best(amsa_judge *judge, improvement *round) {
   const amsa_model *model = judge->model;
-  improvement round = {.largest_reward =
-                           amsa_space_largest(&model->space, model->table, judge->rewards),
-                       .tolerance = 1e-14,
-                       .switches = judge->spare};
-  bool final = iterate_values(judge);
-  memset(round.switches, 0, (size_t)model->space.nodes * sizeof(double));
-  if (!final && !iterate_policies(judge, &round)) return false;
+  bool total = amsa_game_is_episodic(model->info);
+  *round = (improvement){.first = !total,
+                         .largest_reward =
+                             amsa_space_largest(&model->space, model->table, judge->rewards),
+                         .tolerance = total ? widest_tolerance : 1e-14,
+                         .switches = judge->spare};
+  if (total && !(amsa_episodes_first_policy(judge) && evaluate_choice(judge))) return false;
+  bool final = !total && iterate_values(judge);
+  memset(round->switches, 0, (size_t)model->space.nodes * sizeof(double));
+  return final || iterate_policies(judge, round);
+}
+
+bool amsa_best_response(amsa_judge *judge, double *response) {
+  improvement round;
+  if (!find_best(judge, &round)) return false;
   round.response = response;
   if (response) improve(judge, &round);
   return true;
+}
+
+bool amsa_best_policy(amsa_judge *judge) {
+  improvement round;
+  bool found = find_best(judge, &round);
+  if (round.first) improve(judge, &round);
+  return found;
 }

@@ -22,6 +22,10 @@ bool amsa_stationary_values(amsa_judge *judge, const double *policy, double *val
 /* The same for the best policy, from a first guess in judge->best. */
 bool amsa_best_response(amsa_judge *judge, double *response);
 
+/* That, with one best action of each node in judge->choice. If the budget runs out, those are the
+ * best so far. */
+bool amsa_best_policy(amsa_judge *judge);
+
 /* Collective. The return and the welfare of the values `own`, and their gaps to `best`. `settled`
  * is the crowd of a stationary game, or NULL. */
 void amsa_weigh_returns(const amsa_model *model, const double *density, const double *own,

@@ -1,6 +1,7 @@
 /* A discounted or average-reward game: the distribution that a policy settles on, and its values.
  */
 #include "metrics/criteria.h"
+#include "metrics/episodes.h"
 
 #include <string.h>
 
@@ -85,6 +86,7 @@ bool amsa_stationary_values(amsa_judge *judge, const double *policy, double *val
   const amsa_model *model = judge->model;
   average_rewards(judge, policy);
   amsa_chain_set(&judge->chain, policy, judge->budget);
+  if (amsa_game_is_episodic(model->info)) return amsa_episodes_values(judge, value);
   if (model->info->criterion == AMSA_DISCOUNTED)
     return amsa_chain_solve(&judge->chain, AMSA_VALUES, model->info->discount, judge->reward,
                             value);

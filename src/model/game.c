@@ -98,10 +98,10 @@ static int resolve_criterion(amsa_game_instance *game, amsa_error *error) {
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "game.discount: the average reward has none; set game.criterion=discounted");
   if (average || isnan(info->discount)) info->discount = finite || average ? 1 : 0.9;
-  if (!(info->discount >= 0 &&
-        (info->discount < 1 || (info->discount == 1 && (finite || average)))))
+  bool may_be_one = finite || average || info->kind != AMSA_MFG;
+  if (!(info->discount >= 0 && (info->discount < 1 || (info->discount == 1 && may_be_one))))
     return amsa_fail(error, AMSA_BAD_INPUT, "game.discount: %g is outside [0,1%s", info->discount,
-                     finite ? "]" : "); for no discounting set game.criterion=average");
+                     may_be_one ? "]" : "); for no discounting set game.criterion=average");
   if (!finite) info->horizon = 0;
   terms->criterion = (int)info->criterion - 1;
   terms->discount = average ? NAN : info->discount;

@@ -40,6 +40,11 @@ typedef struct amsa_game_instance {
 int amsa_game_open(amsa_game_instance *game, amsa_error *error);
 void amsa_game_close(amsa_game_instance *game);
 
+/* Whether rewards are summed, without discount or horizon, until an episode ends. */
+static inline bool amsa_game_is_episodic(const amsa_game_info *info) {
+  return info->criterion == AMSA_DISCOUNTED && info->discount == 1;
+}
+
 /* The actions of a row: joint ones in a zero-sum game. */
 static inline int amsa_game_width(const amsa_game_info *info) {
   return info->kind == AMSA_ZERO_SUM ? info->actions * info->actions2 : info->actions;

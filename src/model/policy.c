@@ -51,6 +51,20 @@ void amsa_policy_uniform(const amsa_model *model, double *policy) {
   amsa_policy_softmax(model, policy, policy);
 }
 
+AMSA_VECTORISED(, amsa_policy_greedy, (const amsa_model *model, const double *q, double *policy),
+                (model, q, policy)) {
+  int64_t rows = (int64_t)model->actions * AMSA_LANES;
+  for (int64_t tile = 0; tile < model->space.tiles; tile++, q += rows, policy += rows) {
+    const double *barred = amsa_tile_barred(model, tile);
+    double best[AMSA_LANES], ties[AMSA_LANES] = {0};
+    amsa_tile_best(model->actions, barred, q, best);
+    for (int64_t row = 0; row < rows; row += AMSA_LANES)
+      for (int l = 0; l < AMSA_LANES; l++)
+        ties[l] += policy[row + l] = q[row + l] == best[l] && !(barred && barred[row + l] != 0);
+    for (int64_t i = 0; i < rows; i++) policy[i] /= ties[i % AMSA_LANES];
+  }
+}
+
 AMSA_VECTORISED(, amsa_policy_logits,
                 (const amsa_model *model, const double *policy, double *logits),
                 (model, policy, logits)) {

@@ -17,6 +17,9 @@ void amsa_policy_softmax_node(const amsa_model *model, const double *logits, int
 
 void amsa_policy_uniform(const amsa_model *model, double *policy);
 
+/* The legal actions that tie for the largest q share the probability. */
+void amsa_policy_greedy(const amsa_model *model, const double *q, double *policy);
+
 /* Logits whose softmax is the policy, in all layers; a probability of 0 becomes one of 1e-300. */
 void amsa_policy_logits(const amsa_model *model, const double *policy, double *logits);
 

@@ -3,6 +3,7 @@
 #include "io/plugin.h"
 #include "systems/custom.h"
 #include "systems/mfg/mfg.h"
+#include "systems/robust_q/robust_q.h"
 
 #include <math.h>
 #include <string.h>
@@ -113,6 +114,9 @@ static int resolve_game_and_system(amsa_settings *settings, const amsa_input *in
   if (given && !needed) return REFUSE("game: the %s system takes none", problem->system->name);
   if (needed && !given) return refuse_no_game(settings, error);
   if (needed) AMSA_TRY(open_game(settings, input, error));
+  if (!problem->system && settings->game.info.kind == AMSA_MDP &&
+      amsa_config_has(settings->config, "system.radius"))
+    problem->system = &amsa_robust_q_system;
   if (!problem->system) problem->system = amsa_default_system(&settings->game.info);
   const amsa_system_kind *kind = problem->system;
   if (!kind) return REFUSE("system.name: no system solves this kind of game");

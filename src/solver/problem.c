@@ -3,17 +3,22 @@
 
 #include "methods/methods.h"
 #include "systems/mfg/mfg.h"
+#include "systems/robust_q/robust_q.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
-extern const amsa_system_kind amsa_zero_sum_system, amsa_robust_q_system, amsa_tdc_system,
+extern const amsa_system_kind amsa_zero_sum_system, amsa_mdp_system, amsa_tdc_system,
     amsa_nested_system;
 
-const amsa_system_kind *const amsa_built_in_systems[] = {
-    &amsa_mfg_system, &amsa_zero_sum_system, &amsa_robust_q_system,
-    &amsa_tdc_system, &amsa_nested_system,   NULL};
+const amsa_system_kind *const amsa_built_in_systems[] = {&amsa_mfg_system,
+                                                         &amsa_mdp_system,
+                                                         &amsa_zero_sum_system,
+                                                         &amsa_robust_q_system,
+                                                         &amsa_tdc_system,
+                                                         &amsa_nested_system,
+                                                         NULL};
 
 static const char *const kind_names[] = {"mfg", "mdp", "zero_sum"};
 
@@ -34,7 +39,7 @@ static bool has_own_iteration(const amsa_problem *problem) {
 
 const amsa_system_kind *amsa_default_system(const amsa_game_info *info) {
   if (info->kind == AMSA_ZERO_SUM) return &amsa_zero_sum_system;
-  if (info->kind == AMSA_MDP) return info->features ? &amsa_tdc_system : &amsa_robust_q_system;
+  if (info->kind == AMSA_MDP) return info->features ? &amsa_tdc_system : &amsa_mdp_system;
   return &amsa_mfg_system;
 }
 
@@ -52,6 +57,11 @@ static int check_game(const amsa_problem *problem, amsa_error *error) {
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "system.name: %s does not solve a game of kind %s; use %s", system->name,
                      kind_names[game->info.kind], amsa_default_system(&game->info)->name);
+  if (amsa_game_is_episodic(&game->info) && system != &amsa_mdp_system &&
+      system != &amsa_zero_sum_system)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.discount: the %s system needs one below 1; system.name=%s takes 1",
+                     system->name, kind_names[game->info.kind]);
   if (problem->sampling.kind == AMSA_EXACT && !game->calls.transition)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "sampler.name: exact needs a model, and this game is only a simulator; use "

@@ -1,8 +1,10 @@
 /* The robust_q system's settings, memory, start and solution. */
 #include "systems/robust_q/robust_q.h"
 
+#include "metrics/penalties.h"
 #include "model/policy.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -79,22 +81,7 @@ static bool iterate_values(amsa_trial *trial) {
   return true;
 }
 
-/* Actions that tie for the largest Q share the probability. */
-static void act_greedily(amsa_robust_q *self) {
-  const amsa_model *model = self->base.model;
-  amsa_robust_q_values(self, self->q);
-  for (int64_t node = 0; node < model->space.local_states; node++) {
-    int64_t at = amsa_table_at(node, model->actions);
-    double *policy = self->policy + at, ties = 0;
-    for (int64_t a = 0; a < model->actions; a++) {
-      bool best = self->q[at + a * AMSA_LANES] == self->value[node];
-      ties += policy[a * AMSA_LANES] = best && amsa_model_legal(model, node, (int)a);
-    }
-    for (int64_t a = 0; a < model->actions; a++) policy[a * AMSA_LANES] /= ties;
-  }
-}
-
-/* The residual bounds the distance to the true Q. */
+/* The residual bounds the distance to the true Q. The rounding of a huge penalty is left out. */
 static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
   amsa_robust_q *self = trial->self;
   const amsa_model *model = self->base.model;
@@ -102,9 +89,17 @@ static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *result) 
     double *residual = self->change;
     amsa_robust_q_values(self, self->q);
     amsa_robust_q_bellman(self, residual);
-    for (int64_t i = 0; i < model->table; i++) residual[i] -= self->q[i];
+    double ordinary = self->base.ordinary / (1 - self->base.discount);
+    for (int64_t i = 0; i < model->table; i++) {
+      double size = fabs(self->q[i]), apart = residual[i] - self->q[i];
+      residual[i] = size > ordinary && fabs(apart) <= 64 * DBL_EPSILON * size ? 0 : apart;
+    }
     amsa_range range = amsa_table_range(model, residual);
     result->metric[0] = fmax(fabs(range.most), fabs(range.least)) / (1 - self->base.discount);
+    result->rounding =
+        DBL_EPSILON *
+        fmin(ordinary, amsa_space_largest(&model->space, model->space.nodes, self->value)) /
+        (1 - self->base.discount);
   }
   for (int64_t i = 0; model->barred && i < model->table; i++) self->q[i] += model->barred[i];
 }
@@ -113,7 +108,7 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
   amsa_robust_q *self = trial->self;
   const amsa_level *q = &trial->engine.level[AMSA_ROBUST_Q];
   memcpy(self->q, q->point, (size_t)q->size * sizeof(double));
-  act_greedily(self);
+  amsa_policy_greedy(self->base.model, self->q, self->policy);
   measure(trial, budget, result);
 }
 
@@ -147,6 +142,15 @@ static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *result, 
   else
     for (int64_t i = 0; i < self->base.model->table; i++) self->q[i] = NAN;
   return AMSA_OK;
+}
+
+/* The range of values that the rewards allow, penalties aside. */
+static double yardstick(amsa_trial *trial, amsa_budget *budget) {
+  (void)budget;
+  amsa_robust_q *self = trial->self;
+  amsa_flow nobody = {.density = self->value, .aggregates = self->value};
+  return amsa_range_from_top(self->base.model, &nobody, self->change).reach /
+         (1 - self->base.discount);
 }
 
 static void allocate_duals(amsa_trial *trial) {
@@ -186,9 +190,9 @@ static int build(amsa_trial *trial, amsa_error *error) {
 }
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls learning = {start, NULL, restore, score, evaluate, NULL, NULL};
-  static const amsa_trial_calls planning = {start,    NULL, restore,       score,
-                                            evaluate, NULL, iterate_values};
+  static const amsa_trial_calls learning = {start, NULL, restore, score, evaluate, yardstick, NULL};
+  static const amsa_trial_calls planning = {start,    NULL,      restore,       score,
+                                            evaluate, yardstick, iterate_values};
   trial->calls = amsa_tabular_may_plan(trial->problem) ? &planning : &learning;
   if (trial->calls->iterate) trial->method = "value_iteration";
   return amsa_tabular_connect(trial, build(trial, error), &amsa_robust_q_operators,
