@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 static bool is_state(const amsa_model *model, int64_t node) {
   return amsa_node_state(&model->space, node) < model->space.states;
@@ -28,11 +29,19 @@ typedef struct {
   int count;
   uint64_t seed;
   double *room;
+  bool exact; /* any change of an answer counts, however small beside the others */
 } question;
 
 /* All that a callback says about a state is folded into one number, its *mark*, with these. */
 static double weight_of(int action, int64_t next) {
   return 1 + (double)(amsa_mix((uint64_t)next << 20 | (uint64_t)action) >> 11) * 0x1p-53;
+}
+
+static double value_of(const question *q, double answer) {
+  if (!q->exact) return answer;
+  uint64_t bits = 0;
+  if (answer != 0) memcpy(&bits, &answer, sizeof bits);
+  return (double)(amsa_mix(isnan(answer) ? 1 : bits) >> 11) * 0x1p-53;
 }
 
 static void mark_rewards(const question *q, const amsa_field *field, double *mark) {
@@ -45,7 +54,7 @@ static void mark_rewards(const question *q, const amsa_field *field, double *mar
   for (int i = 0; i < q->count; i++)
     for (int a = 0; a < width; a++)
       if (q->callback == STATE_REWARD || amsa_model_legal(q->model, q->node + i, a))
-        mark[i] += weight_of(a, 0) * q->room[i * width + a];
+        mark[i] += weight_of(a, 0) * value_of(q, q->room[i * width + a]);
 }
 
 /* The field of the i-th state of a call. */
@@ -64,7 +73,7 @@ static void mark_transitions(const question *q, const amsa_field *field, int act
                                               amsa_node_state(&model->space, q->node + i), action,
                                               model->row_next, model->row_probability);
     for (int j = 0; j < count && j < model->info->successors; j++)
-      mark[i] += weight_of(action, model->row_next[j]) * model->row_probability[j];
+      mark[i] += weight_of(action, model->row_next[j]) * value_of(q, model->row_probability[j]);
   }
 }
 
@@ -80,7 +89,7 @@ static void mark_steps(const question *q, const amsa_field *field, int action, d
       if (!amsa_model_legal(model, node, action)) break;
       state[count] = amsa_node_state(&model->space, node);
       actions[count] = action;
-      random[count] = amsa_random_word(q->seed, (uint64_t)action, (uint64_t)node);
+      random[count] = amsa_random_word(q->seed, (uint64_t)action, (uint64_t)state[count]);
     }
     amsa_field own = field_at(*field, first);
     if (count)
@@ -146,19 +155,51 @@ static void probe_tile(question batch, const amsa_crowd *crowd, unsigned declare
   }
 }
 
-void amsa_probe_callbacks(amsa_model *model, const amsa_crowd *crowd, double *room) {
+static bool is_given(const amsa_model *model, callback c) {
   const amsa_game *calls = &model->game->calls;
-  const amsa_game_info *info = model->info;
   const bool given[CALLBACKS] = {calls->reward, calls->state_reward, calls->transition,
                                  calls->step};
-  const unsigned declared[CALLBACKS] = {info->reward_sees, info->state_reward_sees,
-                                        info->transition_sees, info->transition_sees};
+  return given[c];
+}
+
+static unsigned declared_by(const amsa_game_info *info, callback c) {
+  return c == REWARD         ? info->reward_sees
+         : c == STATE_REWARD ? info->state_reward_sees
+                             : info->transition_sees;
+}
+
+static question about_tile(amsa_model *model, callback c, int64_t tile, double *room) {
+  return (question){
+      model, c,    tile * AMSA_LANES, amsa_tile_lanes(&model->space, tile), (uint64_t)model->passes,
+      room,  false};
+}
+
+void amsa_probe_callbacks(amsa_model *model, const amsa_crowd *crowd, double *room) {
   for (int64_t tile = 0; tile < model->space.tiles; tile++)
     for (callback c = 0; c < CALLBACKS; c++)
-      if (given[c])
-        probe_tile((question){model, c, tile * AMSA_LANES, amsa_tile_lanes(&model->space, tile),
-                              (uint64_t)model->passes, room},
-                   crowd, declared[c]);
+      if (is_given(model, c))
+        probe_tile(about_tile(model, c, tile, room), crowd, declared_by(model->info, c));
+}
+
+void amsa_probe_declarations(amsa_model *model, const amsa_crowd *crowd, int64_t tile,
+                             double *room) {
+  unsigned present = AMSA_SEES_DENSITY | (crowd->time ? AMSA_SEES_TIME : 0) |
+                     (model->info->aggregates ? AMSA_SEES_AGGREGATES : 0);
+  for (callback c = 0; c < CALLBACKS && !model->fault.code; c++) {
+    unsigned declared = declared_by(model->info, c);
+    if (!is_given(model, c) || !(present & ~declared)) continue;
+    question q = about_tile(model, c, tile, room);
+    q.exact = true;
+    double all[AMSA_LANES], some[AMSA_LANES];
+    ask(&q, *crowd, ~0U, all);
+    ask(&q, *crowd, declared, some);
+    int lane = 0;
+    while (lane < q.count && alike(all[lane], some[lane])) lane++;
+    if (lane == q.count) continue;
+    q.node += lane;
+    q.count = 1;
+    explain(&q, crowd, declared);
+  }
 }
 
 void amsa_probe_initial(amsa_model *model) {

@@ -1,4 +1,4 @@
-/* The conformance test's questions about a block in one crowd. Findings go to model->fault. */
+/* Questions about a block in one crowd. Findings go to model->fault. */
 #ifndef AMSA_MODEL_PROBES_H
 #define AMSA_MODEL_PROBES_H
 
@@ -8,6 +8,10 @@
  * states of a batch, or on a part of the field that the game does not declare. `room` holds the
  * rewards of one tile. */
 void amsa_probe_callbacks(amsa_model *model, const amsa_crowd *crowd, double *room);
+
+/* The last of these alone, for one tile, and to the bit. */
+void amsa_probe_declarations(amsa_model *model, const amsa_crowd *crowd, int64_t tile,
+                             double *room);
 
 /* The initial masses do not depend on the batch, and each axis has one type of label. */
 void amsa_probe_initial(amsa_model *model);

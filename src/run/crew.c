@@ -1,5 +1,6 @@
 #include "run/crew.h"
 
+#include "model/declarations.h"
 #include "run/memory.h"
 
 amsa_share amsa_share_of(const amsa_settings *settings, int ranks, int rank) {
@@ -15,6 +16,13 @@ amsa_share amsa_share_of(const amsa_settings *settings, int ranks, int rank) {
                       amsa_block_start(trials, teams, team + 1) - first};
 }
 
+int amsa_vet_game(amsa_model *model, const amsa_settings *settings, amsa_error *error) {
+  bool is_amsas = settings->source.file != NULL;
+  for (const amsa_game *const *game = amsa_built_in_games; *game; game++)
+    is_amsas |= (*game)->setup == settings->game.calls.setup;
+  return is_amsas ? AMSA_OK : amsa_declarations_test(model, error);
+}
+
 static int open_trials(amsa_crew *crew, const amsa_settings *settings, amsa_error *error) {
   const amsa_problem *problem = &settings->problem;
   int64_t count = crew->share.count;
@@ -26,6 +34,7 @@ static int open_trials(amsa_crew *crew, const amsa_settings *settings, amsa_erro
   if (crew->has_model) {
     int code = amsa_problem_open_model(problem, &crew->team, &crew->model, error);
     AMSA_TRY(amsa_team_agree(&crew->team, code, error));
+    AMSA_TRY(amsa_vet_game(&crew->model, settings, error));
   }
   while (crew->opened < count) {
     int64_t i = crew->opened++, index = crew->share.first + i;

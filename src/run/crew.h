@@ -36,6 +36,10 @@ int amsa_crew_open(amsa_crew *crew, const amsa_settings *settings, const amsa_te
                    amsa_error *error);
 void amsa_crew_close(amsa_crew *crew);
 
+/* Collective over the model's team, and its failure is agreed. Refuses a user's game that reads
+ * what it did not declare. amsa's own games are left to its tests. */
+int amsa_vet_game(amsa_model *model, const amsa_settings *settings, amsa_error *error);
+
 /* The rest is collective over the team, and the caller agrees on failure over the world. */
 
 /* Begins every trial afresh, from start.policy or start.file if there is one. */

@@ -85,6 +85,7 @@ static int find_limit(amsa_simulation_job *job, const amsa_settings *settings, a
   amsa_model *model = &job->model;
   amsa_limit *limit = &job->limit;
   AMSA_TRY(amsa_model_open(model, &settings->game, amsa_team_alone(), AMSA_TO_PLAY, error));
+  AMSA_TRY(amsa_vet_game(model, settings, error));
   AMSA_TRY(amsa_limit_open(limit, model, &job->arena, error));
   amsa_array policy = amsa_model_tables(model, "policy", limit->policy);
   amsa_array density = amsa_model_vectors(model, "mean_field", limit->flow.density);

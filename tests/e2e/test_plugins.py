@@ -46,7 +46,8 @@ def test_a_simulator_converges_and_has_no_exploitability(tmp_path, simulator, sa
     result = read(path)
     assert np.isnan(result["metrics/exploitability"]).all()
     assert "not available" in done.stdout + done.stderr
-    assert "simulator" in amsa("show", path).stdout
+    assert "only a simulator" in result["@metrics_missing"]
+    assert result["@metrics_missing"] in amsa("show", path).stdout
     left = walk.exploitability(datasets, result["solution/policy"][0])
     assert left < 0.04 * walk.exploitability(datasets)
 
@@ -92,6 +93,38 @@ def test_an_invalid_row_on_the_last_rank_is_named(tmp_path, model):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.fixture(scope="module")
+def peeking(tmp_path_factory):
+    source = walk.PLUGIN.with_name("peeking_game.c")
+    return f"game.plugin={build_plugin(source, tmp_path_factory.mktemp('peeking'))}"
+
+
+@pytest.mark.parametrize(
+    ("part", "callback"),
+    [("time", "reward"), ("aggregates", "state_reward"), ("density", "transition")],
+)
+def test_run_refuses_an_undeclared_dependence_alike_on_any_ranks(tmp_path, peeking, part, callback):
+    words = ["run", peeking, "stop.iterations=1"]
+    options = {"env": {"AMSA_TEST_PEEK": part}, "cwd": tmp_path}
+    message = refusal(*words, **options)
+    assert f"state 99: `{callback}` reads field->{part}, so `setup` must add" in message
+    assert refusal(*words, ranks=3, **options) == message
+    assert not list(tmp_path.iterdir())
+
+
+def test_every_command_refuses_an_undeclared_dependence(tmp_path, peeking):
+    solve(tmp_path / "r.h5", peeking, "stop.iterations=1")
+    for words in (
+        ["resume", "r.h5", "stop.iterations=2"],
+        ["evaluate"],
+        ["evaluate", "game.states=1e6", "game.at=765432", "game.horizon=1"],
+        ["simulate", "r.h5", "players=3"],
+        ["sweep", "sweep.seed=[1]", "stop.iterations=1", "--dir", "out"],
+    ):
+        message = refusal(*words, peeking, env={"AMSA_TEST_PEEK": "density"}, cwd=tmp_path)
+        assert "AMSA_SEES_DENSITY to info->transition_sees" in message
+
+
 def test_a_plugin_has_its_own_options(model):
     assert "did you mean game.states" in refusal("check", model, "game.stats=5")
     assert "game.slip: that is too much" in refusal("check", model, "game.slip=2")
@@ -126,7 +159,7 @@ def test_a_source_file_is_no_plugin():
 def test_a_truncated_library_is_refused(tmp_path, model):
     whole = Path(model.removeprefix("game.plugin=")).read_bytes()
     (tmp_path / "cut.so").write_bytes(whole[:3000])
-    assert "truncated" in refusal("check", f"game.plugin={tmp_path / 'cut.so'}")
+    assert "the library is truncated" in refusal("check", f"game.plugin={tmp_path / 'cut.so'}")
 
 
 # Compiled plugins rely on these places. A later interface may only add fields at a struct's end.
