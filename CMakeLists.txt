@@ -1,9 +1,13 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 
 file(STRINGS include/amsa/base.h version_line REGEX "define AMSA_VERSION")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(amsa VERSION ${version} LANGUAGES C
         DESCRIPTION "Equilibria of mean-field and multi-agent games")
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(FATAL_ERROR "amsa needs Linux, not ${CMAKE_SYSTEM_NAME}; on Windows, use WSL 2")
+endif()
 
 option(AMSA_WERROR "Treat warnings as errors" OFF)
 option(AMSA_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
@@ -18,7 +22,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(MPI REQUIRED COMPONENTS C)
-find_package(HDF5 REQUIRED COMPONENTS C HL)
+find_package(HDF5 1.10.5 REQUIRED COMPONENTS C HL)
 find_path(YAML_INCLUDE_DIR yaml.h REQUIRED)
 find_library(YAML_LIBRARY yaml REQUIRED)
 

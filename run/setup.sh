@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # The set-up that run/quickstart, run/test and .ci/run share. docs/building.md describes it.
 
+[[ $(uname -s) == Linux ]] || { echo "amsa needs Linux; on Windows, use WSL 2" >&2 && exit 1; }
+
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${AMSA_BUILD_DIR:-$root/build}")
 jobs=${AMSA_JOBS:-$(nproc)}
@@ -18,10 +20,10 @@ export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy
 requirements='
 build    | a C compiler   | has_header stdio.h   | gcc libc6-dev              | c-compiler
 build    | ar             | has ar               | binutils                   | binutils
-build    | CMake 3.18+    | has_cmake            | cmake                      | cmake
+build    | CMake 3.20+    | has_cmake            | cmake                      | cmake
 build    | Ninja or Make  | has ninja make       | ninja-build                | ninja
 build    | Open MPI       | has_mpi              | libopenmpi-dev openmpi-bin | openmpi
-build    | HDF5           | has_header hdf5_hl.h | libhdf5-dev                | hdf5
+build    | HDF5 1.10.5+   | has_hdf5             | libhdf5-dev                | hdf5
 build    | libyaml        | has_header yaml.h    | libyaml-dev                | yaml
 test     | cmocka         | has_header cmocka.h  | libcmocka-dev              | cmocka
 test     | Python 3.10+   | has_python           | python3 python3-venv       | python=3.12
@@ -48,17 +50,28 @@ has() {
   return 1
 }
 
-has_header() {
-  local prefix prefixes folders=(-I/usr/include/hdf5/serial -I/usr/include/hdf5/openmpi)
-  IFS=: read -ra prefixes <<<"$CMAKE_PREFIX_PATH:${HDF5_ROOT:-}:$(dirname "$(has h5cc h5pcc)")/.."
+# Preprocesses standard input, with the folders in which CMake will look for headers.
+preprocess() {
+  local prefix prefixes folders=()
+  IFS=: read -ra prefixes <<<"${HDF5_ROOT:-}:$CMAKE_PREFIX_PATH:$(dirname "$(has h5cc h5pcc)")/.."
   for prefix in "${prefixes[@]}"; do folders+=("-I$prefix/include"); done
-  "${CC:-cc}" "${folders[@]}" -E - <<<"#if !__has_include(<$1>)
+  "${CC:-cc}" "${folders[@]}" -I/usr/include/hdf5/{serial,openmpi} -E -
+}
+
+has_header() {
+  preprocess <<<"#if !__has_include(<$1>)
 #error
 #endif"
 }
 
+# The header of a parallel build needs MPI's, so the version is read from the configuration alone.
+has_hdf5() {
+  has_header hdf5_hl.h && printf '1.10.5\n%s\n' "$(preprocess <<<'#include <H5pubconf.h>
+H5_VERSION' | tail -n 1 | tr -d '"')" | sort -CV
+}
+
 has_mpi() { has mpirun && OMPI_CC=${CC:-cc} mpicc -E -x c - <<<'#include <mpi.h>'; }
-has_cmake() { has cmake && printf '3.18\n%s\n' "$(cmake --version | awk '{print $3; exit}')" | sort -CV; }
+has_cmake() { has cmake && printf '3.20\n%s\n' "$(cmake --version | awk '{print $3; exit}')" | sort -CV; }
 has_rhdf5() { Rscript -e 'quit(status = !nzchar(system.file(package = "rhdf5")))'; }
 has_fuzzer() { compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*"; }
 has_python() {
