@@ -98,7 +98,20 @@ static int check_sweep(const amsa_cli *cli, amsa_run *given, amsa_error *error) 
   return code;
 }
 
+static int print_output_file(const amsa_cli *cli, const amsa_input *input, amsa_error *error) {
+  static const amsa_option options[] = {{.name = "output.file", .type = AMSA_PATH}, {0}};
+  const char *path = NULL;
+  amsa_config *config = amsa_config_create();
+  int code = config ? amsa_input_combine(input, config, error)
+                    : amsa_fail(error, AMSA_FAILED, "out of memory");
+  if (!code) code = amsa_config_bind(config, "", options, (void *)&path, error);
+  if (!code && path && cli->world->rank == 0) puts(path);
+  amsa_config_destroy(config);
+  return amsa_team_agree(cli->world, code, error);
+}
+
 static int check_either(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
+  if (amsa_cli_flag(cli, "--where")) return print_output_file(cli, &run->input, error);
   return amsa_grid_is_given(&run->input) ? check_sweep(cli, run, error)
                                          : check(cli, run, true, error);
 }
@@ -109,8 +122,9 @@ static int check_command(const amsa_cli *cli, amsa_error *error) {
 
 const amsa_command amsa_command_check = {
     .name = "check",
-    .usage = "[CONFIG.yaml] [KEY=VALUE ...] [--ranks N]",
+    .usage = "[CONFIG.yaml] [KEY=VALUE ...] [--ranks N] [--where]",
     .summary = "Validate the settings and the game; print the resolved settings and the memory",
-    .flags = {{"--ranks", "N", "Estimate the memory for this many ranks, not for those launched"}},
+    .flags = {{"--ranks", "N", "Estimate the memory for this many ranks, not for those launched"},
+              {"--where", NULL, "Only print the output.file that the settings name, if they do"}},
     .parallel = true,
     .run = check_command};

@@ -131,6 +131,57 @@ def test_solve_follows_a_config_files_output_and_continues(tmp_path):
     assert list(result.solution.mean_field[0, 0]) == [0.5, 0.25, 0.25]
 
 
+def test_solve_keeps_the_result_of_a_config_that_only_the_program_can_read(tmp_path):
+    text = "# r\xe9sum\xe9\ngame: {name: sir}\nstop: {iterations: 1}\noutput: {file: kept.h5}\n"
+    (tmp_path / "a.yaml").write_text(text, encoding="cp1252")
+    assert amsa.solve("a.yaml").iteration == read("kept.h5")["@iteration"] == 1
+    amsa.solve("a.yaml", {"Output.File": "other.h5"})
+    with pytest.raises(amsa.Error, match="an input"):
+        amsa.solve("a.yaml", output={"file": "a.yaml"}, mode="force")
+    assert sorted(os.listdir()) == ["a.yaml", "kept.h5", "other.h5"]
+    with pytest.raises(amsa.Error, match=r"absent\.yaml"):
+        amsa.solve("absent.yaml")
+
+
+@pytest.mark.parametrize("mode", ["r", "r+"])
+def test_load_reads_a_file_that_h5py_has_open(noisy, mode):
+    with h5py.File(shutil.copy(noisy, "r.h5"), "r+") as file:
+        file["solution/mine"] = h5py.ExternalLink("absent.h5", "/x")
+    with h5py.File("r.h5", mode) as file:
+        np.testing.assert_array_equal(amsa.load("r.h5").solution.policy, file["solution/policy"])
+
+
+@pytest.mark.parametrize("has_attributes", [True, False])
+def test_write_game_replaces_only_its_own_untouched_file(noisy, monkeypatch, has_attributes):
+    def write(reward, **options):
+        amsa.write_game("a.h5", np.ones((1, 1, 1)), [[reward]], **options)
+
+    if not has_attributes:
+        monkeypatch.delattr(os, "setxattr")
+    shutil.copy(noisy, "a.h5")
+    with pytest.raises(amsa.Error, match="force=True"):
+        write(1)
+    assert amsa.load("a.h5").iteration == 40
+    write(2, force=True)
+    write(3)
+    with h5py.File("a.h5", "r+") as file:
+        file["reward"][0, 0] += 10
+    with pytest.raises(amsa.Error, match="force=True"):
+        write(4)
+    assert read("a.h5")["reward"] == 13
+
+
+def test_amsa_plot_replaces_only_its_own_untouched_figure(noisy, tmp_path):
+    def plot(result, *words):
+        return amsa_plot([str(result), "--kind", "value", "--dpi", "10", "-o", "a.png", *words])
+
+    (tmp_path / "a.png").write_text("mine")
+    assert (plot(noisy), (tmp_path / "a.png").read_text()) == (2, "mine")
+    assert (plot(noisy, "--force"), plot(noisy, "--trial", "1")) == (0, 0)
+    shutil.copy(noisy, "a.png")
+    assert (plot("a.png", "--force"), amsa.load("a.png").iteration) == (2, 40)
+
+
 def test_solve_passes_on_what_went_wrong():
     with pytest.raises(amsa.Error, match=r"did you mean.*states"):
         amsa.solve(game={"name": "random_mfg", "stats": 3})

@@ -1,7 +1,5 @@
 """Writing a game file."""
 
-import os
-import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._common import Error, FilePath
+from ._output import replacing
 
 # The axes that each dataset may have, by the letters of AXES.
 ONE_PLAYER = {
@@ -61,9 +60,12 @@ def write_game(
     state_shape: Sequence[int] | None = None,
     coords: Mapping[str, ArrayLike] | None = None,
     floor: float | None = None,
+    force: bool = False,
     **datasets: ArrayLike | None,
 ) -> Path:
-    """Writes a game file, replacing any at `path`, and returns its path.
+    """Writes a game file and returns its path.
+
+    It replaces a file that it wrote and that was not edited since; any other only by `force`.
 
     `transition` is dense, [S, A, S'], or a SciPy sparse matrix with the row s * A + a; a zero-sum
     game has a second action after the first. `datasets` are the file's optional ones, such as
@@ -98,7 +100,9 @@ def write_game(
         "horizon": horizon,
         "state_shape": state_shape,
     }
-    _save(Path(path).resolve(), attributes, arrays, floor)
+    refusal = "is no game as write_game wrote it; choose another path, or pass force=True"
+    with replacing(path, None if force else refusal) as temporary:
+        _save(temporary, attributes, arrays, floor)
     return Path(path)
 
 
@@ -154,19 +158,9 @@ def _sparse_arrays(transition: Any, size: Mapping[str, int]) -> dict[str, NDArra
 def _save(
     path: Path, attributes: Mapping[str, Any], arrays: Mapping[str, Any], floor: float | None
 ) -> None:
-    """Renames a new file into place, since a run may be reading the old one."""
-    temporary = path.with_name(f".amsa-{uuid.uuid4().hex}")
-    try:
-        with h5py.File(temporary, "x") as file:
-            file.attrs.update({k: value for k, value in attributes.items() if value is not None})
-            for name, values in arrays.items():
-                file[name] = values
-            if floor is not None:
-                file["congestion"].attrs["floor"] = floor
-        temporary.replace(path)
-    except OSError as fault:
-        cause = os.strerror(fault.errno) if fault.errno else fault
-        raise Error(f"{path}: cannot be written: {cause}") from None
-    finally:
-        if temporary.exists():
-            temporary.unlink()
+    with h5py.File(path, "x") as file:
+        file.attrs.update({k: value for k, value in attributes.items() if value is not None})
+        for name, values in arrays.items():
+            file[name] = values
+        if floor is not None:
+            file["congestion"].attrs["floor"] = floor

@@ -15,7 +15,6 @@ from typing import Any, Literal
 from urllib.parse import unquote, urlparse
 
 import xarray as xr
-import yaml
 
 from ._common import Error, FilePath, dotted
 from ._result import load
@@ -57,12 +56,14 @@ def solve(
     if launcher is None:
         launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
 
-    output = settings.get("output.file") or (file and _output_of(file))
+    program = _find_program(program)
+    named = [settings.pop(key) for key in list(settings) if key.lower() == "output.file"]
+    output = (named and named[-1]) or (file and _output_of(file, program))
     if not output and (mode == "continue" or settings.get("output.snapshot_every")):
         raise Error("output.file: name one, or there is nothing to continue and no snapshot stays")
     with tempfile.TemporaryDirectory(prefix=".amsa-", dir=scratch) as folder:
         output = settings["output.file"] = Path(output or Path(folder, "result.h5")).expanduser()
-        command = [*launcher, _find_program(program), "run", *([str(file)] if file else [])]
+        command = [*launcher, program, "run", *([str(file)] if file else [])]
         command += [f"{key}={_as_yaml(key, value)}" for key, value in settings.items()]
         command += [*FLAGS[mode], *([] if progress else ["--quiet"])]
         stale = None if mode == "continue" else _identity(output)
@@ -108,15 +109,18 @@ def _as_yaml(key: str, value: Any) -> str:
     return json.dumps(value, default=plain, ensure_ascii=False)
 
 
-def _output_of(config: Path) -> Path | None:
-    """The output.file that a config file names. The program reports what is wrong with the file."""
+def _output_of(config: Path, program: str) -> str:
+    """The output.file that a config file names. Only the program reads it as a run will."""
     try:
-        settings = yaml.load(config.read_bytes(), yaml.BaseLoader)
-    except (OSError, yaml.YAMLError):
-        return None
-    flat = dotted(settings) if isinstance(settings, Mapping) else {}
-    name = next((flat[key] for key in flat if key.lower() == "output.file"), None)
-    return config.parent / Path(name).expanduser() if name and isinstance(name, str) else None
+        done = subprocess.run(
+            [program, "check", config, "--where"], stdin=subprocess.DEVNULL, capture_output=True
+        )
+    except OSError as fault:
+        raise Error(f"{program}: {fault.strerror}", 1) from None
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").splitlines()
+        raise Error("\n".join(_messages("error", lines) or lines), done.returncode)
+    return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def _checkouts() -> Iterator[Path]:

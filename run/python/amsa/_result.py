@@ -25,12 +25,13 @@ def load(path: FilePath, groups: Collection[str] = GROUPS) -> xr.DataTree:
     for name in set(groups) - set(GROUPS):
         raise Error(f"groups: {name!r} is none of {', '.join(GROUPS)}")
     try:
-        with h5py.File(path, "r", locking=False) as file:
-            _check_format(file)
+        # By name, HDF5 would insist on the modes with which this process has the file open already.
+        with open(path, "rb") as stream, h5py.File(stream, "r") as file:
+            _check_format(file, path)
             nodes = {"/": xr.Dataset(attrs={k: _plain(v) for k, v in file.attrs.items()})}
             for name in groups:
                 if name in file:
-                    nodes.update(_read_group(file[name]))
+                    nodes.update(_read_group(file[name], path))
     except (OSError, KeyError, RuntimeError) as fault:
         number = getattr(fault, "errno", None)
         cause = os.strerror(number) if number else f"not a result of amsa, or damaged: {fault}"
@@ -44,14 +45,14 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _check_format(file: h5py.File) -> None:
+def _check_format(file: h5py.File, path: FilePath) -> None:
     if _plain(file.attrs.get("format")) != "amsa":
         cause = "this is a game, not a result" if "kind" in file.attrs else "not a result of amsa"
-        raise Error(f"{file.filename}: {cause}")
+        raise Error(f"{path}: {cause}")
     version = file.attrs["format_version"]
     if not 1 <= version <= FORMAT_VERSION:
         raise Error(
-            f"{file.filename}: format_version is {version}, but this package reads versions 1 to "
+            f"{path}: format_version is {version}, but this package reads versions 1 to "
             f"{FORMAT_VERSION}; install a newer one"
         )
 
@@ -69,11 +70,11 @@ def _digest(values: NDArray[Any]) -> str:
     return f"{total % 2**64:016x}"
 
 
-def _variable(dataset: h5py.Dataset) -> xr.Variable:
+def _variable(dataset: h5py.Dataset, path: FilePath) -> xr.Variable:
     values = dataset[()]
     if _digest(values) != _plain(dataset.attrs["digest"]):
         raise Error(
-            f"{dataset.file.filename}: the file is damaged or was edited: the values of "
+            f"{path}: the file is damaged or was edited: the values of "
             f"{dataset.name} do not match the digest"
         )
     if values.dtype.kind == "S":
@@ -83,14 +84,16 @@ def _variable(dataset: h5py.Dataset) -> xr.Variable:
     return xr.Variable(["iteration" if axis == "point" else axis for axis in axes], values, kept)
 
 
-def _read_group(group: h5py.Group) -> dict[str, xr.Dataset]:
+def _read_group(group: h5py.Group, path: FilePath) -> dict[str, xr.Dataset]:
     """The group and those below it, which inherit its coordinates. A user's datasets stay out."""
     nodes, variables = {}, {}
     for name in group:
+        if not isinstance(group.get(name, getlink=True), h5py.HardLink):
+            continue
         member = group[name]
         if isinstance(member, h5py.Group):
-            nodes.update(_read_group(member))
+            nodes.update(_read_group(member, path))
         elif "digest" in member.attrs and member.name != "/history/point":
-            variables[name] = _variable(member)
+            variables[name] = _variable(member, path)
     data = xr.Dataset(variables)
     return {group.name: data.set_coords("seconds") if group.name == "/history" else data, **nodes}

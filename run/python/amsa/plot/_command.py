@@ -1,6 +1,7 @@
 """The command amsa-plot."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from matplotlib.backend_bases import FigureCanvasBase
 
 from .. import __version__
 from .._common import Error
+from .._output import replacing
 from ._convergence import X_AXES
 from ._figure import figure
 
@@ -37,28 +39,30 @@ def _parser() -> argparse.ArgumentParser:
     add("--time", type=int, help="draw only this step of a finite horizon")
     add("--title", help="of the figure")
     add("--dpi", type=int, default=150, help="of a .png; by default 150")
+    add("--force", action="store_true", help="also replace a file that you wrote or edited")
     add("--version", action="version", version=f"amsa-plot {__version__}")
     return parser
 
 
-def _save(output: Path, dpi: int, options: argparse.Namespace) -> None:
+def _save(output: Path, dpi: int, force: bool, options: argparse.Namespace) -> None:
     formats = FigureCanvasBase.get_supported_filetypes()
     if output.suffix[1:].lower() not in formats:
         raise Error(f"{output}: the name must end in one of .{', .'.join(sorted(formats))}")
     if not 10 <= dpi <= 2400:
         raise Error(f"--dpi: {dpi} is not from 10 to 2400")
     drawn = figure(**vars(options))
-    try:
-        drawn.savefig(output, dpi=dpi)
-    except OSError as fault:
-        raise Error(f"{output}: cannot be written: {fault.strerror}") from None
+    if output.exists() and any(os.path.samefile(output, path) for path in options.results):
+        raise Error(f"{output}: the figure would replace a result that it shows")
+    refusal = "is no figure as amsa-plot drew it; name another by -o, or replace it by --force"
+    with replacing(output, None if force else refusal) as temporary:
+        drawn.savefig(temporary, dpi=dpi)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_intermixed_args(arguments)
     output = Path(vars(options).pop("output") or Path(options.results[0]).stem + ".png")
     try:
-        _save(output, vars(options).pop("dpi"), options)
+        _save(output, vars(options).pop("dpi"), vars(options).pop("force"), options)
     except Error as error:
         print(f"amsa-plot: error: {error}", file=sys.stderr)
         return error.status
