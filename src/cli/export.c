@@ -11,14 +11,16 @@ static int export_result(const amsa_cli *cli, amsa_error *error) {
   if (!directory) return amsa_cli_misuse(cli, error, "give the directory for the tables");
   amsa_result result;
   int code = amsa_result_open(&result, cli->world, cli->words[0], error);
-  if (!code) code = amsa_export_csv(&result, directory, announce, error);
+  if (!code)
+    code = amsa_export_csv(&result, directory, amsa_cli_flag(cli, "--force"), announce, error);
   amsa_result_close(&result);
   return code;
 }
 
 const amsa_command amsa_command_export = {
     .name = "export",
-    .usage = "RESULT.h5 --csv DIR",
+    .usage = "RESULT.h5 --csv DIR [--force]",
     .summary = "Write a result's solution, metrics and history as tidy tables",
-    .flags = {{"--csv", "DIR", "Where the tables go; those of the same names are replaced"}},
+    .flags = {{"--csv", "DIR", "Where the tables go; those of an earlier export are replaced"},
+              {"--force", NULL, "Also replace files of the same names that you wrote or edited"}},
     .run = export_result};

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/seal.h"
 
 #include <errno.h>
 #include <math.h>
@@ -13,9 +14,10 @@ static int unsaved(const amsa_csv *csv, amsa_error *error) {
                    strerror(errno ? errno : EIO));
 }
 
-int amsa_csv_open(amsa_csv *csv, const char *path, amsa_error *error) {
+int amsa_csv_open(amsa_csv *csv, const char *path, bool waits, amsa_error *error) {
   *csv = (amsa_csv){0};
-  AMSA_TRY(amsa_output_claim(&csv->output, path, error));
+  AMSA_TRY((waits ? amsa_output_await : amsa_output_claim)(&csv->output, path, error));
+  csv->output.sealed = true;
   csv->stream = fopen(csv->output.temporary, "wx");
   return csv->stream ? AMSA_OK : unsaved(csv, error);
 }
@@ -59,6 +61,14 @@ void amsa_csv_number(amsa_csv *csv, double value) {
 void amsa_csv_end_row(amsa_csv *csv) {
   putc_unlocked('\n', csv->stream);
   csv->in_row = false;
+}
+
+int amsa_csv_check(amsa_csv *csv, const char *remedy, amsa_error *error) {
+  const amsa_output *output = &csv->output;
+  if (fflush(csv->stream) || ferror(csv->stream)) return unsaved(csv, error);
+  if (!remedy || amsa_is_replaceable(output->path, output->temporary)) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT, "%s exists and is no table as amsa wrote it; %s",
+                   output->path, remedy);
 }
 
 int amsa_csv_close(amsa_csv *csv, int code, amsa_error *error) {

@@ -41,14 +41,14 @@ static const char *follow_links(amsa_arena *arena, const char *path) {
  * belongs to the open file: one that belonged to the process would not keep out a second run in it.
  * It ends with its process, however that ends. Where the file system has no locks, runs go
  * ahead without: each still publishes whole files, from a temporary one of its own. */
-static int take_lock(amsa_output *output, const char *path, amsa_error *error) {
-  for (int attempt = 0; attempt < 100; attempt++) {
+static int take_lock(amsa_output *output, const char *path, bool waits, amsa_error *error) {
+  for (int attempt = 0; waits || attempt < 100; attempt++) {
     int lock = open(output->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (lock < 0)
       return unwritable(path, errno == ENOENT ? "its directory does not exist" : strerror(errno),
                         error);
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    int fault = fcntl(lock, F_OFD_SETLK, &whole) ? errno : 0;
+    int fault = fcntl(lock, waits ? F_OFD_SETLKW : F_OFD_SETLK, &whole) ? errno : 0;
     struct stat held, named; /* they differ if the last holder removed the file meanwhile */
     if (!fault && !fstat(lock, &held) && !stat(output->lock_path, &named) &&
         held.st_ino == named.st_ino) {
@@ -57,7 +57,7 @@ static int take_lock(amsa_output *output, const char *path, amsa_error *error) {
     }
     close(lock);
     if (fault == EAGAIN || fault == EACCES) break;
-    if (!fault) continue;
+    if (!fault || fault == EINTR) continue;
     unlink(output->lock_path);
     return AMSA_OK;
   }
@@ -81,7 +81,7 @@ static void remove_stale(const char *directory, const char *pattern, bool locked
   closedir(entries);
 }
 
-int amsa_output_claim(amsa_output *output, const char *path, amsa_error *error) {
+static int claim(amsa_output *output, const char *path, bool waits, amsa_error *error) {
   *output = (amsa_output){0};
   amsa_arena *arena = &output->arena;
   const char *real = output->path = follow_links(arena, path);
@@ -100,7 +100,7 @@ int amsa_output_claim(amsa_output *output, const char *path, amsa_error *error) 
   output->lock_path = amsa_arena_print(arena, "%.*s.%.230s.lock", folder, real, name);
   char *temporary = amsa_arena_print(arena, "%.*s.%.230s.tmp-" UNIQUE, folder, real, name);
   AMSA_TRY(amsa_arena_check(arena, error));
-  AMSA_TRY(take_lock(output, path, error));
+  AMSA_TRY(take_lock(output, path, waits, error));
   remove_stale(output->directory, temporary + folder, output->locked);
   int probe = mkstemp(temporary);
   if (probe < 0) return unwritable(path, strerror(errno), error);
@@ -108,6 +108,14 @@ int amsa_output_claim(amsa_output *output, const char *path, amsa_error *error) 
   unlink(temporary); /* the writer makes it anew, with the user's usual permissions */
   output->temporary = temporary;
   return AMSA_OK;
+}
+
+int amsa_output_claim(amsa_output *output, const char *path, amsa_error *error) {
+  return claim(output, path, false, error);
+}
+
+int amsa_output_await(amsa_output *output, const char *path, amsa_error *error) {
+  return claim(output, path, true, error);
 }
 
 void amsa_output_release(amsa_output *output) {

@@ -22,6 +22,8 @@ typedef struct amsa_output {
  * path cannot be written or another run holds it. The file itself is not touched, so look whether
  * it exists afterwards. amsa_output_release follows always. */
 int amsa_output_claim(amsa_output *output, const char *path, amsa_error *error);
+/* The same, but waits for whoever holds the lock. */
+int amsa_output_await(amsa_output *output, const char *path, amsa_error *error);
 void amsa_output_release(amsa_output *output);
 
 /* Flushes the temporary file to disk and renames it to `path`, which lies in the same directory. */

@@ -7,10 +7,19 @@
 
 enum { BATCH = 1 << 14 };
 
+/* A table that waits in its temporary file until all are written. */
+typedef struct {
+  amsa_csv csv;
+  const char *path;
+  int64_t rows;
+} draft;
+
 typedef struct {
   amsa_result *result;
   const char *directory;
-  void (*written)(const char *path, int64_t rows);
+  const char *remedy; /* for a user's file in the way; NULL to replace it */
+  draft *drafts;      /* with room for one more than the result has datasets */
+  int count;
 } exporter;
 
 typedef struct {
@@ -121,47 +130,54 @@ static const char *path_of(const exporter *e, const char *prefix, const char *na
   return path ? path : "";
 }
 
-static int export_table(const exporter *e, const char *group, amsa_view *columns, int count,
+/* The first table's lock makes exports into one folder take turns, as the tasks of srun must. */
+static int open_draft(exporter *e, const char *path, draft **opened, amsa_error *error) {
+  draft *next = *opened = &e->drafts[e->count++];
+  next->path = path;
+  if (amsa_same_file(path, e->result->file.path))
+    return amsa_fail(error, AMSA_BAD_INPUT, "%s: the table would replace the result itself", path);
+  return amsa_csv_open(&next->csv, path, e->count == 1, error);
+}
+
+static int export_table(exporter *e, const char *group, amsa_view *columns, int count,
                         const char *path, amsa_error *error) {
   if (count == 0 || columns->dataset.count == 0) return AMSA_OK;
   table t = {.group = group, .columns = columns, .count = count};
   t.point_axis = strcmp(group, "/history/") == 0 ? 1 : -1;
-  amsa_csv csv;
-  int code = amsa_csv_open(&csv, path, error);
-  if (!code) code = begin(e, &t, &csv, error);
-  if (!code) code = put_rows(&t, &csv, error);
-  code = amsa_csv_close(&csv, code, error);
+  draft *to = NULL;
+  int code = open_draft(e, path, &to, error);
+  if (!code) code = begin(e, &t, &to->csv, error);
+  if (!code) code = put_rows(&t, &to->csv, error);
+  if (!code) code = amsa_csv_check(&to->csv, e->remedy, error);
   for (int i = 0; i < count; i++) amsa_h5_dataset_close(&columns[i].dataset);
   amsa_arena_release(&t.arena);
-  if (!code) e->written(path, t.rows);
+  to->rows = t.rows;
   return code;
 }
 
-static int export_metrics(const exporter *e, amsa_error *error) {
+static int export_metrics(exporter *e, amsa_error *error) {
   amsa_summary summary;
   AMSA_TRY(amsa_summary_read(e->result, &summary, error));
-  const char *path = path_of(e, "", "metrics");
-  amsa_csv csv;
-  int code = amsa_csv_open(&csv, path, error);
-  if (code) return amsa_csv_close(&csv, code, error);
-  amsa_csv_text(&csv, "trial");
-  amsa_csv_text(&csv, "status");
-  amsa_csv_text(&csv, "iteration");
-  for (int i = 0; i < summary.metrics; i++) amsa_csv_text(&csv, summary.name[i]);
-  amsa_csv_end_row(&csv);
+  draft *to = NULL;
+  AMSA_TRY(open_draft(e, path_of(e, "", "metrics"), &to, error));
+  amsa_csv *csv = &to->csv;
+  amsa_csv_text(csv, "trial");
+  amsa_csv_text(csv, "status");
+  amsa_csv_text(csv, "iteration");
+  for (int i = 0; i < summary.metrics; i++) amsa_csv_text(csv, summary.name[i]);
+  amsa_csv_end_row(csv);
   for (int64_t trial = 0; trial < e->result->header.trials; trial++) {
-    amsa_csv_number(&csv, (double)trial);
-    amsa_csv_text(&csv, amsa_status_name(summary.status[trial]));
-    amsa_csv_number(&csv, (double)summary.iteration[trial]);
-    for (int i = 0; i < summary.metrics; i++) amsa_csv_number(&csv, summary.metric[i][trial]);
-    amsa_csv_end_row(&csv);
+    amsa_csv_number(csv, (double)trial);
+    amsa_csv_text(csv, amsa_status_name(summary.status[trial]));
+    amsa_csv_number(csv, (double)summary.iteration[trial]);
+    for (int i = 0; i < summary.metrics; i++) amsa_csv_number(csv, summary.metric[i][trial]);
+    amsa_csv_end_row(csv);
   }
-  AMSA_TRY(amsa_csv_close(&csv, AMSA_OK, error));
-  e->written(path, e->result->header.trials);
-  return AMSA_OK;
+  to->rows = e->result->header.trials;
+  return amsa_csv_check(csv, e->remedy, error);
 }
 
-static int export_solution(const exporter *e, amsa_error *error) {
+static int export_solution(exporter *e, amsa_error *error) {
   amsa_view *views = NULL;
   int count = 0;
   AMSA_TRY(amsa_views_list(e->result, "/solution/", &views, &count, error));
@@ -174,7 +190,7 @@ static int export_solution(const exporter *e, amsa_error *error) {
 }
 
 /* What is one number for a trial and a point shares one table; each array has its own. */
-static int export_history(const exporter *e, amsa_error *error) {
+static int export_history(exporter *e, amsa_error *error) {
   amsa_view *views = NULL;
   int count = 0, numbers = 0;
   AMSA_TRY(amsa_views_list(e->result, "/history/", &views, &count, error));
@@ -186,12 +202,17 @@ static int export_history(const exporter *e, amsa_error *error) {
   return export_table(e, "/history/", views, numbers, path_of(e, "", "history"), error);
 }
 
-int amsa_export_csv(amsa_result *result, const char *directory,
+int amsa_export_csv(amsa_result *result, const char *directory, bool force,
                     void (*written)(const char *path, int64_t rows), amsa_error *error) {
   AMSA_TRY(amsa_result_verify(result, "/", error));
   AMSA_TRY(amsa_make_directory(directory, error));
-  exporter e = {result, directory, written};
-  AMSA_TRY(export_metrics(&e, error));
-  AMSA_TRY(export_solution(&e, error));
-  return export_history(&e, error);
+  exporter e = {result, directory, force ? NULL : "choose another folder, or replace it by --force",
+                AMSA_NEW(&result->arena, draft, result->count + 1), 0};
+  AMSA_TRY(amsa_arena_check(&result->arena, error));
+  int code = export_metrics(&e, error);
+  if (!code) code = export_solution(&e, error);
+  if (!code) code = export_history(&e, error);
+  for (int i = e.count - 1; i >= 0; i--) code = amsa_csv_close(&e.drafts[i].csv, code, error);
+  for (int i = 0; i < e.count && !code; i++) written(e.drafts[i].path, e.drafts[i].rows);
+  return code;
 }

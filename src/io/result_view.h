@@ -29,8 +29,9 @@ int amsa_views_list(amsa_result *result, const char *group, amsa_view **views, i
                     amsa_error *error);
 
 /* Verifies the result, and writes its tables into `directory`, which it makes if needed. `written`
- * is told each table's path and rows. */
-int amsa_export_csv(amsa_result *result, const char *directory,
+ * is told each table's path and rows. A file that a user wrote or edited is replaced only by
+ * `force`; if one is in the way, no table is written. */
+int amsa_export_csv(amsa_result *result, const char *directory, bool force,
                     void (*written)(const char *path, int64_t rows), amsa_error *error);
 
 #endif

@@ -3,13 +3,25 @@
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from launching import background, wait_until
-from support import DATA, amsa, assert_same_bits, build_plugin, read, refusal, resume, solve
+from support import (
+    DATA,
+    PROGRAM,
+    ROOT,
+    amsa,
+    assert_same_bits,
+    build_plugin,
+    read,
+    refusal,
+    resume,
+    solve,
+)
 
 RUN = ["game.name=random_mfg", "game.states=4", "sampler.agents=50", "stop.iterations=20"]
 SNAPSHOTS = [*RUN, "output.snapshot_every=10", "output.file=r.h5"]
@@ -215,3 +227,77 @@ def test_what_a_user_does_during_a_run_is_kept():
         process.send_signal(signal.SIGUSR1)
         assert process.wait(60) == 75
     assert (read("r.h5")["@status"], list(read("r.h5")["mine"])) == ("stopped", [1])
+
+
+# ---- Tables ----
+
+EXPORT = ["export", "done.h5", "--csv", "out"]
+SWEEP = ["sweep", *RUN, "sweep.seed=[1,2]", "--dir", "out"]
+
+
+def append(path, text):
+    with open(path, "a") as file:
+        file.write(text)
+
+
+def test_export_replaces_its_own_tables_and_a_users_only_by_force():
+    Path("out").mkdir()
+    Path("out/policy.csv").write_text("mine")
+    assert_refused("--force", *EXPORT)
+    amsa(*EXPORT, "--force")
+    earlier = Path("out/policy.csv").read_text()
+    resume("done.h5", "stop.iterations=30")
+    amsa(*EXPORT)
+    assert Path("out/policy.csv").read_text() != earlier
+    shutil.copytree("out", "copy", copy_function=shutil.copyfile)  # without the seals
+    amsa("export", "done.h5", "--csv", "copy")
+    append("out/history.csv", "my remark\n")
+    assert_refused("history.csv exists", *EXPORT)
+
+
+def test_export_spares_its_result():
+    Path("out").mkdir()
+    Path("out/value.csv").symlink_to("../done.h5")
+    assert_refused("the result itself", *EXPORT, "--force")
+
+
+def test_tables_are_known_again_on_a_file_system_without_extended_attributes(tmp_path):
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    mount = "mount -t ramfs none out; "
+    Path("out").mkdir()
+    if not shutil.which("unshare") or subprocess.run([*private, mount]).returncode:
+        pytest.skip("this system does not let a process mount a file system of its own")
+    solve(tmp_path / "other.h5", *RUN, "seed=3")
+    script = """
+        "$0" export done.h5 --csv out; "$0" export other.h5 --csv out; test -f out/.policy.csv.seal
+        echo mine >> out/policy.csv; echo edited; "$0" export done.h5 --csv out"""
+    done = subprocess.run([*private, mount + script, PROGRAM], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (2, "edited"), done.stderr
+
+
+def test_a_sweep_replaces_its_own_table_and_a_users_only_by_force():
+    Path("out").mkdir()
+    Path("out/sweep.csv").write_text("mine")
+    assert_refused("move it away", *SWEEP, ranks=2)
+    amsa(*SWEEP, "--force")
+    shutil.copytree("out", "copy", copy_function=shutil.copyfile)  # without the seal
+    for folder in ("out", "copy"):
+        amsa(*SWEEP[:-1], folder, "stop.iterations=30")
+        assert Path(folder, "sweep.csv").read_text().count(",30,") == 2
+    append("out/sweep.csv", "my remark\n")
+    assert_refused("move it away", *SWEEP)
+
+
+@pytest.mark.parametrize("name", ["sweep.csv", "point-0007.h5"])
+def test_a_sweep_spares_its_game_and_its_config(name):
+    Path("out").mkdir()
+    grid = ["sweep.game.discount=[0.5,0.6]", "stop.iterations=1", "--dir", "out", "--force"]
+    shutil.copy(
+        ROOT / "data" / ("machine.csv" if name == "sweep.csv" else "beach.h5"), f"out/{name}"
+    )
+    link = Path("game").with_suffix(Path(name).suffix)
+    link.symlink_to(f"out/{name}")
+    assert_refused("an input", "sweep", f"game.file={link}", *grid)
+    Path("out", name).write_text("game: {name: aiyagari}\n")
+    Path("a.yaml").symlink_to(f"out/{name}")
+    assert_refused("an input", "sweep", "a.yaml", *grid)

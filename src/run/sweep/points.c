@@ -1,6 +1,8 @@
 /* A point's names and settings. */
 #include "run/sweep/sweep.h"
 
+#include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 
 static const char PREFIX[] = "point-";
@@ -24,6 +26,21 @@ int amsa_sweep_point_named(const char *name) {
   return strcmp(end, ".h5") == 0 ? (int)strtol(number, NULL, 10) : -1;
 }
 
+static bool has_own_name(const amsa_sweep *sweep, const char *path) {
+  char folder[PATH_MAX];
+  snprintf(folder, sizeof folder, "%s", path);
+  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  return (amsa_sweep_point_named(name) >= 0 || strcmp(name, AMSA_SWEEP_TABLE) == 0) &&
+         amsa_same_file(dirname(folder), sweep->directory);
+}
+
+bool amsa_sweep_owns(const amsa_sweep *sweep, const char *path) {
+  char real[PATH_MAX], table[PATH_MAX];
+  snprintf(table, sizeof table, "%s/" AMSA_SWEEP_TABLE, sweep->directory);
+  return has_own_name(sweep, path) || (realpath(path, real) && has_own_name(sweep, real)) ||
+         amsa_same_file(path, table);
+}
+
 /* Behind "./" a relative path cannot be taken for YAML. */
 static int aim_output(const amsa_sweep *sweep, int point, amsa_input *input, amsa_error *error) {
   amsa_arena arena = {0};
@@ -42,6 +59,8 @@ int amsa_sweep_point_run(const amsa_sweep *sweep, int point, MPI_Comm comm, amsa
   if (amsa_run_create(run, comm, &fresh)) return amsa_fail(error, fresh.code, "%s", fresh.message);
   amsa_input *input = amsa_run_input(*run);
   int code = amsa_grid_input(&sweep->grid, point, input, error);
+  for (int i = 0; !code && i < sweep->given->file_count; i++)
+    code = amsa_input_add_file(input, sweep->given->files[i], error);
   if (!code && sweep->directory) code = aim_output(sweep, point, input, error);
   return amsa_team_agree(&(*run)->world, code, error);
 }

@@ -1,4 +1,5 @@
 /* The directory and the teams. */
+#include "io/seal.h"
 #include "run/memory.h"
 #include "run/sweep/sweep.h"
 
@@ -20,7 +21,7 @@ static int remove_result(const char *directory, const char *name, amsa_error *er
 static int look_at_old_results(const amsa_sweep *sweep, amsa_error *error) {
   DIR *entries = opendir(sweep->directory);
   if (!entries) return amsa_fail(error, AMSA_FAILED, "%s: %s", sweep->directory, strerror(errno));
-  int code = sweep->replace ? remove_result(sweep->directory, "sweep.csv", error) : AMSA_OK;
+  int code = sweep->replace ? remove_result(sweep->directory, AMSA_SWEEP_TABLE, error) : AMSA_OK;
   for (struct dirent *entry = readdir(entries); entry && !code; entry = readdir(entries)) {
     int point = amsa_sweep_point_named(entry->d_name);
     if (sweep->replace && point >= 0)
@@ -33,11 +34,22 @@ static int look_at_old_results(const amsa_sweep *sweep, amsa_error *error) {
   return code;
 }
 
+/* A copy of the folder may have lost the table's seal. The table is then known by its results. */
+static int spare_users_table(const amsa_sweep *sweep, amsa_error *error) {
+  if (sweep->replace || amsa_is_replaceable(sweep->table_path, NULL)) return AMSA_OK;
+  amsa_sweep as_saved = *sweep;
+  as_saved.status = sweep->saved_status;
+  int code = amsa_csv_open(&as_saved.table, sweep->table_path, false, error);
+  if (!code) code = amsa_sweep_tabulate(&as_saved, error);
+  return amsa_csv_close(&as_saved.table, code, error);
+}
+
 static int take_directory(amsa_sweep *sweep, amsa_error *error) {
-  sweep->table_path = amsa_arena_print(&sweep->arena, "%s/sweep.csv", sweep->directory);
+  sweep->table_path = amsa_arena_print(&sweep->arena, "%s/" AMSA_SWEEP_TABLE, sweep->directory);
   AMSA_TRY(amsa_arena_check(&sweep->arena, error));
   AMSA_TRY(amsa_make_directory(sweep->directory, error));
-  AMSA_TRY(amsa_csv_open(&sweep->table, sweep->table_path, error));
+  AMSA_TRY(spare_users_table(sweep, error));
+  AMSA_TRY(amsa_csv_open(&sweep->table, sweep->table_path, false, error));
   return look_at_old_results(sweep, error);
 }
 

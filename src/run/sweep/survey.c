@@ -2,26 +2,14 @@
 #include "run/memory.h"
 #include "run/sweep/sweep.h"
 
-#include <libgen.h>
-#include <limits.h>
 #include <math.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* Whether FILE.h5 or FILE.h5:/DATASET is one of the sweep's own results. */
-static bool is_own_result(const amsa_sweep *sweep, const char *source) {
-  if (!source) return false;
-  char path[PATH_MAX];
-  const char *dataset = strstr(source, ".h5:/");
-  snprintf(path, sizeof path, "%.*s", dataset ? (int)(dataset - source) + 3 : PATH_MAX - 1, source);
-  struct stat folder, own;
-  return amsa_sweep_point_named(strrchr(path, '/') + 1) >= 0 && !stat(dirname(path), &folder) &&
-         !stat(sweep->directory, &own) && folder.st_dev == own.st_dev &&
-         folder.st_ino == own.st_ino;
-}
+static bool is_owned(const char *path, const void *sweep) { return amsa_sweep_owns(sweep, path); }
 
-/* Sets the status if the result needs no more work. */
-static int look_at_result(amsa_run *run, const char *path, int *status, amsa_error *error) {
+/* Sets the point's status if its result needs no more work. */
+static int look_at_result(amsa_sweep *sweep, int point, amsa_run *run, amsa_error *error) {
+  const char *path = run->job.settings.output.file;
   amsa_result result;
   bool ending_changed = false;
   int code = amsa_result_open(&result, &run->world, path, error);
@@ -33,8 +21,9 @@ static int look_at_result(amsa_run *run, const char *path, int *status, amsa_err
     amsa_fail(error, code, "%s; choose another --dir, or begin the sweep anew by --force",
               error->message);
   }
+  if (!code) sweep->saved_status[point] = (int)result.header.status;
   if (!code && !ending_changed && result.header.status < AMSA_STOPPED)
-    *status = (int)result.header.status;
+    sweep->status[point] = (int)result.header.status;
   amsa_result_close(&result);
   return code;
 }
@@ -43,14 +32,17 @@ static int look_at_point(amsa_sweep *sweep, int point, amsa_run *run, double *by
                          amsa_error *error) {
   const amsa_settings *settings = &run->job.settings;
   AMSA_TRY(amsa_job_open(run, amsa_run_input(run), error));
-  sweep->status[point] = AMSA_POINT_PENDING;
+  sweep->status[point] = sweep->saved_status[point] = AMSA_POINT_PENDING;
   sweep->seconds = settings->stop.seconds;
   if (!sweep->directory) return AMSA_OK;
-  if (is_own_result(sweep, settings->start.policy) || is_own_result(sweep, settings->start.file))
+  const char *input = amsa_job_find_input(run, true, is_owned, sweep);
+  if (input)
     return amsa_fail(error, AMSA_BAD_INPUT,
-                     "start: it is a result of this sweep, which may replace it; copy it first");
+                     "%s: it is an input of this sweep, which may replace it; copy it first, or "
+                     "choose another --dir",
+                     input);
   if (!sweep->replace && access(settings->output.file, F_OK) == 0)
-    AMSA_TRY(look_at_result(run, settings->output.file, &sweep->status[point], error));
+    AMSA_TRY(look_at_result(sweep, point, run, error));
   amsa_share share = amsa_share_of(settings, 1, 0);
   *bytes = amsa_memory_for_trials(settings, &share);
   return AMSA_OK;
@@ -77,6 +69,7 @@ static int look_at_points(amsa_sweep *sweep, amsa_error *error) {
   }
   AMSA_TRY(amsa_team_agree(world, code, error));
   MPI_Allreduce(MPI_IN_PLACE, sweep->status, points, MPI_INT, MPI_MAX, world->comm);
+  MPI_Allreduce(MPI_IN_PLACE, sweep->saved_status, points, MPI_INT, MPI_MAX, world->comm);
   MPI_Allreduce(MPI_IN_PLACE, &largest, 1, MPI_DOUBLE_INT, MPI_MAXLOC, world->comm);
   MPI_Bcast(&sweep->seconds, 1, MPI_DOUBLE, 0, world->comm);
   sweep->largest = largest.point;
@@ -89,12 +82,14 @@ static int open_grid(amsa_sweep *sweep, const amsa_input *given, amsa_error *err
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "command line: output.file: --dir decides where a sweep's results go");
   sweep->status = AMSA_NEW(&sweep->arena, int, sweep->grid.points);
+  sweep->saved_status = AMSA_NEW(&sweep->arena, int, sweep->grid.points);
   sweep->tasks = AMSA_NEW(&sweep->arena, int, sweep->grid.points);
   return amsa_arena_check(&sweep->arena, error);
 }
 
 int amsa_sweep_open(amsa_sweep *sweep, const amsa_input *given, amsa_error *error) {
   sweep->created = amsa_clock();
+  sweep->given = given;
   AMSA_TRY(amsa_team_agree(sweep->world, open_grid(sweep, given, error), error));
   AMSA_TRY(look_at_points(sweep, error));
   if (amsa_grid_sweeps(&sweep->grid, "stop.seconds")) sweep->seconds = NAN;

@@ -14,6 +14,8 @@ enum { AMSA_POINT_PENDING = AMSA_RUNNING + 1, AMSA_POINT_FAILED, AMSA_POINT_STAT
 
 const char *amsa_point_status_name(int status);
 
+#define AMSA_SWEEP_TABLE "sweep.csv"
+
 typedef struct amsa_sweep {
   /* The caller sets these, and zeroes the rest. */
   const amsa_team *world;
@@ -26,10 +28,12 @@ typedef struct amsa_sweep {
   amsa_report_handler *on_report;
   void *context;
 
+  const amsa_input *given;
   amsa_grid grid;
   double created;      /* by amsa_clock */
   double seconds;      /* stop.seconds of the whole sweep, or NaN */
   int *status;         /* of each point; after the run, on rank 0 only */
+  int *saved_status;   /* that of its result at the launch; pending if it had none */
   int *tasks, pending; /* the points that have work left */
   int largest;         /* the one of them that needs most memory */
   int teams;
@@ -57,6 +61,9 @@ int amsa_sweep_run(amsa_sweep *sweep, amsa_error *error);
 /* Local. DIRECTORY/point-0003.h5, or NULL if memory ran out. */
 const char *amsa_sweep_path(const amsa_sweep *sweep, int point, amsa_arena *arena);
 
+/* Local. Whether the sweep may replace or remove this file. */
+bool amsa_sweep_owns(const amsa_sweep *sweep, const char *path);
+
 /* Local. The point whose result or snapshot has this name, or -1. */
 int amsa_sweep_point_named(const char *name);
 
@@ -71,7 +78,8 @@ int amsa_sweep_blame(const amsa_sweep *sweep, int point, amsa_error *error);
 /* On rank 0. Marks the point as failed, and keeps the error if it is the first point's. */
 void amsa_sweep_fail(amsa_sweep *sweep, int point, const amsa_error *error);
 
-/* On rank 0. Writes the rows from the result files into the open table. */
+/* On rank 0. Writes the rows from the result files into the open table, and refuses if
+ * that would replace a table which a user wrote or edited. */
 int amsa_sweep_tabulate(amsa_sweep *sweep, amsa_error *error);
 
 #endif

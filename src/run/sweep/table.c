@@ -117,6 +117,7 @@ int amsa_sweep_tabulate(amsa_sweep *sweep, amsa_error *error) {
   if (!code) write_header(&self, &sweep->table);
   for (int i = 0; i < sweep->grid.points && !code; i++) write_row(&self, &sweep->table, i);
   if (!code) code = amsa_arena_check(&self.arena, error);
+  if (!code) code = amsa_csv_check(&sweep->table, "move it away, and run the sweep again", error);
   amsa_arena_release(&self.arena);
   return code;
 }
