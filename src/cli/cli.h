@@ -21,7 +21,7 @@ typedef struct amsa_command {
   const char *summary;
   amsa_flag flags[AMSA_MAX_FLAGS];
   const amsa_option *options; /* keys of its own, for the help */
-  bool parallel;              /* it needs MPI; any other command runs on the first rank alone */
+  bool parallel;              /* it needs MPI; mpirun runs any other on the first rank alone */
   bool stops; /* it asks amsa_cli_should_stop, so signals must not end the process */
   /* Returns the exit status, the same on all ranks. For AMSA_FAILED and AMSA_BAD_INPUT the first
    * rank then prints the error's message; it prints a note in any case. */

@@ -16,19 +16,44 @@ static const char *launcher_rank(void) {
   return NULL;
 }
 
-bool amsa_launch_is_first(void) {
+bool amsa_launch_repeats_first(int argc, char **argv) {
   const char *rank = launcher_rank();
-  return !rank || strcmp(rank, "0") == 0;
+  if (!rank || strcmp(rank, "0") == 0) return false;
+  char path[64], line[1 << 14]; /* the parent's words, each of which ends with a NUL */
+  snprintf(path, sizeof path, "/proc/%ld/cmdline", (long)getppid());
+  FILE *file = fopen(path, "rb");
+  size_t end = file ? fread(line, 1, sizeof line - 1, file) : 0;
+  if (file) fclose(file);
+  line[end] = 0;
+  if (!strstr(line, "mpirun") && !strstr(line, "mpiexec") && !strstr(line, "prterun")) return false;
+  for (size_t at = 0; at < end; at += strlen(line + at) + 1)
+    if (strcmp(line + at, ":") == 0) return false;
+  for (int i = argc - 1; i > 0; i--) {
+    size_t size = strlen(argv[i]) + 1;
+    if (size >= end || line[end - size - 1] || strcmp(line + end - size, argv[i]) != 0)
+      return false;
+    end -= size;
+  }
+  return true;
+}
+
+/* The one task of an srun step has no others to join, whichever interface the step offers. */
+static bool is_alone(void) {
+  const char *tasks = getenv("SLURM_STEP_NUM_TASKS"), *size = getenv("PMI_SIZE");
+  bool by_mpirun = getenv("OMPI_COMM_WORLD_RANK") || (size && strcmp(size, "1") != 0);
+  return !launcher_rank() || (!by_mpirun && tasks && strcmp(tasks, "1") == 0);
 }
 
 void amsa_launch_start(amsa_team *world, amsa_error *error) {
-  bool alone = !launcher_rank();
+  bool alone = is_alone();
   if (alone) { /* Open MPI then starts no daemon and probes no network, which saves 0.4 s */
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", "self", 0);
     /* All such processes would share one temporary folder, and remove it under each other. */
     setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
+    /* Open MPI 4 takes this for a launch by srun, and aborts if it finds no PMI to talk to. */
+    unsetenv("SLURM_STEP_ID");
   }
   MPI_Init(NULL, NULL);
   amsa_team_open(world, MPI_COMM_WORLD);

@@ -4,8 +4,9 @@
 
 #include "parallel/team.h"
 
-/* Without starting MPI: whether this process is alone or the first rank. */
-bool amsa_launch_is_first(void);
+/* Without starting MPI: whether mpirun gave this very command to the first rank as well. A rank's
+ * variables cannot tell: a script inherits them, and may give each rank a command of its own. */
+bool amsa_launch_repeats_first(int argc, char **argv);
 
 /* Starts MPI and opens the team of all ranks. It may leave a note. */
 void amsa_launch_start(amsa_team *world, amsa_error *error);

@@ -233,3 +233,14 @@ def test_a_job_that_fails_or_is_cancelled_is_not_requeued(tmp_path, slurm):
     job = wait_for_end(slurm, number)
     assert (job["JobState"], job["Restarts"]) == ("CANCELLED", "0")
     assert read(tmp_path / "result.h5")["@status"] == "stopped"
+
+
+@pytest.mark.parametrize("interface", ["none", "pmi2", "pmix"])
+def test_plain_commands_work_inside_a_step(tmp_path, slurm, interface):
+    script = """
+        "$0" run game.name=sir stop.iterations=1 && "$0" resume result.h5 stop.iterations=2"""
+    step = ["srun", f"--mpi={interface}", f"--chdir={tmp_path}"]
+    slurm(*step, "--ntasks=1", "sh", "-c", script, PROGRAM)
+    assert read(tmp_path / "result.h5")["@iteration"] == 2
+    slurm(*step, "--ntasks=3", "sh", "-c", '"$0" export result.h5 --csv $SLURM_PROCID', PROGRAM)
+    assert len(list(tmp_path.glob("*/policy.csv"))) == 3

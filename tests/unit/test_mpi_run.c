@@ -1,7 +1,11 @@
 /* The public API, on communicators of the caller's own. */
+#ifndef _GNU_SOURCE /* for feenableexcept */
+#define _GNU_SOURCE
+#endif
 #include <amsa/amsa.h>
 #include <amsa/system.h>
 
+#include <fenv.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -253,6 +257,60 @@ static void a_run_goes_on_in_slices_and_on_another_communicator(void **unused) {
   if (world_rank() == 0) assert_int_equal(unlink(path), 0);
 }
 
+static amsa_run *solve_with_decimals(void) {
+  amsa_run *run = create(MPI_COMM_WORLD, "{game: {name: beach_bar}, stop: {iterations: 5}}");
+  amsa_error error = {0};
+  assert_int_equal(amsa_run_set(run, "steps.policy.initial=0.3", &error), AMSA_OK);
+  solve(run);
+  return run;
+}
+
+static void the_callers_rounding_and_traps_change_nothing_and_are_kept(void **unused) {
+  (void)unused;
+  amsa_run *plain = solve_with_decimals();
+  const amsa_solution *expected = solution_of(plain, "policy", 0);
+  feclearexcept(FE_ALL_EXCEPT);
+  fesetround(FE_UPWARD);
+  feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW);
+  int traps = fegetexcept(); /* none, on a processor that cannot trap */
+  amsa_run *run = solve_with_decimals();
+  const amsa_solution *found = solution_of(run, "policy", 0);
+  int after[] = {fegetround(), fegetexcept(), fetestexcept(FE_ALL_EXCEPT)};
+  fesetenv(FE_DFL_ENV);
+  assert_memory_equal(after, ((int[]){FE_UPWARD, traps, 0}), sizeof after);
+  assert_memory_equal(found->values, expected->values, (size_t)found->count * sizeof(double));
+  amsa_run_destroy(run);
+  amsa_run_destroy(plain);
+}
+
+static const char locked[] = "{game: {name: beach_bar}, stop: {iterations: 5},"
+                             " output: {file: test_mpi_run_locked.h5}}";
+
+/* Twice, since closing a file would end a lock that belonged to the process. */
+static void try_a_second_run(void *context, const amsa_progress *progress) {
+  (void)progress;
+  for (int again = 0; again < 2; again++, ++*(int *)context) {
+    amsa_run *second = create(MPI_COMM_SELF, locked);
+    amsa_error error = {0};
+    assert_int_equal(amsa_run_solve(second, AMSA_REPLACE, &error), AMSA_BAD_INPUT);
+    assert_non_null(strstr(error.message, "another run is writing"));
+    amsa_run_destroy(second);
+  }
+}
+
+static void a_second_run_in_the_same_process_is_locked_out(void **unused) {
+  (void)unused;
+  if (world_rank() != 0) return;
+  amsa_run *run = create(MPI_COMM_SELF, locked);
+  amsa_error error = {0};
+  int tries = 0;
+  amsa_run_on_progress(run, try_a_second_run, &tries);
+  assert_int_equal(amsa_run_solve(run, AMSA_REPLACE, &error), AMSA_OK);
+  assert_true(tries >= 2);
+  amsa_run_destroy(run);
+  assert_int_equal(unlink("test_mpi_run_locked.h5"), 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(any_communicator_gives_the_same_bits),
@@ -260,6 +318,8 @@ int main(void) {
       cmocka_unit_test(a_system_of_the_programs_own_finds_its_root),
       cmocka_unit_test(failures_are_returned_and_leave_the_handle_usable),
       cmocka_unit_test(a_run_goes_on_in_slices_and_on_another_communicator),
+      cmocka_unit_test(the_callers_rounding_and_traps_change_nothing_and_are_kept),
+      cmocka_unit_test(a_second_run_in_the_same_process_is_locked_out),
       cmocka_unit_test(one_rank_stops_all)};
   MPI_Init(NULL, NULL);
   setenv("CMOCKA_TEST_ABORT", "1", 1); /* or the other ranks would wait for one that failed */
