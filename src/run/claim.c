@@ -109,7 +109,7 @@ static int check_snapshots(const amsa_run *run, amsa_arena *arena, amsa_error *e
     if (strncmp(entry->d_name, name, stem) != 0 || entry->d_name[stem] != '.') continue;
     int64_t iteration = strtoll(entry->d_name + stem + 1, NULL, 10);
     const char *path = NULL;
-    if (iteration > job->iteration && iteration <= job->settings.stop.iterations &&
+    if (iteration > job->iteration && iteration <= job->settings.iterations &&
         iteration % job->settings.output.snapshot_every == 0)
       code = amsa_job_snapshot_path(run, iteration, arena, &path, error);
   }

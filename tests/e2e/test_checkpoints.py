@@ -211,7 +211,7 @@ DAMAGE = {
         path.read_bytes().replace(b"seed: 0", b"seed: 1")
     ),
     "list of datasets": lambda path: edit(path, lambda file: file.pop("history/samples")),
-    "use a newer amsa": lambda path: edit(path, lambda f: f.attrs.modify("format_version", 2)),
+    "use a newer amsa": lambda path: edit(path, lambda f: f.attrs.modify("format_version", 99)),
     "/state has version 99": lambda path: edit(
         path, lambda f: f["state"].attrs.modify("version", 99)
     ),

@@ -57,11 +57,11 @@ def test_load_refuses_what_is_no_sound_result(noisy, tmp_path):
     with h5py.File(zeroed, "r+") as file:
         file["metrics/exploitability"][0] = 0
     with h5py.File(newer, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 99
     os.truncate(cut, 5000)
     for path, cause in {
         zeroed: "/metrics/exploitability do not match",
-        newer: "format_version is 2",
+        newer: "format_version is 99",
         cut: "damaged",
         "absent.h5": "No such file",
         DATA / "tdc.h5": "a game, not a result",
@@ -121,8 +121,9 @@ def test_solve_follows_a_config_files_output_and_continues(tmp_path):
     config.parent.mkdir()
     config.write_text("game: {name: left_right}\nOutput: {File: kept.h5}\n", encoding="utf-16")
     game = {"initial": np.array([0.5, 0.25, 0.25])}
-    with pytest.warns(UserWarning, match="unconverged at iteration 1"):
+    with pytest.warns(UserWarning, match="unconverged at iteration 1: .*stop.tolerance") as told:
         amsa.solve(config, game=game, stop={"iterations": 1, "tolerance": 1e-300})
+    assert len(told) == 1
     with pytest.raises(amsa.Error, match=r"kept\.h5") as refused:
         amsa.solve(config)
     assert refused.value.status == 2

@@ -119,7 +119,7 @@ def test_simulate_replaces_only_its_own_untouched_output():
 
 def test_a_snapshot_replaces_an_earlier_one_but_no_other_file():
     Path(SNAPSHOT).write_text("mine")
-    assert_refused("no snapshot", "run", *SNAPSHOTS, "--force", ranks=2)
+    assert_refused("no snapshot", "run", *SNAPSHOTS, "stop.iterations=auto", "--force", ranks=2)
     Path(SNAPSHOT).rename("r.000000015.h5")  # a name that this run does not use
     amsa("run", *SNAPSHOTS)
     with h5py.File(SNAPSHOT, "r+") as file:

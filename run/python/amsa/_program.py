@@ -91,9 +91,10 @@ def _messages(kind: str, lines: Sequence[str]) -> list[str]:
 
 def _warn(result: xr.DataTree, notes: Sequence[str]) -> None:
     status, iteration = result.attrs["status"], result.attrs["iteration"]
-    texts = [note for note in notes if not note.endswith(f": the run is {status}")]
+    texts = [note for note in notes if f": the run is {status}" not in note]
     if status not in STATUSES[0]:
-        texts.append(f"the run ended as {status} at iteration {iteration}")
+        reason = f": {result.attrs['reason']}" if "reason" in result.attrs else ""
+        texts.append(f"the run ended as {status} at iteration {iteration}{reason}")
     for text in texts:
         warnings.warn(text, stacklevel=3)
 
