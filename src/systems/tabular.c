@@ -31,6 +31,18 @@ bool amsa_tabular_may_plan(const amsa_problem *problem) {
   return problem->method == AMSA_AUTO && problem->sampling.kind == AMSA_EXACT && !given;
 }
 
+int64_t amsa_tabular_iterations(const amsa_problem *problem, double row_work, double least) {
+  const amsa_game_info *info = &problem->game->info;
+  const amsa_sampling *sampling = &problem->sampling;
+  double rows = amsa_tabular_states(problem, 1) * amsa_game_width(info);
+  double samples = sampling->kind == AMSA_AGENTS ? (double)sampling->agents
+                   : sampling->kind == AMSA_STATES
+                       ? amsa_game_rows(info) * (double)sampling->draws
+                       : amsa_game_rows(info) * info->mean_successors / 8;
+  double iterations = 5e9 / (2000 + row_work * rows + 15 * samples);
+  return 1000 * (int64_t)(fmin(fmax(iterations, least), 1e6) / 1000);
+}
+
 double amsa_tabular_states(const amsa_problem *problem, int ranks) {
   double blocks = problem->sampling.kind == AMSA_AGENTS ? 1 : ranks;
   return ceil((double)problem->game->info.states / AMSA_LANES / blocks) * AMSA_LANES;
@@ -124,9 +136,14 @@ bool amsa_tabular_can_score(amsa_trial *trial, const amsa_budget *budget, amsa_s
   return true;
 }
 
+const char *amsa_tabular_failure(const amsa_budget *budget) {
+  return budget->failure ? budget->failure
+                         : "an inner solve did not converge within its passes over the model";
+}
+
 bool amsa_tabular_spend(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   if (amsa_budget_spend(budget, trial->team)) return true;
-  score->missing = "an inner solve did not converge within its passes over the model";
+  score->missing = amsa_tabular_failure(budget);
   return false;
 }
 

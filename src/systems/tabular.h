@@ -23,6 +23,10 @@ int amsa_tabular_describe(amsa_problem *problem, const char *const *levels,
 /* Whether `auto` may solve from the model, by a method that is not the engine's. */
 bool amsa_tabular_may_plan(const amsa_problem *problem);
 
+/* A learner's default budget: about five seconds of one core if a row takes `row_work` nanoseconds
+ * an iteration, but no fewer iterations than `least`. */
+int64_t amsa_tabular_iterations(const amsa_problem *problem, double row_work, double least);
+
 /* The states that each of `ranks` ranks holds, padding included. */
 double amsa_tabular_states(const amsa_problem *problem, int ranks);
 
@@ -75,6 +79,9 @@ static inline double amsa_tabular_decay(int64_t iteration, double hold) {
 /* Whether metrics are wanted and the game has the model for them, which is then ready for exact
  * backups. If it has none, the score says so. */
 bool amsa_tabular_can_score(amsa_trial *trial, const amsa_budget *budget, amsa_score *score);
+
+/* Why a solve within this budget failed, as a clause for the user. */
+const char *amsa_tabular_failure(const amsa_budget *budget);
 
 /* Collective. amsa_budget_spend, which also tells the score why its metrics are missing. */
 bool amsa_tabular_spend(amsa_trial *trial, amsa_budget *budget, amsa_score *score);

@@ -55,25 +55,21 @@ def test_agents_reach_the_reference_and_the_metrics_are_exact(tmp_path):
 @pytest.mark.parametrize("method", ["auto", "amsa", "msa"])
 def test_the_exact_sampler_reaches_the_reference(tmp_path, method):
     game = load(REFERENCE)
-    result = solve(tmp_path / "r.h5", FILE, *EXACT, f"method={method}")
+    result = solve(tmp_path / "r.h5", FILE, "system.entropy=0.1", *EXACT, f"method={method}")
     assert_policies(result, [game["policy1"], game["policy2"]], 1e-9)
     np.testing.assert_allclose(result["solution/regularized_value"][0], game["value"], atol=1e-9)
 
 
-def test_without_entropy_the_values_are_those_of_linear_programs(tmp_path):
-    result = solve(tmp_path / "r.h5", FILE, "system.entropy=0")
+@pytest.mark.parametrize("words", [[], ["system.entropy=0"]])
+def test_without_entropy_the_values_are_those_of_linear_programs(tmp_path, words):
+    result = solve(tmp_path / "r.h5", FILE, *words)
     expected = load(REFERENCE)["value_unregularized"]
     np.testing.assert_allclose(result["solution/value"][0], expected, rtol=0, atol=1e-8)
     assert result["metrics/exploitability"][0] < 1e-12
 
 
-@pytest.mark.parametrize("words", ["sampler.agents=9", "sampler.name=states", "method=amsa"])
-def test_learning_without_entropy_says_what_to_use(words):
-    assert "sampler.name=exact" in refusal("check", FILE, "system.entropy=0", words)
-
-
 def test_the_summary_shows_both_gaps(tmp_path):
-    done = amsa("run", FILE, f"output.file={tmp_path}/r.h5")
+    done = amsa("run", FILE, "system.entropy=0.1", f"output.file={tmp_path}/r.h5")
     assert "duality_gap" in done.stdout and "exploitability           0.5" in done.stdout
 
 
@@ -88,11 +84,13 @@ def test_illegal_actions_get_no_probability(tmp_path, words):
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (1, -1000)])
-def test_the_units_of_the_rewards_do_not_matter(tmp_path, scale, shift):
+@pytest.mark.parametrize("entropy", [0, 0.1])
+def test_the_units_of_the_rewards_do_not_matter(tmp_path, scale, shift, entropy):
     game, short = random_game(2, 10, 3, 3), ["sampler.agents=64", "stop.iterations=3000"]
-    plain = solve(tmp_path / "plain.h5", save(tmp_path / "game.h5", game), *short)
+    words = [save(tmp_path / "game.h5", game), f"system.entropy={entropy}"]
+    plain = solve(tmp_path / "plain.h5", *words, *short)
     game["reward"] = scale * game["reward"] + shift
-    words = [save(tmp_path / "game.h5", game), f"system.entropy={0.1 * scale}"]
+    words = [save(tmp_path / "game.h5", game), f"system.entropy={entropy * scale}"]
     assert_policies(solve(tmp_path / "r.h5", *words, *short), policies(plain), 1e-4)
 
 
@@ -124,11 +122,13 @@ def test_stage_games_are_solved_at_any_entropy(tmp_path, entropy, payoffs):
         "sampler.name=states",
         "method=amsa",
         "method=auto",
+        "system.entropy=0.1",
+        "system.entropy=0.1 sampler.agents=2000",
     ],
 )
 def test_the_bits_do_not_depend_on_ranks_or_resumes(tmp_path, words):
     game = save(tmp_path / "game.h5", with_illegal_actions(random_game(4, 70, 2, 3)))
-    assert_reproducible(tmp_path, game, words, iterations=70, ranks=(2, 4))
+    assert_reproducible(tmp_path, game, *words.split(), iterations=70, ranks=(2, 4))
 
 
 def test_a_run_starts_from_a_pair_of_policies(tmp_path):
@@ -146,10 +146,10 @@ def test_other_criteria_are_refused():
 
 
 def test_matrix_game(tmp_path):
-    result = solve(tmp_path / "r.h5", "game.name=matrix_game", "system.entropy=0")
+    result = solve(tmp_path / "r.h5", "game.name=matrix_game")
     assert_policies(result, [[np.array([4, 2, 1]) / 7]] * 2, 1e-14)
     payoff = np.random.default_rng(5).normal(size=(7, 4))
-    words = ["game.name=matrix_game", f"game.payoff={payoff.tolist()}", "system.entropy=0"]
+    words = ["game.name=matrix_game", f"game.payoff={payoff.tolist()}"]
     value = solve(tmp_path / "r.h5", *words)["solution/value"][0, 0]
     assert value == pytest.approx(matrix_value(payoff), abs=1e-9)
 

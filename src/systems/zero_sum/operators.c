@@ -1,4 +1,5 @@
-/* The natural-gradient operators. With y = r(s,a,b) + discount V(s') - V(s) and H the entropy,
+/* The natural-gradient operators for a given entropy. With y = r(s,a,b) + discount V(s') - V(s) and
+ * H the entropy,
  *
  *   F_1(s,a) = -E_{b ~ phi}         [y - w log pi(a|s)  - w H(phi_s)]
  *   F_2(s,b) = +E_{a ~ pi}          [y + w log phi(b|s) + w H(pi_s)]
@@ -111,21 +112,24 @@ AMSA_VECTORISED(static, sampled_operators,
   }
 }
 
-double amsa_zero_sum_sample(void *system, amsa_engine *engine) {
-  amsa_zero_sum *self = system;
-  int64_t tiles = self->base.model->space.tiles;
-  for (int64_t tile = 0; tile < tiles; tile++) {
+void amsa_zero_sum_play(amsa_zero_sum *self, const amsa_engine *engine) {
+  for (int64_t tile = 0; tile < self->base.model->space.tiles; tile++) {
     for (int i = 0; i < 2; i++) play(&self->player[i], engine->level[i].point, tile);
-    if (self->joint) explore(self, tile);
+    if (self->visits) explore(self, tile);
   }
   amsa_sampler_backup(&self->base.sampler,
                       &(amsa_request){.iteration = engine->iteration,
                                       .value = engine->level[AMSA_ZERO_SUM_VALUE].point,
                                       .policy = self->joint,
                                       .restart = amsa_tabular_restart(self->base.discount)});
+}
+
+double amsa_zero_sum_sample(void *system, amsa_engine *engine) {
+  amsa_zero_sum *self = system;
+  amsa_zero_sum_play(self, engine);
   double decay = amsa_zero_sum_decay(self, engine);
-  for (int64_t tile = 0; tile < tiles; tile++) {
-    if (self->joint)
+  for (int64_t tile = 0; tile < self->base.model->space.tiles; tile++) {
+    if (self->visits)
       sampled_operators(self, engine, tile, decay);
     else
       expected_operators(self, engine, tile);

@@ -1,8 +1,10 @@
-/* The exact metrics of a pair of policies: each best response solves a Markov decision process. */
+/* The exact metrics for a given entropy: each best response solves a Markov decision process. */
 #include "systems/zero_sum/zero_sum.h"
 
 #include "base/elementary.h"
 #include "model/policy.h"
+
+#include <float.h>
 
 enum { LANES = AMSA_LANES, NOBODY = -1 };
 
@@ -94,20 +96,24 @@ static double solve(amsa_trial *trial, contest game, amsa_budget *budget, amsa_s
 static double gap(amsa_trial *trial, double entropy, amsa_budget *budget, amsa_score *score) {
   double upper = solve(trial, (contest){0, entropy}, budget, score);
   double lower = solve(trial, (contest){1, entropy}, budget, score);
-  return upper < lower ? 0 : upper - lower; /* below zero by rounding alone */
+  return upper - lower;
 }
 
-void amsa_zero_sum_measure(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+void amsa_zero_sum_measure_regularized(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_zero_sum *self = trial->self;
   size_t bytes = (size_t)self->base.model->space.nodes * sizeof(double);
   score->estimated = true;
   if (!amsa_tabular_can_score(trial, budget, score)) return;
   for (int i = 0; i < 2; i++) find_entropies(&self->player[i]);
   score->metric[0] = gap(trial, self->entropy, budget, score);
-  score->metric[1] = self->entropy > 0 ? gap(trial, 0, budget, score) : score->metric[0];
+  score->metric[1] = gap(trial, 0, budget, score);
   if (isnan(solve(trial, (contest){NOBODY, self->entropy}, budget, score))) return;
   memcpy(self->regularized_value, self->iterate, bytes);
-  if (self->entropy > 0 && isnan(solve(trial, (contest){NOBODY, 0}, budget, score))) return;
+  if (isnan(solve(trial, (contest){NOBODY, 0}, budget, score))) return;
   memcpy(self->value, self->iterate, bytes);
   score->estimated = false;
+  /* What amsa_tabular_settle lets pass in a step, over the whole play. */
+  double horizon = 1 / (1 - self->base.discount);
+  double size = fmax(-self->ordinary.least, self->ordinary.most) + self->entropy;
+  score->rounding = 64 * DBL_EPSILON * size * horizon * horizon;
 }

@@ -1,4 +1,4 @@
-/* Shapley's iteration (1953), which `auto` runs when it has the model: V(s) becomes the value of
+/* Shapley's iteration (1953), which `auto` runs for a given entropy: V(s) becomes the value of
  * the matrix game r + discount P V, and the logits become its solution. */
 #include "systems/zero_sum/zero_sum.h"
 

@@ -36,7 +36,6 @@ AMSA_VECTORISED(static, exchange, (amsa_stage * stage, int64_t row, int64_t colu
   int64_t width = stage->columns + 1;
   double *chosen = stage->matrix + row * width, pivot = chosen[column];
   chosen[column] = 1;
-  chosen[width - 1] = fmax(chosen[width - 1], 0);
   for (int64_t j = 0; j < width; j++) chosen[j] /= pivot;
   for (int64_t i = 0; i <= stage->rows; i++) {
     if (i == row) continue;
@@ -62,20 +61,52 @@ static void read_policies(amsa_stage *stage) {
   for (int64_t action = 0; action < n; action++) stage->policy[action] /= total[action >= rows];
 }
 
-void amsa_stage_simplex(amsa_stage *stage) {
+static void fill_tableau(amsa_stage *stage, double clip, double unit, double raise) {
   int64_t rows = stage->rows, columns = stage->columns;
   double *entry = stage->matrix;
   for (int64_t i = 0; i <= rows; i++) {
     for (int64_t j = 0; j < columns; j++)
-      *entry++ = i < rows ? stage->payoff[i * columns + j] + 2 : -1;
+      *entry++ =
+          i < rows ? fmin(fmax(stage->payoff[i * columns + j], -clip), clip) / unit + raise : -1;
     *entry++ = i < rows;
   }
   for (int64_t i = 0; i < rows + columns; i++) stage->variable[i] = i;
+}
+
+void amsa_stage_simplex(amsa_stage *stage, double clip) {
+  int64_t rows = stage->rows, columns = stage->columns;
+  fill_tableau(stage, clip, clip, 2);
   /* The limit only guards against cycling; the metrics would show a wrong answer. */
   for (int64_t pivots = 0; pivots < 100 * (rows + columns); pivots++) {
     int64_t column = entering(stage), row = column < 0 ? -1 : leaving(stage, column);
     if (row < 0) break;
+    double *side = stage->matrix + row * (columns + 1) + columns;
+    *side = fmax(*side, 0);
     exchange(stage, row, column);
   }
   read_policies(stage);
+}
+
+/* Complete pivoting takes the huge payoffs first, which then do not reach the other entries. */
+bool amsa_stage_resolve(amsa_stage *stage) {
+  int64_t rows = stage->rows, columns = stage->columns, pivots = 0;
+  double *waiting = stage->origin; /* 1 for the actions of the basis that are not yet exchanged */
+  for (int64_t place = 0; place < rows + columns; place++)
+    waiting[stage->variable[place]] = (place < rows) != (stage->variable[place] < rows);
+  for (int64_t i = 0; i < rows; i++) pivots += waiting[i] > 0;
+  fill_tableau(stage, INFINITY, 1, 1);
+  for (; pivots > 0; pivots--) {
+    int64_t row = 0, column = 0;
+    double largest = 0;
+    for (int64_t i = 0; i < rows; i++)
+      for (int64_t j = 0; waiting[i] > 0 && j < columns; j++) {
+        double size = waiting[rows + j] * fabs(stage->matrix[i * (columns + 1) + j]);
+        if (size > largest) largest = size, row = i, column = j;
+      }
+    if (largest == 0) return false;
+    exchange(stage, row, column);
+    waiting[row] = waiting[rows + column] = 0;
+  }
+  read_policies(stage);
+  return true;
 }

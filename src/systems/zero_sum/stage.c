@@ -7,8 +7,6 @@
 
 #include "base/elementary.h"
 
-#include <stdbool.h>
-
 /* In units of the payoffs' range. A smaller entropy is lost in Newton's rounding errors. */
 static const double least_entropy = 1e-9, tolerance = 1e-14;
 
@@ -156,10 +154,9 @@ double amsa_stage_solve(amsa_stage *stage, double entropy) {
   for (int64_t i = 0; i < entries; i++) stage->payoff[i] /= unit;
   double w = entropy / unit;
   if (w < least_entropy) {
-    amsa_stage_simplex(stage);
+    amsa_stage_simplex(stage, 1);
     for (int64_t i = 0; i < stage->rows + stage->columns; i++)
-      stage->logits[i] =
-          stage->policy[i] > 0 ? amsa_log(stage->policy[i]) : -1000; /* exp gives 0 */
+      stage->logits[i] = stage->policy[i] > 0 ? amsa_log(stage->policy[i]) : AMSA_NEVER;
   } else if (!newton(stage, w, tolerance)) {
     follow_entropy_down(stage, w);
     find_residual(stage, w);

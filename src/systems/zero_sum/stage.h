@@ -4,6 +4,10 @@
 
 #include "base/arena.h"
 
+#include <stdbool.h>
+
+#define AMSA_NEVER (-1000.0) /* the logit of a probability of 0 */
+
 /* Lists over both players' actions hold player 1's `rows` entries, then player 2's `columns`. */
 typedef struct amsa_stage {
   int64_t rows, columns;
@@ -21,7 +25,17 @@ void amsa_stage_allocate(amsa_stage *stage, int64_t rows, int64_t columns, amsa_
  * the payoffs. */
 double amsa_stage_solve(amsa_stage *stage, double entropy);
 
-/* The case without entropy, for payoffs in [-1,1]. Sets `policy`. */
-void amsa_stage_simplex(amsa_stage *stage);
+/* The most that a player (0 or 1) can secure for itself by one action, and that action. */
+double amsa_stage_secure(const amsa_stage *stage, int player, int64_t *action);
+
+/* The case without entropy, for payoffs of any sizes, which it destroys. Sets `policy`. */
+void amsa_stage_nash(amsa_stage *stage);
+
+/* Sets `policy` to an equilibrium of the payoffs clipped to [-clip, clip]. */
+void amsa_stage_simplex(amsa_stage *stage, double clip);
+
+/* Then, for a game whose value is in [0,1], sets `policy` to what the same basis gives with the
+ * true payoffs. Returns false if that is singular. */
+bool amsa_stage_resolve(amsa_stage *stage);
 
 #endif

@@ -1,6 +1,7 @@
-/* The default steps. The players circle the equilibrium at a speed that grows with R, the spread of
- * the payoffs, and the entropy draws them in at the rate w. Looking ahead by twice the lag of f
- * damps the circling, so the iterations needed grow with R / w and not with its square. */
+/* The default steps for a given entropy. The players circle the equilibrium at a speed that grows
+ * with R, the spread of the payoffs, and the entropy draws them in at the rate w. Looking ahead by
+ * twice the lag of f damps the circling, so the iterations needed grow with R / w and not with its
+ * square. */
 #include "systems/zero_sum/zero_sum.h"
 
 #include <math.h>

@@ -1,0 +1,94 @@
+/* What is found once about a game: which rewards are ordinary, and whether play ends. */
+#include "systems/zero_sum/zero_sum.h"
+
+#include "metrics/penalties.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { LANES = AMSA_LANES };
+
+/* The value of a state's rewards alone lies between their pure maximin and minimax, which no
+ * avoidable penalty enters. The ordinary range grows from the maximin of the least size, and
+ * reaches at least as far as the narrowest of those intervals. */
+static amsa_range find_ordinary(amsa_zero_sum *self) {
+  amsa_model *model = self->base.model;
+  /* Minus the least size of a maximin up to 0, of one above, and of an interval. */
+  double nearest[3] = {-INFINITY, -INFINITY, -INFINITY};
+  for (int64_t node = 0; node < model->space.local_states; node++) {
+    const double *reward = self->base.reward + amsa_table_at(node, model->actions);
+    amsa_zero_sum_set_stage(self, node, reward);
+    int64_t action = 0;
+    double lower = amsa_stage_secure(&self->stage, 0, &action);
+    double upper = -amsa_stage_secure(&self->stage, 1, &action);
+    nearest[lower > 0] = fmax(nearest[lower > 0], -fabs(lower));
+    if (upper - lower > 1e-13 * fabs(lower)) nearest[2] = fmax(nearest[2], lower - upper);
+  }
+  amsa_team_max(model->space.team, 3, nearest);
+  amsa_reward_range range = {.anchor = nearest[0] >= nearest[1] ? nearest[0] : -nearest[1],
+                             .reach = isfinite(nearest[2]) ? -nearest[2] : 0};
+  amsa_range_grow(&range, model, &(amsa_flow){self->iterate, self->iterate}, self->tile);
+  return (amsa_range){range.bounds.low, range.bounds.high};
+}
+
+static int64_t count_actions(const amsa_model *view, int64_t node) {
+  int64_t count = 0;
+  for (int a = 0; a < view->actions; a++) count += amsa_model_legal(view, node, a);
+  return count;
+}
+
+void amsa_zero_sum_set_stage(amsa_zero_sum *self, int64_t node, const double *payoff) {
+  amsa_stage *stage = &self->stage;
+  int64_t entries = 0;
+  for (int pair = 0; pair < self->base.model->actions; pair++, payoff += LANES)
+    if (amsa_model_legal(self->base.model, node, pair)) stage->payoff[entries++] = *payoff;
+  stage->rows = count_actions(&self->player[0].view, node);
+  stage->columns = count_actions(&self->player[1].view, node);
+}
+
+/* Marks, until nothing changes, each state whose legal rows may lead to a marked one: all of them,
+ * or else any. */
+static void spread_marks(amsa_zero_sum *self, bool all, double *marked) {
+  amsa_model *model = self->base.model;
+  for (bool changed = true; amsa_team_any(model->space.team, changed);) {
+    changed = false;
+    amsa_model_backup_all(model, marked, self->joint);
+    for (int64_t node = 0; node < model->space.local_states; node++) {
+      const double *chance = self->joint + amsa_table_at(node, model->actions);
+      int legal = 0, leading = 0;
+      for (int pair = 0; pair < model->actions; pair++, chance += LANES)
+        legal += amsa_model_legal(model, node, pair), leading += *chance > 0;
+      if (marked[node] == 0 && leading >= (all ? legal : 1)) marked[node] = 1, changed = true;
+    }
+  }
+}
+
+/* Play is over in the states from which no reward can follow. */
+static int check_ending(amsa_zero_sum *self, amsa_error *error) {
+  amsa_model *model = self->base.model;
+  double *marked = self->iterate, first = -INFINITY;
+  amsa_model_freeze(model, &amsa_no_crowd, NULL);
+  for (int64_t node = 0; node < model->space.local_states; node++)
+    for (int64_t pair = 0; pair < model->actions; pair++)
+      if (self->base.reward[amsa_table_at(node, model->actions) + pair * LANES] != 0)
+        marked[node] = 1;
+  spread_marks(self, false, marked);
+  for (int64_t node = 0; node < model->space.local_states; node++) marked[node] = 1 - marked[node];
+  spread_marks(self, true, marked);
+  for (int64_t node = 0; node < model->space.local_states; node++)
+    if (marked[node] == 0) first = fmax(first, -(double)(model->space.first_state + node));
+  amsa_team_max(model->space.team, 1, &first);
+  if (first == -INFINITY) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "game.discount: at 1 play must end, in states that pay 0 for ever, but from "
+                   "state %" PRId64 " the players can keep it going; set a discount below 1",
+                   (int64_t)-first);
+}
+
+int amsa_zero_sum_survey(amsa_trial *trial, amsa_error *error) {
+  amsa_zero_sum *self = trial->self;
+  self->ordinary = find_ordinary(self);
+  if (self->base.discount == 1) return check_ending(self, error);
+  self->offset = fmin(fmax(0, self->ordinary.least), self->ordinary.most);
+  return AMSA_OK;
+}
