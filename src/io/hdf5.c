@@ -175,27 +175,34 @@ static bool has_damaged_chunks(const amsa_h5_dataset *dataset, hid_t space) {
   return H5Dget_storage_size(dataset->id) < chunks * (bytes + 4);
 }
 
+const char *amsa_h5_dataset_describe(amsa_h5_dataset *dataset) {
+  hid_t type = H5Dget_type(dataset->id), space = H5Dget_space(dataset->id);
+  dataset->kind = H5Tget_class(type);
+  dataset->element_size = H5Tget_size(type);
+  const char *fault = measure(dataset, space);
+  if (!fault && has_damaged_chunks(dataset, space)) fault = "the dataset is damaged";
+  H5Sclose(space);
+  H5Tclose(type);
+  return fault;
+}
+
 int amsa_h5_dataset_open(amsa_h5_dataset *dataset, const amsa_h5_file *file, const char *name,
                          amsa_error *error) {
   *dataset = (amsa_h5_dataset){.id = H5Dopen2(file->id, name, H5P_DEFAULT)};
   snprintf(dataset->place, sizeof dataset->place, "%s:/%s", file->path, name + (name[0] == '/'));
+  int length = snprintf(dataset->name, sizeof dataset->name, "%s", name);
   const char *fault = "no such dataset";
   if (dataset->id > 0) {
-    hid_t type = H5Dget_type(dataset->id), space = H5Dget_space(dataset->id);
-    dataset->kind = H5Tget_class(type);
-    dataset->element_size = H5Tget_size(type);
-    fault = measure(dataset, space);
-    if (!fault && has_damaged_chunks(dataset, space)) fault = "the dataset is damaged";
-    H5Sclose(space);
-    H5Tclose(type);
+    fault = length < AMSA_H5_NAME_SIZE ? amsa_h5_dataset_describe(dataset) : "its name is too long";
   } else if (amsa_h5_kind(file, name) == H5I_GROUP) {
     fault = "this is a group, not a dataset";
   } else if (H5Lexists(file->id, name, H5P_DEFAULT) > 0) {
     fault = "the dataset is damaged, or a link that leads nowhere";
   }
-  if (!fault) return AMSA_OK;
-  amsa_h5_dataset_close(dataset);
-  return amsa_fail(error, AMSA_BAD_INPUT, "%s: %s", dataset->place, fault);
+  int code = fault ? amsa_fail(error, AMSA_BAD_INPUT, "%s: %s", dataset->place, fault)
+                   : amsa_h5_read_packing(dataset, file, error);
+  if (code) amsa_h5_dataset_close(dataset);
+  return code;
 }
 
 void amsa_h5_dataset_close(amsa_h5_dataset *dataset) {
@@ -216,10 +223,15 @@ const char *amsa_h5_shape_text(int axes, const int64_t *shape, char text[AMSA_H5
 static bool transfer_box(const amsa_h5_dataset *dataset, hid_t type, const int64_t *start,
                          const int64_t *count, void *to, const void *from) {
   hsize_t corner[AMSA_H5_MAX_AXES], extent[AMSA_H5_MAX_AXES];
+  int64_t total = 1;
   for (int i = 0; i < dataset->axes; i++) {
     if (count[i] == 0) return true;
     corner[i] = (hsize_t)start[i], extent[i] = (hsize_t)count[i];
+    total *= count[i];
   }
+  /* Julia writes Bool as a bitfield, which HDF5 converts only to other bitfields. */
+  bool unpacked = to && type == H5T_NATIVE_DOUBLE;
+  if (unpacked && dataset->kind == H5T_BITFIELD) type = H5T_NATIVE_B64;
   hid_t in_file = H5Dget_space(dataset->id);
   hid_t in_memory = H5Screate_simple(dataset->axes, extent, NULL);
   bool done = (dataset->axes == 0 ||
@@ -228,6 +240,7 @@ static bool transfer_box(const amsa_h5_dataset *dataset, hid_t type, const int64
                   : H5Dwrite(dataset->id, type, in_memory, in_file, H5P_DEFAULT, from)) >= 0;
   H5Sclose(in_memory);
   H5Sclose(in_file);
+  if (done && unpacked) amsa_h5_unpack(dataset, total, to);
   return done;
 }
 

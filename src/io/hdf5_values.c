@@ -60,11 +60,14 @@ static const char *take_string(hid_t type, const char *element, amsa_arena *aren
   return amsa_arena_print(arena, "%.*s", (int)length, element);
 }
 
-static const char *read_string(const attribute *a, amsa_arena *arena) {
+static bool read_strings(const attribute *a, amsa_arena *arena, const char **texts) {
   size_t size = H5Tget_size(a->type);
-  char *element = size <= MOST_TEXT ? AMSA_NEW(arena, char, size + sizeof(char *)) : NULL;
-  if (!element || H5Aread(a->id, a->type, element) < 0) return NULL;
-  return take_string(a->type, element, arena);
+  char *elements =
+      size <= MOST_TEXT ? amsa_arena_take(arena, a->count, size + sizeof(char *)) : NULL;
+  if (!elements || H5Aread(a->id, a->type, elements) < 0) return false;
+  for (int64_t i = 0; i < a->count; i++)
+    texts[i] = take_string(a->type, elements + (size_t)i * size, arena);
+  return true;
 }
 
 static const char *read_matlab_text(const attribute *a, amsa_arena *arena) {
@@ -81,12 +84,24 @@ int amsa_h5_text(const amsa_h5_file *file, const char *object, const char *name,
   attribute a = open_attribute(file, object, name);
   bool string = a.kind == H5T_STRING && a.count == 1;
   bool matlab = a.kind == H5T_INTEGER && H5Tget_size(a.type) == 2;
-  const char *found = string ? read_string(&a, arena) : matlab ? read_matlab_text(&a, arena) : NULL;
+  const char *found = matlab ? read_matlab_text(&a, arena) : NULL;
+  if (string) read_strings(&a, arena, &found);
   const char *fault = found ? NULL : string || matlab ? "is damaged" : "must be one string";
   int code = close_attribute(&a, file, object, name, fault, error);
   AMSA_TRY(amsa_arena_check(arena, error));
   if (found) *text = found;
   return code;
+}
+
+int amsa_h5_texts(const amsa_h5_file *file, const char *object, const char *name, int capacity,
+                  amsa_arena *arena, const char **texts, int *count, amsa_error *error) {
+  if (!amsa_h5_has_attribute(file, object, name)) return AMSA_OK;
+  attribute a = open_attribute(file, object, name);
+  bool strings = a.kind == H5T_STRING && a.count >= 1 && a.count <= capacity;
+  bool damaged = strings ? !read_strings(&a, arena, texts) : a.id < 0;
+  if (strings && !damaged) *count = (int)a.count;
+  int code = close_attribute(&a, file, object, name, damaged ? "is damaged" : NULL, error);
+  return arena->refused != 0 ? amsa_arena_check(arena, error) : code;
 }
 
 int amsa_h5_numbers(const amsa_h5_file *file, const char *object, const char *name, int capacity,

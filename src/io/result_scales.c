@@ -1,4 +1,5 @@
 /* Dimension scales: the game's labels where it has some, and otherwise 0, 1, 2, ... */
+#include "io/game_file/game_file.h"
 #include "io/result_file.h"
 
 #include <hdf5_hl.h>
@@ -51,6 +52,65 @@ static amsa_scale *scale_of(const amsa_result_file *file, const amsa_item *item,
   return NULL;
 }
 
+/* The attribute `axes` is for readers that do not follow scales, such as R's and MATLAB's. */
+static void attach(amsa_result_file *file, const amsa_sheet *sheet) {
+  amsa_writer *writer = &file->writer;
+  char axes[AMSA_H5_MAX_AXES * AMSA_PATH_SIZE] = "";
+  for (int i = 0; i < sheet->item.axes && !writer->fault; i++) {
+    const amsa_scale *found = scale_of(file, &sheet->item, i);
+    if (!found) continue;
+    const amsa_sheet *scale = &found->sheet;
+    const char *name = strrchr(scale->item.path, '/') + 1;
+    snprintf(axes + strlen(axes), sizeof axes - strlen(axes), "%s%s", i ? "," : "", name);
+    amsa_writer_check(writer, H5DSattach_scale(sheet->dataset.id, scale->dataset.id, (unsigned)i));
+  }
+  if (axes[0]) amsa_writer_word(writer, sheet->dataset.id, "axes", axes);
+}
+
+/* ---- Actions that a game file numbers within each state ---- */
+
+/* The bytes of the longest name, or 0 if the scale is not of such actions. */
+static size_t own_name_size(const amsa_result_file *file, const amsa_scale *scale) {
+  char name[LABEL_SIZE];
+  int player = strcmp(scale->axis, "action2") == 0;
+  if (!file->game || scale->group != AMSA_IN_SOLUTION || strncmp(scale->axis, "action", 6) != 0 ||
+      scale->length != (player ? file->game->info.actions2 : file->game->info.actions))
+    return 0;
+  size_t size = 2;
+  for (int64_t i = 0; i < file->game->info.states * scale->length; i++) {
+    if (!amsa_game_file_own_action(file->game, player, i / scale->length, (int)(i % scale->length),
+                                   name, sizeof name))
+      return 0;
+    if (strlen(name) > size) size = strlen(name);
+  }
+  return size;
+}
+
+/* /solution/action_name [state, action]. */
+static void write_own_names(amsa_result_file *file, const amsa_scale *actions, size_t size) {
+  amsa_sheet sheet = {.item = {.group = AMSA_IN_SOLUTION,
+                               .axes = 2,
+                               .axis = {"state", actions->axis},
+                               .shape = {file->game->info.states, actions->length}}};
+  snprintf(sheet.item.path, sizeof sheet.item.path, "/solution/%s_name", actions->axis);
+  amsa_sheet_create(file, &sheet, amsa_h5_string_type(size));
+  char batch[1 << 16], name[LABEL_SIZE];
+  int64_t total = sheet.item.shape[0] * actions->length, most = (int64_t)(sizeof batch / size);
+  for (int64_t first = 0; first < total && !file->writer.fault; first += most) {
+    int64_t count = total - first < most ? total - first : most;
+    for (int64_t i = first; i < first + count; i++) {
+      amsa_game_file_own_action(file->game, strcmp(actions->axis, "action2") == 0,
+                                i / actions->length, (int)(i % actions->length), name, sizeof name);
+      strncpy(batch + (size_t)(i - first) * size, name, size);
+    }
+    amsa_sheet_put(file, &sheet, first, count, batch);
+  }
+  attach(file, &sheet);
+  amsa_sheet_finish(file, &sheet);
+}
+
+/* ---- Scales ---- */
+
 double amsa_scales_plan(amsa_result_file *file, amsa_arena *arena) {
   int most = 0;
   for (int i = 0; i < file->sheets; i++) most += file->sheet[i].item.axes;
@@ -65,6 +125,9 @@ double amsa_scales_plan(amsa_result_file *file, amsa_arena *arena) {
       find_labels(file->game, scale);
       bytes +=
           scale->group == AMSA_IN_STATE ? 1024 : amsa_writer_bytes(scale->size, 1, &scale->length);
+      size_t size = own_name_size(file, scale);
+      if (size)
+        bytes += amsa_writer_bytes(size, 2, (int64_t[]){file->game->info.states, scale->length});
     }
   }
   return bytes;
@@ -125,26 +188,15 @@ static void create(amsa_result_file *file, amsa_scale *scale) {
   if (strcmp(scale->axis, "state") == 0) describe_grid(file, scale->sheet.dataset.id);
 }
 
-/* The attribute `axes` is for readers that do not follow scales, such as R's and MATLAB's. */
-static void attach(amsa_result_file *file, const amsa_sheet *sheet) {
-  amsa_writer *writer = &file->writer;
-  char axes[AMSA_H5_MAX_AXES * AMSA_PATH_SIZE] = "";
-  for (int i = 0; i < sheet->item.axes && !writer->fault; i++) {
-    const amsa_scale *found = scale_of(file, &sheet->item, i);
-    if (!found) continue;
-    const amsa_sheet *scale = &found->sheet;
-    const char *name = strrchr(scale->item.path, '/') + 1;
-    snprintf(axes + strlen(axes), sizeof axes - strlen(axes), "%s%s", i ? "," : "", name);
-    amsa_writer_check(writer, H5DSattach_scale(sheet->dataset.id, scale->dataset.id, (unsigned)i));
-  }
-  if (axes[0]) amsa_writer_word(writer, sheet->dataset.id, "axes", axes);
-}
-
 void amsa_scales_write(amsa_result_file *file) {
   amsa_writer *writer = &file->writer;
   describe_grid(file, writer->file.id);
   for (int i = 0; i < file->scales; i++) create(file, &file->scale[i]);
   for (int i = 0; i < file->sheets; i++) attach(file, &file->sheet[i]);
+  for (int i = 0; i < file->scales; i++) {
+    size_t size = own_name_size(file, &file->scale[i]);
+    if (size) write_own_names(file, &file->scale[i], size);
+  }
   for (amsa_scale *scale = file->scale; scale < file->scale + file->scales; scale++) {
     if (scale->group == AMSA_IN_STATE) amsa_writer_finish(writer, &scale->sheet.dataset);
     amsa_sheet_finish(file, &scale->sheet);

@@ -1,6 +1,7 @@
 /* Digests of a job's inputs: to tell later that a file has changed, and now that the ranks differ.
  */
 #include "io/digest.h"
+#include "io/game_file/game_file.h"
 #include "run/run.h"
 
 #include <sys/stat.h>
@@ -12,6 +13,7 @@ typedef struct listing {
   const char *game, *system; /* a line "KEY=DIGEST" for each file */
   bool quick;                /* the size of a large file stands for its digest */
   amsa_arena *arena;
+  const amsa_game_instance *instance;
 } listing;
 
 static int digest_file(const listing *self, const char *path, char digest[AMSA_DIGEST_SIZE],
@@ -20,6 +22,17 @@ static int digest_file(const listing *self, const char *path, char digest[AMSA_D
   if (!self->quick || stat(path, &file) != 0 || file.st_size <= MOST_BYTES_TO_COMPARE)
     return amsa_fingerprint(path, digest, error);
   amsa_digest_print((uint64_t)file.st_size, digest);
+  return AMSA_OK;
+}
+
+/* A game file's digest takes in the files from which it has values. */
+static int digest_sources(const listing *self, char digest[AMSA_DIGEST_SIZE], amsa_error *error) {
+  const char *path = NULL;
+  for (int64_t i = 0; (path = amsa_game_file_source(self->instance, i)); i++) {
+    uint64_t so_far = amsa_digest_text(0, digest);
+    AMSA_TRY(digest_file(self, path, digest, error));
+    amsa_digest_print(amsa_digest_text(so_far, digest), digest);
+  }
   return AMSA_OK;
 }
 
@@ -34,6 +47,7 @@ static int list_files(listing *self, const char *section, const amsa_option *opt
     if (!path || !key || (*list && strstr(*list, key))) continue;
     char digest[AMSA_DIGEST_SIZE];
     AMSA_TRY(digest_file(self, path, digest, error));
+    if (strcmp(key, "game.file=") == 0) AMSA_TRY(digest_sources(self, digest, error));
     *list = amsa_arena_print(self->arena, "%s%s%s%s", *list ? *list : "", *list ? "\n" : "", key,
                              digest);
   }
@@ -42,6 +56,7 @@ static int list_files(listing *self, const char *section, const amsa_option *opt
 
 static int list_all_files(listing *self, const amsa_settings *settings, amsa_error *error) {
   const amsa_problem *problem = &settings->problem;
+  self->instance = &settings->game;
   AMSA_TRY(list_files(self, "game.", amsa_game_source_options, &settings->source, error));
   AMSA_TRY(list_files(self, "game.", settings->game.calls.options, settings->game.data, error));
   AMSA_TRY(list_files(self, "", amsa_system_options, settings, error));

@@ -111,7 +111,6 @@ BAD = {
     "line 2: state centre, action stay: the probabilities sum to 0.8": TABLE.replace("0.9", "0.7"),
     'only line 3 has the action spelt "sty"': TABLE.replace(LINES[1], "centre,sty,suburb,.1,1"),
     "a next state has several lines": TABLE + LINES[2],
-    "differ only in letter case": TABLE.replace("centre", "Suburb"),
     'line 4: the next state "subrub" is not': TABLE.replace("move,suburb,1", "move,subrub,1"),
     'line 4: the reward "n/a" is not a number': TABLE.replace("0.6", "n/a"),
     'line 4: the reward "NaN" is not a number': TABLE.replace("0.6", "NaN"),

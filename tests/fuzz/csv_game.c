@@ -30,8 +30,11 @@ static int load(const amsa_game_instance *game, amsa_error *error) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   if (size && (bytes[0] == 0x89 || bytes[0] == 'M')) return 0; /* HDF5 has its own parser */
   save(bytes, size);
-  amsa_game_tables tables = {
-      .path = path, .congestion = NAN, .floor = NAN, .axes = AMSA_AXES_UNKNOWN};
+  amsa_game_tables tables = {.path = path,
+                             .congestion = NAN,
+                             .floor = NAN,
+                             .axes = AMSA_AXES_UNKNOWN,
+                             .numbering = size % 4 ? AMSA_NUMBERING_UNKNOWN : AMSA_WITHIN_STATE};
   amsa_game_instance game = {.calls = amsa_game_file,
                              .data = &tables,
                              .terms = {.criterion = -1, .discount = 0.9, .horizon = AMSA_UNSET}};

@@ -2,34 +2,32 @@
 #include "io/game_file/csv.h"
 
 #include "config/config.h"
+#include "io/game_file/names.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_TITLE_LINES = 100 };
+enum { MOST_TITLE_LINES = 100, NEEDED_COLUMNS = 5 };
 
-const char *const amsa_csv_role_names[AMSA_CSV_ROLES + 1] = {"state",      "action",      "action2",
-                                                             "next_state", "probability", "reward"};
+const char *const amsa_csv_role_names[AMSA_CSV_ROLES + 1] = {
+    "state",  "action",  "action2",    "next_state", "probability",
+    "reward", "reward2", "terminated", "truncated"};
 
-/* What a header may call them, in lower case and with only letters, digits and primes. */
+/* What a header may call them. */
 static const char *const spellings[AMSA_CSV_ROLES] = {
     " state s from fromstate currentstate ",
     " action a action1 a1 actiona ",
     " action2 b a2 actionb ",
     " nextstate s' state' next to tostate statenext ",
     " probability p prob transitionprobability ",
-    " reward r payoff "};
+    " reward r payoff reward1 r1 payoff1 ",
+    " reward2 r2 payoff2 ",
+    " terminated terminal done isterminated isterminal isdone ",
+    " truncated istruncated "};
 
 int amsa_csv_role(const char *cell) {
-  char key[64] = " ";
-  size_t length = 1;
-  for (; *cell && *cell != '(' && *cell != '[' && length < sizeof key - 2; cell++) {
-    char c = *cell >= 'A' && *cell <= 'Z' ? (char)(*cell + 32) : *cell;
-    if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '\'') key[length++] = c;
-  }
-  key[length] = ' ';
-  for (int column = 0; length > 1 && column < AMSA_CSV_ROLES; column++)
-    if (strstr(spellings[column], key)) return column;
+  for (int role = 0; role < AMSA_CSV_ROLES; role++)
+    if (amsa_name_is(cell, spellings[role])) return role;
   return -1;
 }
 
@@ -47,8 +45,7 @@ static void find_header(amsa_csv_cursor *cursor) {
   amsa_csv_cursor line = *cursor;
   amsa_csv_record record;
   int best = 0;
-  for (; *line.at && line.line <= MOST_TITLE_LINES && best < 2 * (AMSA_CSV_ROLES - 1);
-       line.line++) {
+  for (; *line.at && line.line <= MOST_TITLE_LINES && best < 2 * NEEDED_COLUMNS; line.line++) {
     for (const char *separator = ",;\t| "; *separator; separator++) {
       line.separator = *separator;
       amsa_csv_cursor trial = line;
@@ -84,17 +81,20 @@ int amsa_csv_read_header(amsa_game_tables *tables, amsa_csv_cursor *cursor, amsa
   csv->width = header.filled < AMSA_CSV_COLUMNS ? header.filled : AMSA_CSV_COLUMNS;
   for (int column = 0; column < AMSA_CSV_ROLES; column++) csv->place[column] = -1;
   for (int i = 0; i < csv->width; i++) {
-    int column = amsa_csv_role(header.cells[i]);
+    const char *name = header.cells[i];
+    bool remark = i > 0 && *name == '#'; /* NumPy's savetxt puts a # before the whole header */
+    int column = remark ? -1 : amsa_csv_role(name);
     if (column == AMSA_CSV_ACTION && csv->place[AMSA_CSV_ACTION] >= 0) column = AMSA_CSV_ACTION2;
     if (column >= 0 && csv->place[column] >= 0)
       return amsa_fail(error, AMSA_BAD_INPUT, "line %" PRId64 ": columns %d and %d both mean %s",
                        header.line, csv->place[column] + 1, i + 1, amsa_csv_role_names[column]);
     if (column >= 0) csv->place[column] = i;
-    if (column < 0 && *header.cells[i])
-      amsa_tables_note(tables, error, "the column \"%.40s\" is ignored", header.cells[i]);
+    if (column >= 0) continue;
+    csv->others[i].name = amsa_arena_print(&tables->arena, "%s", name);
+    csv->others[i].use = amsa_csv_judge_column(name, i);
   }
-  for (int column = 0; column < AMSA_CSV_ROLES; column++)
+  for (int column = 0; column <= AMSA_CSV_REWARD; column++)
     if (column != AMSA_CSV_ACTION2 && csv->place[column] < 0)
       return refuse_header(&header, column, error);
-  return AMSA_OK;
+  return amsa_arena_check(&tables->arena, error);
 }

@@ -5,26 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Lower case for ASCII and Latin-1 letters, whatever the locale. */
-static unsigned char fold(const char *text, size_t i) {
-  unsigned char c = (unsigned char)text[i];
-  bool latin = i > 0 && text[i - 1] == '\xC3' && c >= 0x80 && c <= 0x9E && c != 0x97;
-  return latin || (c >= 'A' && c <= 'Z') ? c + 32 : c;
-}
-
-static bool same_label(const char *one, const char *other) {
-  size_t i = 0;
-  while (one[i] && fold(one, i) == fold(other, i)) i++;
-  return one[i] == other[i];
-}
-
 /* The slot that holds the label, or the empty one where it belongs. The hash is FNV-1a. */
 static int32_t *find_slot(const amsa_csv_axis *axis, const char *text) {
   uint64_t hash = 0xcbf29ce484222325U, mask = (uint64_t)axis->capacity - 1;
-  for (size_t i = 0; text[i]; i++) hash = (hash ^ fold(text, i)) * 0x100000001b3U;
+  for (size_t i = 0; text[i]; i++) hash = (hash ^ (unsigned char)text[i]) * 0x100000001b3U;
   for (hash ^= hash >> 32;; hash++) {
     int32_t *slot = &axis->slots[hash & mask];
-    if (!*slot || same_label(axis->labels[*slot - 1].text, text)) return slot;
+    if (!*slot || strcmp(axis->labels[*slot - 1].text, text) == 0) return slot;
   }
 }
 
@@ -48,24 +35,21 @@ amsa_csv_label *amsa_csv_intern(amsa_csv_axis *axis, amsa_arena *arena, const ch
                                 int64_t line, bool own_column) {
   if (arena->refused != 0 || !make_room(axis, arena)) return NULL;
   int32_t *slot = find_slot(axis, text);
+  bool wildcard = strcmp(text, "*") == 0;
   if (!*slot) {
-    axis->labels[axis->count] = (amsa_csv_label){
-        .text = amsa_pool_copy(&axis->pool, arena, text), .line = line, .index = -1};
+    axis->labels[axis->count] = (amsa_csv_label){.text = amsa_pool_copy(&axis->pool, arena, text),
+                                                 .line = line,
+                                                 .leader = axis->count,
+                                                 .index = wildcard ? AMSA_EVERY : AMSA_NONE};
     *slot = ++axis->count;
   }
   amsa_csv_label *label = &axis->labels[*slot - 1];
-  if (!label->text) return NULL;
-  if (own_column && strcmp(label->text, text) != 0) {
-    if (!label->rank) {
-      label->text = amsa_pool_copy(&axis->pool, arena, text);
-    } else if (!axis->alike[0]) {
-      axis->alike[0] = label->text;
-      axis->alike[1] = amsa_pool_copy(&axis->pool, arena, text);
-    }
-  }
-  if (own_column && !label->rank) label->rank = ++axis->ranked;
-  return arena->refused != 0 ? NULL : label;
+  axis->has_wildcard |= own_column && wildcard;
+  if (own_column && !wildcard && !label->rank) label->rank = ++axis->ranked;
+  return label->text ? label : NULL;
 }
+
+/* ---- Look-alikes ---- */
 
 /* A plain number that a double holds. "2,10" may well be a pair, unless the table has decimal
  * commas. */
@@ -77,43 +61,102 @@ static bool parse_label(const amsa_csv_style *style, amsa_csv_label *label) {
   return parsed && fabs(label->number) < 0x1p53;
 }
 
-static int compare_numbers(const void *one, const void *other) {
-  double a = *(const double *)one, b = *(const double *)other;
+/* Lower case for ASCII and Latin-1 letters, whatever the locale. */
+static int fold(const char *text, size_t i) {
+  unsigned char c = (unsigned char)text[i];
+  bool latin = i > 0 && text[i - 1] == '\xC3' && c >= 0x80 && c <= 0x9E && c != 0x97;
+  return latin || (c >= 'A' && c <= 'Z') ? c + 32 : c;
+}
+
+typedef struct {
+  amsa_csv_label *label;
+} listed;
+
+static int by_folded_text(const void *one, const void *other) {
+  const char *a = ((const listed *)one)->label->text, *b = ((const listed *)other)->label->text;
+  size_t i = 0;
+  while (a[i] && fold(a, i) == fold(b, i)) i++;
+  return fold(a, i) - fold(b, i);
+}
+
+static int by_number(const void *one, const void *other) {
+  double a = ((const listed *)one)->label->number, b = ((const listed *)other)->label->number;
   return (a > b) - (a < b);
 }
 
-static void index_by_number(amsa_csv_axis *axis, double *numbers) {
-  for (int32_t id = 0; id < axis->count; id++)
-    if (axis->labels[id].rank) numbers[axis->labels[id].rank - 1] = axis->labels[id].number;
-  qsort(numbers, (size_t)axis->ranked, sizeof *numbers, compare_numbers);
-  for (int32_t i = 0; i < axis->ranked; i++)
-    if (i == 0 || numbers[i] != numbers[axis->length - 1]) numbers[axis->length++] = numbers[i];
-  for (int32_t id = 0; id < axis->count; id++) {
-    amsa_csv_label *label = &axis->labels[id];
-    const double *found =
-        bsearch(&label->number, numbers, (size_t)axis->length, sizeof *numbers, compare_numbers);
-    if (found) label->index = (int32_t)(found - numbers);
-  }
+static int by_rank(const void *one, const void *other) {
+  return ((const listed *)one)->label->rank - ((const listed *)other)->label->rank;
 }
 
-int amsa_csv_finish_axis(amsa_csv_axis *axis, const amsa_csv_style *style, amsa_arena *arena,
-                         amsa_labels *labels, amsa_error *error) {
-  bool numeric = true;
-  for (int32_t id = 0; numeric && id < axis->count; id++)
-    numeric = parse_label(style, &axis->labels[id]);
-  if (numeric) {
-    labels->numbers = AMSA_NEW(arena, double, axis->ranked);
-    if (labels->numbers) index_by_number(axis, labels->numbers);
-    labels->count = axis->length;
-    return amsa_arena_check(arena, error);
+/* The own column's first spelling leads, or else the first of all. */
+static void choose_leader(amsa_csv_axis *axis, const listed *alike, int32_t count) {
+  amsa_csv_label *leader = alike->label;
+  int own = 0;
+  for (int32_t i = 0; i < count; i++) {
+    amsa_csv_label *label = alike[i].label;
+    own += label->rank > 0;
+    if (label->rank ? !leader->rank || label->rank < leader->rank : !leader->rank && label < leader)
+      leader = label;
   }
-  labels->texts = AMSA_NEW(arena, const char *, axis->ranked);
-  if (!labels->texts) return amsa_arena_check(arena, error);
-  labels->count = axis->length = axis->ranked;
-  for (int32_t id = 0; id < axis->count; id++) {
-    amsa_csv_label *label = &axis->labels[id];
-    label->index = label->rank - 1;
-    if (label->rank) labels->texts[label->index] = label->text;
+  for (int32_t i = 0; i < count; i++) alike[i].label->leader = (int32_t)(leader - axis->labels);
+  leader->look_alike = own > 1;
+  axis->has_look_alikes |= own > 1;
+}
+
+int amsa_csv_group_labels(amsa_csv_axis *axis, const amsa_csv_style *style, amsa_error *error) {
+  amsa_arena scratch = {0};
+  listed *list = AMSA_NEW(&scratch, listed, axis->count);
+  if (!list) return amsa_arena_check(&scratch, error);
+  int32_t count = 0;
+  axis->numeric = true;
+  for (amsa_csv_label *label = axis->labels; label < axis->labels + axis->count; label++) {
+    if (!label->rank && !label->reached) continue;
+    list[count++].label = label;
+    axis->numeric = axis->numeric && parse_label(style, label);
   }
+  int (*compare)(const void *, const void *) = axis->numeric ? by_number : by_folded_text;
+  qsort(list, (size_t)count, sizeof *list, compare);
+  for (int32_t first = 0, end = 0; first < count; first = end) {
+    while (end < count && compare(&list[first], &list[end]) == 0) end++;
+    choose_leader(axis, list + first, end - first);
+  }
+  amsa_arena_release(&scratch);
   return AMSA_OK;
+}
+
+/* ---- Indices ---- */
+
+static void index_labels(amsa_csv_axis *axis, listed *list) {
+  amsa_csv_label *all = axis->labels;
+  for (int32_t id = 0; id < axis->count; id++) {
+    if (all[id].rank && amsa_csv_meant(axis, &all[id]) == id) list[axis->length++].label = &all[id];
+    axis->numeric &= !all[id].distinct;
+  }
+  qsort(list, (size_t)axis->length, sizeof *list, axis->numeric ? by_number : by_rank);
+  if (axis->length == 0) { /* `*` is all that there is */
+    list[axis->length++].label = &all[*find_slot(axis, "*") - 1];
+    axis->numeric = axis->has_wildcard = false;
+  }
+  for (int32_t i = 0; i < axis->length; i++) list[i].label->index = i;
+  for (int32_t id = 0; id < axis->count; id++)
+    all[id].index = all[amsa_csv_meant(axis, &all[id])].index;
+}
+
+int amsa_csv_finish_axis(amsa_csv_axis *axis, amsa_arena *arena, amsa_labels *labels,
+                         amsa_error *error) {
+  amsa_arena scratch = {0};
+  listed *list = AMSA_NEW(&scratch, listed, axis->count);
+  if (!list) return amsa_arena_check(&scratch, error);
+  index_labels(axis, list);
+  labels->count = axis->length;
+  if (axis->numeric)
+    labels->numbers = AMSA_NEW(arena, double, axis->length + 1);
+  else
+    labels->texts = AMSA_NEW(arena, const char *, axis->length + 1);
+  for (int32_t i = 0; i < axis->length; i++) {
+    if (labels->numbers) labels->numbers[i] = list[i].label->number;
+    if (labels->texts) labels->texts[i] = list[i].label->text;
+  }
+  amsa_arena_release(&scratch);
+  return amsa_arena_check(arena, error);
 }

@@ -7,8 +7,8 @@
 #include <string.h>
 
 typedef struct {
-  int64_t row;  /* of the block */
-  int64_t next; /* -1 if the action is illegal */
+  int32_t row[AMSA_CSV_AXES]; /* the indices of its state and actions, or AMSA_EVERY */
+  int32_t next;               /* AMSA_NONE if the action is illegal */
   double probability, reward;
   int64_t line;
 } entry;
@@ -20,102 +20,133 @@ typedef struct {
   amsa_arena scratch;
   entry *entries;
   int64_t count, room;
+  unsigned patterns; /* bit p: some line has `*` on just the axes that are the bits of p */
+  entry *chosen;     /* the lines of one row */
+  int64_t chosen_count;
   amsa_successor *successors;
   amsa_error *error;
 } loader;
 
 /* ---- Lines ---- */
 
-static int read_number(const amsa_csv_table *csv, const amsa_csv_record *record, int role,
-                       double *value, amsa_error *error) {
-  const char *cell = amsa_csv_cell(csv, record, role), *name = amsa_csv_role_names[role];
-  if (!*cell) return amsa_fail(error, AMSA_BAD_INPUT, "the %s is blank", name);
-  amsa_csv_verdict verdict = amsa_csv_parse(&csv->style, cell, value);
-  if (verdict == AMSA_CSV_AMBIGUOUS)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "the %s %.60s is ambiguous: its mark may separate decimals or thousands; drop "
-                     "the mark, or add a fourth decimal",
-                     name, cell);
-  if (verdict != AMSA_CSV_NUMBER || isnan(*value))
-    return amsa_fail(error, AMSA_BAD_INPUT, "the %s \"%.60s\" is not a number", name, cell);
-  bool valid = role == AMSA_CSV_REWARD ? *value < INFINITY || csv->place[AMSA_CSV_ACTION2] >= 0
-                                       : *value >= 0 && *value <= 1 + 1e-6;
-  if (valid) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT, "the %s %.60s is %s", name, cell,
-                   role == AMSA_CSV_REWARD ? "infinite" : "outside [0,1]");
+static bool is_in_block(const amsa_game_block *block, const amsa_csv_label *state) {
+  return state->index == AMSA_EVERY ||
+         (state->index >= block->first && state->index < block->first + block->count);
 }
 
-static int refuse_change(amsa_error *error) {
-  return amsa_fail(error, AMSA_BAD_INPUT, "the file changed while it was read");
-}
-
-/* -1 for a label that the first reading did not see. */
-static int64_t index_of(const amsa_csv_table *csv, const amsa_csv_record *record, int role) {
-  if (csv->place[role] < 0) return 0;
-  const amsa_csv_label *label =
-      amsa_csv_find(&csv->axes[role % AMSA_CSV_AXES], amsa_csv_cell(csv, record, role));
-  return label ? label->index : -1;
-}
-
-static int read_line(loader *load, const amsa_csv_record *record) {
+static int32_t next_state(const loader *load, const amsa_csv_record *record) {
   const amsa_csv_table *csv = load->csv;
-  const amsa_game_tables *tables = load->tables;
-  int64_t state = index_of(csv, record, AMSA_CSV_STATE) - tables->block.first;
-  if (state < 0 || state >= tables->block.count) return AMSA_OK;
-  int64_t a = index_of(csv, record, AMSA_CSV_ACTION), b = index_of(csv, record, AMSA_CSV_ACTION2);
-  if (a < 0 || b < 0 || load->count == load->room) return refuse_change(load->error);
-  entry *line = &load->entries[load->count++];
-  int64_t action = tables->info.actions2 ? a * tables->info.actions2 + b : a;
-  *line = (entry){.row = state * tables->width + action, .next = -1, .line = record->line};
-  AMSA_TRY(read_number(csv, record, AMSA_CSV_REWARD, &line->reward, load->error));
-  if (isinf(line->reward)) return AMSA_OK;
-  line->next = index_of(csv, record, AMSA_CSV_NEXT_STATE);
-  if (line->next < 0) return refuse_change(load->error);
-  return read_number(csv, record, AMSA_CSV_PROBABILITY, &line->probability, load->error);
+  if (load->tables->has_end && amsa_csv_flag(amsa_csv_cell(csv, record, AMSA_CSV_TERMINATED)))
+    return (int32_t)load->tables->info.states - 1;
+  const amsa_csv_label *label =
+      amsa_csv_find(&csv->axes[AMSA_CSV_STATE], amsa_csv_cell(csv, record, AMSA_CSV_NEXT_STATE));
+  return label ? label->index : AMSA_NONE;
 }
 
-static int read_piece(loader *load, amsa_csv_piece piece, amsa_arena *scratch) {
-  amsa_csv_cursor cursor = {.separator = load->csv->separator};
-  AMSA_TRY(amsa_csv_read_piece(load->tables->path, &piece, scratch, &cursor, load->error));
-  for (amsa_csv_record record; amsa_csv_next_line(load->csv, &cursor, &record);)
-    if (read_line(load, &record))
-      return amsa_error_place(load->error, "line %" PRId64, record.line);
-  return AMSA_OK;
+static int read_line(void *context, const amsa_csv_record *record, amsa_error *error) {
+  loader *load = context;
+  const amsa_csv_table *csv = load->csv;
+  const amsa_csv_label *labels[AMSA_CSV_AXES];
+  AMSA_TRY(amsa_csv_labels_of(csv, record, labels, error));
+  if (!is_in_block(&load->tables->block, labels[AMSA_CSV_STATE])) return AMSA_OK;
+  if (load->count == load->room) return amsa_csv_refuse_change(error);
+  entry *line = &load->entries[load->count++];
+  *line = (entry){.next = AMSA_NONE, .line = record->line};
+  unsigned pattern = 0;
+  for (int axis = 0; axis < AMSA_CSV_AXES; axis++) {
+    line->row[axis] = labels[axis]->index;
+    pattern |= (unsigned)(line->row[axis] == AMSA_EVERY) << axis;
+  }
+  load->patterns |= 1U << pattern;
+  AMSA_TRY(amsa_csv_number_of(csv, record, AMSA_CSV_REWARD, &line->reward, error));
+  if (isinf(line->reward)) return AMSA_OK;
+  line->next = next_state(load, record);
+  if (line->next < 0) return amsa_csv_refuse_change(error);
+  return amsa_csv_number_of(csv, record, AMSA_CSV_PROBABILITY, &line->probability, error);
 }
 
 /* Reads only the range of pieces that have the block's states, which is short in a sorted table. */
 static int read_lines(loader *load) {
   const amsa_csv_axis *states = &load->csv->axes[AMSA_CSV_STATE];
-  const amsa_game_block *block = &load->tables->block;
   int32_t first = INT32_MAX, last = -1;
   for (const amsa_csv_label *label = states->labels; label < states->labels + states->count;
        label++) {
-    if (!label->lines || label->index < block->first || label->index >= block->first + block->count)
-      continue;
+    if (!label->lines || !is_in_block(&load->tables->block, label)) continue;
     load->room += label->lines;
     if (label->first_piece < first) first = label->first_piece;
     if (label->last_piece > last) last = label->last_piece;
   }
   load->entries = AMSA_NEW(&load->scratch, entry, load->room);
   if (!load->entries) return amsa_arena_check(&load->scratch, load->error);
-  for (int32_t i = first; i <= last; i++) {
-    amsa_arena scratch = {0};
-    int code = read_piece(load, load->csv->pieces[i], &scratch);
-    amsa_arena_release(&scratch);
-    AMSA_TRY(code);
-  }
-  return load->count == load->room ? AMSA_OK : refuse_change(load->error);
+  AMSA_TRY(amsa_csv_visit(load->tables, first, last + 1, read_line, load, load->error));
+  return load->count == load->room ? AMSA_OK : amsa_csv_refuse_change(load->error);
 }
 
 /* ---- Rows ---- */
 
+static int compare_rows(const int32_t *a, const int32_t *b) {
+  for (int axis = 0; axis < AMSA_CSV_AXES; axis++)
+    if (a[axis] != b[axis]) return a[axis] < b[axis] ? -1 : 1;
+  return 0;
+}
+
+static int by_row(const void *one, const void *other) {
+  return compare_rows(((const entry *)one)->row, ((const entry *)other)->row);
+}
+
 /* The order of the lines must not change a bit of the sums over a row. */
-static int compare_entries(const void *one, const void *other) {
+static int by_outcome(const void *one, const void *other) {
   const entry *a = one, *b = other;
-  if (a->row != b->row) return a->row < b->row ? -1 : 1;
   if (a->next != b->next) return a->next < b->next ? -1 : 1;
   if (a->probability != b->probability) return a->probability < b->probability ? -1 : 1;
   return (a->reward > b->reward) - (a->reward < b->reward);
+}
+
+/* Adds the lines that give this row with `*` on the axes of `pattern`. */
+static int choose_pattern(loader *load, const int32_t *row, unsigned pattern) {
+  int32_t wanted[AMSA_CSV_AXES];
+  for (int axis = 0; axis < AMSA_CSV_AXES; axis++) {
+    if (row[axis] == AMSA_EVERY && !(pattern >> axis & 1)) return AMSA_OK;
+    wanted[axis] = pattern >> axis & 1 ? AMSA_EVERY : row[axis];
+  }
+  int64_t at = 0;
+  for (int64_t end = load->count; at < end;) {
+    int64_t middle = at + (end - at) / 2;
+    if (compare_rows(load->entries[middle].row, wanted) < 0)
+      at = middle + 1;
+    else
+      end = middle;
+  }
+  for (; at < load->count && compare_rows(load->entries[at].row, wanted) == 0; at++) {
+    load->chosen =
+        amsa_arena_grow(&load->scratch, load->chosen, load->chosen_count + 1, sizeof(entry));
+    if (!load->chosen) return amsa_arena_check(&load->scratch, load->error);
+    load->chosen[load->chosen_count++] = load->entries[at];
+  }
+  return AMSA_OK;
+}
+
+/* Lines with fewer `*` come first. Those with more count only where they help to complete the row.
+ */
+static int choose_lines(loader *load, const int32_t *row) {
+  double mass = 0;
+  load->chosen_count = 0;
+  for (int stars = 0; stars <= AMSA_CSV_AXES; stars++) {
+    int64_t before = load->chosen_count;
+    for (unsigned pattern = 0; load->patterns >> pattern; pattern++)
+      if (load->patterns >> pattern & 1 && __builtin_popcount(pattern) == stars)
+        AMSA_TRY(choose_pattern(load, row, pattern));
+    double more = mass;
+    for (int64_t i = before; i < load->chosen_count; i++)
+      more += load->chosen[i].next < 0 ? 1 : load->chosen[i].probability;
+    if (before == 0 || fabs(more - 1) < fabs(mass - 1))
+      mass = more;
+    else
+      load->chosen_count = before;
+  }
+  if (load->chosen_count > 1)
+    qsort(load->chosen, (size_t)load->chosen_count, sizeof(entry), by_outcome);
+  return AMSA_OK;
 }
 
 /* The reward of a state and action is the mean over its lines, weighted by their probabilities. */
@@ -163,11 +194,8 @@ static int blame_lines(const amsa_csv_table *csv, const entry *lines, int64_t co
     repeated |= lines[i].next == lines[i - 1].next;
   }
   point_to_lone_action(csv, error);
-  bool alike = csv->axes[AMSA_CSV_STATE].alike[0] || csv->axes[AMSA_CSV_ACTION].alike[0] ||
-               csv->axes[AMSA_CSV_ACTION2].alike[0];
-  return amsa_fail(error, error->code, "line %" PRId64 ": %s%s%s", first, error->message,
-                   repeated ? "; a next state has several lines" : "",
-                   alike ? "; labels that differ only in letter case are taken as one" : "");
+  return amsa_fail(error, error->code, "line %" PRId64 ": %s%s", first, error->message,
+                   repeated ? "; a next state has several lines" : "");
 }
 
 /* A missing line may well be a slip, so the first is named. */
@@ -181,16 +209,32 @@ static void note_missing(const loader *load, int64_t row) {
                      place.message);
 }
 
+/* The end of an episode has one action, which stays there and pays nothing. */
+static int add_end_row(loader *load, int64_t row) {
+  entry stay = {.next = (int32_t)load->tables->info.states - 1, .probability = 1};
+  return add_row(load, row, &stay, row % load->tables->width == 0);
+}
+
 static int add_rows(loader *load) {
   const amsa_game_tables *tables = load->tables;
-  qsort(load->entries, (size_t)load->count, sizeof(entry), compare_entries);
+  qsort(load->entries, (size_t)load->count, sizeof(entry), by_row);
+  int actions2 = tables->info.actions2 ? tables->info.actions2 : 1;
   int64_t missing = -1;
-  for (int64_t row = 0, at = 0, count = 0; row < tables->block.count * tables->width;
-       row++, at += count) {
-    const entry *lines = load->entries + at;
-    for (count = 0; at + count < load->count && lines[count].row == row;) count++;
-    if (count == 0 && missing < 0) missing = row;
-    if (add_row(load, row, lines, count)) return blame_lines(load->csv, lines, count, load->error);
+  for (int64_t row = 0; row < tables->block.count * tables->width; row++) {
+    int64_t state = tables->block.first + row / tables->width;
+    if (amsa_tables_is_end(tables, state)) {
+      AMSA_TRY(add_end_row(load, row));
+      continue;
+    }
+    int action = (int)(row % tables->width);
+    int32_t labels[] = {(int32_t)state, amsa_tables_action(tables, 0, state, action / actions2),
+                        amsa_tables_action(tables, 1, state, action % actions2)};
+    bool exists = labels[AMSA_CSV_ACTION] != AMSA_NONE && labels[AMSA_CSV_ACTION2] != AMSA_NONE;
+    load->chosen_count = 0;
+    if (exists) AMSA_TRY(choose_lines(load, labels));
+    if (exists && load->chosen_count == 0 && missing < 0) missing = row;
+    if (add_row(load, row, load->chosen, load->chosen_count))
+      return blame_lines(load->csv, load->chosen, load->chosen_count, load->error);
   }
   AMSA_TRY(amsa_tables_check_legal(tables, "they have no line with a finite reward", load->error));
   if (missing >= 0) note_missing(load, missing);

@@ -21,6 +21,9 @@ static const amsa_option options[] = {
     {"axes", AMSA_CHOICE, offsetof(amsa_game_tables, axes), NULL, "stored|reversed",
      "Whether an HDF5 file's axes are reversed, as R, Julia and MATLAB write them; by default "
      "found from the shapes"},
+    {"numbering", AMSA_CHOICE, offsetof(amsa_game_tables, numbering), NULL, "table|state",
+     "Whether a CSV table's actions are numbered across the table or within each state; by default "
+     "the second if the table is large and each state has few of them"},
     {0}};
 
 /* ---- Reading ---- */
@@ -40,6 +43,8 @@ static int choose_reader(amsa_game_tables *tables, amsa_error *error) {
       {"\x1f\x8b", "it is compressed; unpack it with gunzip"},
       {"\x93NUMPY", "it is a NumPy array; write the game with h5py or amsa.write_game"},
       {"MATLAB 5.0", "it is a MATLAB file older than v7.3; save it with the option -v7.3"},
+      {"CDF\1", "it is classic netCDF; convert it with nccopy -k nc4"},
+      {"CDF\2", "it is classic netCDF; convert it with nccopy -k nc4"},
       {"\177ELF", "it is a program or a library; give a plugin as game.plugin"}};
   struct stat status;
   if (stat(tables->path, &status)) return amsa_fail(error, AMSA_BAD_INPUT, "%s", strerror(errno));
@@ -142,7 +147,9 @@ static int64_t row_of(const amsa_game_tables *tables, int64_t state, int action)
 static void initial(const void *game, int population, int64_t first, int count, double *mass) {
   const amsa_game_tables *tables = game;
   (void)population;
-  copy_or_fill(tables, tables->block.initial, 1 / (double)tables->info.states, first, count, mass);
+  double uniform = 1 / (double)(tables->info.states - tables->has_end);
+  copy_or_fill(tables, tables->block.initial, uniform, first, count, mass);
+  if (count && amsa_tables_is_end(tables, first + count - 1)) mass[count - 1] = 0;
 }
 
 static int legal(const void *game, int64_t state, int population, int action) {
@@ -181,6 +188,7 @@ static void state_reward(const void *game, const amsa_field *field, int64_t firs
                  out);
   if (!isnan(tables->congestion)) {
     for (int i = 0; i < count; i++) out[i] *= -tables->congestion;
+    if (count && amsa_tables_is_end(tables, first + count - 1)) out[count - 1] = 0;
     return;
   }
   const double *weight = tables->block.congestion + (first - tables->block.first);
@@ -264,7 +272,26 @@ static void policies(const void *game, int64_t state, double *target, double *be
 
 static amsa_label_type label(const void *game, amsa_axis axis, int64_t index, char *text,
                              size_t size) {
-  return amsa_tables_label(game, axis, index, text, size);
+  const amsa_game_tables *tables = game;
+  bool action = axis == AMSA_AXIS_ACTION || axis == AMSA_AXIS_ACTION2;
+  if (action && tables->own_actions[axis - AMSA_AXIS_ACTION].label) return AMSA_NO_LABEL;
+  return amsa_tables_label(tables, axis, index, text, size);
+}
+
+static const amsa_game_tables *tables_of(const amsa_game_instance *game) {
+  return game->calls.setup == setup ? game->data : NULL;
+}
+
+bool amsa_game_file_own_action(const amsa_game_instance *game, int player, int64_t state,
+                               int action, char *text, size_t size) {
+  const amsa_game_tables *tables = tables_of(game);
+  return tables && tables->own_actions[player].label &&
+         amsa_tables_action_label(tables, player, state, action, text, size);
+}
+
+const char *amsa_game_file_source(const amsa_game_instance *game, int64_t index) {
+  const amsa_game_tables *tables = tables_of(game);
+  return tables && index < tables->sources.count ? tables->sources.paths[index] : NULL;
 }
 
 const amsa_game amsa_game_file = {AMSA_GAME_HEADER,

@@ -6,43 +6,6 @@
 
 enum { SCAN = 1 << 16, SAMPLED_STATES = 8 };
 
-/* An array of more bytes than this must be in the file: gzip packs at most 1032 bytes into one. */
-static const double most_unwritten = 0x1p26, most_packing = 4096;
-static const double most_in_other_files = 0x1p40;
-
-static int check_filters(const amsa_h5_dataset *dataset, amsa_error *error) {
-  hid_t creation = H5Dget_create_plist(dataset->id);
-  char name[32] = "";
-  H5Z_filter_t lacking = 0;
-  for (int i = 0; !lacking && i < H5Pget_nfilters(creation); i++) {
-    H5Z_filter_t filter =
-        H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
-    if (H5Zfilter_avail(filter) <= 0) lacking = filter;
-  }
-  H5Pclose(creation);
-  if (!lacking) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "%s: this HDF5 lacks its filter %d (%.31s); compress it with gzip, or set "
-                   "HDF5_PLUGIN_PATH",
-                   dataset->place, lacking, name);
-}
-
-static int check_written(const amsa_h5_dataset *dataset, amsa_error *error) {
-  double size = (double)dataset->element_size, count = (double)dataset->count;
-  if (count * fmax(size, sizeof(double)) <= most_unwritten) return AMSA_OK;
-  hid_t creation = H5Dget_create_plist(dataset->id);
-  bool elsewhere = H5Pget_layout(creation) == H5D_VIRTUAL && count * size < most_in_other_files;
-  H5Pclose(creation);
-  double stored = (double)H5Dget_storage_size(dataset->id);
-  if (elsewhere || stored * most_packing >= count * size) return AMSA_OK;
-  char shape[AMSA_H5_SHAPE_SIZE];
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "%s: it declares the shape %s, which takes %.3g GB, but the file holds only "
-                   "%.0f bytes of it; write all its values",
-                   dataset->place, amsa_h5_shape_text(dataset->axes, dataset->shape, shape),
-                   count * size / 1e9, stored);
-}
-
 /* ---- Sparse rows ---- */
 
 static int check_sparse_shapes(const amsa_h5_game *game, int64_t states, int64_t width,
@@ -121,12 +84,6 @@ static int measure_dense_rows(amsa_game_tables *tables, amsa_error *error) {
 
 int amsa_h5_game_weigh(amsa_game_tables *tables, amsa_error *error) {
   amsa_h5_game *game = tables->source;
-  for (int i = 0; i < AMSA_ARRAYS; i++) {
-    const amsa_h5_dataset *dataset = amsa_h5_game_array(game, i);
-    if (dataset->id <= 0) continue;
-    AMSA_TRY(check_filters(dataset, error));
-    AMSA_TRY(check_written(dataset, error));
-  }
   for (int id = 0; id < AMSA_PART_STATE_LABELS; id++) {
     bool in_rows = id == AMSA_PART_TRANSITION || id == AMSA_PART_TRANSITION_COUPLING;
     if (amsa_h5_game_has(game, id) && !in_rows)

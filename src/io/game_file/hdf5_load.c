@@ -4,6 +4,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 typedef struct {
@@ -14,7 +15,17 @@ typedef struct {
   amsa_error *error;
 } loader;
 
+/* What the file marks as missing is read as NaN. */
+static int explain_nan(const amsa_h5_dataset *dataset, amsa_error *error) {
+  if (!dataset->packing.masked || !strstr(error->message, "NaN")) return error->code;
+  return amsa_fail(
+      error, error->code,
+      "%s, or missing: it is the _FillValue or missing_value, or not in the valid_range",
+      error->message);
+}
+
 static int in_part(const loader *load, amsa_part_id id) {
+  explain_nan(&load->game->parts[id].stored, load->error);
   return amsa_error_place(load->error, "%s", load->game->parts[id].stored.place);
 }
 
@@ -78,6 +89,28 @@ static int read_texts(loader *load, const amsa_h5_dataset *stored, amsa_labels *
   return amsa_arena_check(arena, load->error);
 }
 
+/* A double would round whole numbers from 2^53 on, so they are kept as their digits. */
+static int spell_integers(loader *load, const amsa_h5_dataset *stored, amsa_labels *labels) {
+  hid_t type = H5Dget_type(stored->id);
+  bool is_signed = H5Tget_sign(type) != H5T_SGN_NONE;
+  H5Tclose(type);
+  amsa_arena *arena = &load->block->arena;
+  amsa_text_pool pool = {0};
+  uint64_t *values = AMSA_NEW(arena, uint64_t, labels->count);
+  labels->texts = AMSA_NEW(arena, const char *, labels->count);
+  if (!values || !labels->texts) return amsa_arena_check(arena, load->error);
+  AMSA_TRY(amsa_h5_read(stored, is_signed ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64, labels->first,
+                        labels->count, values, load->error));
+  for (int64_t i = 0; i < labels->count; i++) {
+    char digits[24];
+    bool negative = is_signed && values[i] >> 63;
+    snprintf(digits, sizeof digits, "%s%" PRIu64, negative ? "-" : "",
+             negative ? -values[i] : values[i]);
+    labels->texts[i] = amsa_pool_copy(&pool, arena, digits);
+  }
+  return amsa_arena_check(arena, load->error);
+}
+
 /* The first block's rank writes the result, and needs every state's label. The others need their
  * own, for messages. */
 static int read_labels(loader *load, amsa_part_id id, amsa_axis axis) {
@@ -94,9 +127,13 @@ static int read_labels(loader *load, amsa_part_id id, amsa_axis axis) {
     if (!labels.numbers) return amsa_arena_check(&block->arena, load->error);
     AMSA_TRY(amsa_h5_read(stored, H5T_NATIVE_DOUBLE, labels.first, labels.count, labels.numbers,
                           load->error));
-    bool single = amsa_h5_precision(stored) > DBL_EPSILON;
-    for (int64_t i = 0; single && i < labels.count; i++)
-      labels.numbers[i] = amsa_as_typed(labels.numbers[i]);
+    bool single = amsa_h5_precision(stored) > DBL_EPSILON, rounded = false;
+    for (int64_t i = 0; i < labels.count; i++) {
+      if (single) labels.numbers[i] = amsa_as_typed(labels.numbers[i]);
+      rounded |= fabs(labels.numbers[i]) >= 0x1p53;
+    }
+    if (rounded && stored->kind == H5T_INTEGER && !stored->packing.scaled)
+      AMSA_TRY(spell_integers(load, stored, &labels));
   }
   load->tables->labels[axis] = labels;
   return AMSA_OK;
@@ -284,6 +321,7 @@ static int explain_row(const loader *load) {
       : suspect && game->either_order
           ? "; if R, Julia or MATLAB wrote the file, its axes are reversed: set game.axes=reversed"
           : "";
+  explain_nan(game->data.id > 0 ? &game->data : &game->parts[AMSA_PART_TRANSITION].stored, error);
   return amsa_fail(error, error->code, "%s:/transition: %s%s", game->file.path, error->message,
                    hint);
 }
@@ -332,7 +370,7 @@ int amsa_h5_game_load(amsa_game_tables *tables, amsa_error *error) {
   loader load = {tables, &tables->block, tables->source, {0}, error};
   memset(tables->labels, 0, sizeof tables->labels); /* they went with the block before */
   int code = read_all(&load);
-  amsa_h5_game_reset_caches(tables->source);
+  if (!code) code = amsa_h5_game_reset_caches(tables->source, error);
   amsa_arena_release(&load.scratch);
   return code;
 }

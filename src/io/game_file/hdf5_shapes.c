@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { PEEK = 1 << 16 };
@@ -13,47 +12,44 @@ typedef struct {
   int64_t of['Z' + 1];
 } sizes;
 
-static int64_t length_of(const amsa_h5_dataset *dataset, bool reversed, int axis) {
-  return dataset->shape[reversed ? dataset->axes - 1 - axis : axis];
-}
-
 /* Takes the lengths that are still unknown from a part with the right number of axes. */
-static void learn(const amsa_part *part, bool reversed, sizes *size) {
+static void learn(const amsa_part *part, sizes *size) {
   if (part->stored.id <= 0 || part->stored.axes != (int)strlen(part->letters)) return;
-  for (int i = 0; part->letters[i]; i++) {
-    int64_t *length = &size->of[(int)part->letters[i]];
-    if (!*length) *length = length_of(&part->stored, reversed, i);
+  for (int i = 0; part->order[i]; i++) {
+    int64_t *length = &size->of[(int)part->order[i]];
+    if (!*length) *length = part->stored.shape[i];
   }
 }
 
-static sizes find_sizes(const amsa_h5_game *game, bool reversed) {
+/* Arranges every part for one order of axes. */
+static sizes find_sizes(amsa_h5_game *game, bool reversed) {
   sizes size = {0};
-  const amsa_h5_dataset *dense = &game->parts[AMSA_PART_TRANSITION].stored;
-  if (dense->axes > 0 && dense->shape[0] == dense->shape[dense->axes - 1])
-    learn(&game->parts[AMSA_PART_TRANSITION], reversed, &size);
-  learn(&game->parts[AMSA_PART_REWARD], reversed, &size);
+  for (int id = 0; id < AMSA_PARTS; id++) amsa_part_arrange(&game->parts[id], reversed);
+  learn(&game->parts[AMSA_PART_TRANSITION], &size);
+  if (size.of['S'] != size.of['N']) size = (sizes){0};
+  learn(&game->parts[AMSA_PART_REWARD], &size);
   if (!size.of['S']) size.of['S'] = game->parts[AMSA_PART_REWARD].stored.count;
   size.of['N'] = size.of['S'];
   if (!amsa_h5_game_has(game, AMSA_PART_AGGREGATE)) size.of['K'] = size.of['S'];
-  learn(&game->parts[AMSA_PART_AGGREGATE], reversed, &size);
-  learn(&game->parts[AMSA_PART_FEATURES], reversed, &size);
+  learn(&game->parts[AMSA_PART_AGGREGATE], &size);
+  learn(&game->parts[AMSA_PART_FEATURES], &size);
   for (const char *letter = "ABTKD"; *letter; letter++)
     if (!size.of[(int)*letter]) size.of[(int)*letter] = 1;
   return size;
 }
 
 /* MATLAB gives vectors two axes and drops a last axis of length 1. */
-static bool fits(const amsa_part *part, bool reversed) {
-  int axes = (int)strlen(part->letters), wanted = 0;
-  bool exact = axes == part->stored.axes;
+static bool fits(const amsa_part *part) {
+  const char *wanted = part->order;
+  bool exact = (int)strlen(wanted) == part->stored.axes;
   for (int i = 0; i < part->stored.axes; i++) {
-    int64_t length = length_of(&part->stored, reversed, i);
+    int64_t length = part->stored.shape[i];
     if (!exact && length == 1) continue;
-    while (!exact && wanted < axes && part->shape[wanted] == 1) wanted++;
-    if (wanted == axes || part->shape[wanted++] != length) return false;
+    while (!exact && *wanted && amsa_part_length(part, *wanted) == 1) wanted++;
+    if (!*wanted || amsa_part_length(part, *wanted++) != length) return false;
   }
-  while (wanted < axes && part->shape[wanted] == 1) wanted++;
-  return wanted == axes;
+  while (*wanted && amsa_part_length(part, *wanted) == 1) wanted++;
+  return !*wanted;
 }
 
 /* Gives every part its shape under one order of axes. Returns the first that does not have it. */
@@ -65,40 +61,51 @@ static int apply_order(amsa_h5_game *game, bool reversed) {
     for (int i = 0; part->letters[i]; i++) part->shape[i] = size.of[(int)part->letters[i]];
   }
   int id = 0;
-  while (id < AMSA_PARTS && (!amsa_h5_game_has(game, id) || fits(&game->parts[id], reversed))) id++;
+  while (id < AMSA_PARTS && (!amsa_h5_game_has(game, id) || fits(&game->parts[id]))) id++;
   return id;
-}
-
-static const char *axis_name(char letter) {
-  static const char *const names[] = {"state", "next state", "action", "action2",
-                                      "time",  "aggregate",  "feature"};
-  static const char letters[] = "SNABTKD";
-  return names[strchr(letters, letter) - letters];
 }
 
 static int refuse_shape(const amsa_h5_game *game, amsa_part_id id, amsa_error *error) {
   const amsa_part *part = &game->parts[id];
-  int64_t seen[AMSA_H5_MAX_AXES] = {0};
-  for (int i = 0; i < part->stored.axes; i++) seen[i] = length_of(&part->stored, game->reversed, i);
-  char names[128] = "", found[AMSA_H5_SHAPE_SIZE], wanted[AMSA_H5_SHAPE_SIZE];
-  for (int i = 0, used = 0; part->letters[i]; i++)
-    used += snprintf(names + used, sizeof names - (size_t)used, "%s%s", i ? ", " : "",
-                     axis_name(part->letters[i]));
-  return amsa_fail(
-      error, AMSA_BAD_INPUT, "%s: its shape%s is %s, but [%s] is %s in this game%s",
-      part->stored.place, game->reversed ? ", with the axes reversed as in R or MATLAB," : "",
-      amsa_h5_shape_text(part->stored.axes, seen, found), names,
-      amsa_h5_shape_text((int)strlen(part->letters), part->shape, wanted),
-      fits(part, !game->reversed) ? "; transpose it: all datasets need the same order of axes"
-                                  : "");
+  bool flip = game->reversed && !part->as_stored;
+  int axes = (int)strlen(part->letters);
+  int64_t seen[AMSA_H5_MAX_AXES] = {0}, needed[AMSA_H5_MAX_AXES] = {0};
+  char letters[AMSA_H5_MAX_AXES + 1] = "";
+  for (int i = 0; i < part->stored.axes; i++)
+    seen[i] = part->stored.shape[flip ? part->stored.axes - 1 - i : i];
+  for (int i = 0; i < axes; i++) {
+    letters[i] = part->order[flip ? axes - 1 - i : i];
+    needed[i] = amsa_part_length(part, letters[i]);
+  }
+  amsa_part transposed = *part;
+  amsa_part_arrange(&transposed, !game->reversed);
+  char names[AMSA_AXIS_LIST_SIZE], found[AMSA_H5_SHAPE_SIZE], wanted[AMSA_H5_SHAPE_SIZE];
+  return amsa_fail(error, AMSA_BAD_INPUT, "%s: its shape%s is %s, but [%s] is %s in this game%s",
+                   part->stored.place, flip ? ", with the axes reversed as in R or MATLAB," : "",
+                   amsa_h5_shape_text(part->stored.axes, seen, found),
+                   amsa_axis_list(letters, names), amsa_h5_shape_text(axes, needed, wanted),
+                   fits(&transposed) ? "; transpose it: all datasets need the same order of axes"
+                                     : "");
 }
 
 /* ---- When the shapes fit both orders ---- */
 
+static bool names_settle_order(const amsa_h5_game *game) {
+  for (int id = 0; id < AMSA_PARTS; id++) {
+    amsa_part stored = game->parts[id], reversed = stored;
+    amsa_part_arrange(&stored, false);
+    amsa_part_arrange(&reversed, true);
+    if (amsa_h5_game_has(game, id) && strcmp(stored.order, reversed.order) != 0) return false;
+  }
+  return true;
+}
+
 /* Signs of R or MATLAB. Julia leaves none. */
 static bool is_column_major_writer(const amsa_h5_game *game) {
   const amsa_h5_file *file = &game->file;
-  bool marked = game->base == 1 || amsa_h5_has_attribute(file, "reward", "MATLAB_class") ||
+  const amsa_part *dense = &game->parts[AMSA_PART_TRANSITION];
+  bool marked = game->base == 1 || (dense->as_stored && dense->named[0] == 'N') ||
+                amsa_h5_has_attribute(file, "reward", "MATLAB_class") ||
                 amsa_h5_has_attribute(file, "reward", "rhdf5-NA.OK");
   if (marked || !amsa_h5_has_attribute(file, "/", "kind")) return marked;
   hid_t attribute = H5Aopen(file->id, "kind", H5P_DEFAULT), space = H5Aget_space(attribute);
@@ -177,6 +184,8 @@ static int try_order(amsa_h5_game *game, bool reversed) {
 
 static int choose_order(amsa_game_tables *tables, amsa_axes *order, amsa_error *error) {
   amsa_h5_game *game = tables->source;
+  *order = AMSA_AXES_STORED;
+  if (names_settle_order(game)) return AMSA_OK;
   int reversed = try_order(game, true), stored = try_order(game, false);
   if (stored <= AMSA_PARTS || reversed <= AMSA_PARTS) {
     /* If neither fits, blame the order under which more does. */
@@ -206,7 +215,7 @@ static int check_limit(const char *what, double size, double most, amsa_error *e
 }
 
 static int adopt_sizes(amsa_game_tables *tables, amsa_error *error) {
-  const amsa_h5_game *game = tables->source;
+  amsa_h5_game *game = tables->source;
   amsa_game_info *info = &tables->info;
   sizes size = find_sizes(game, game->reversed);
   bool declared = amsa_h5_game_has(game, AMSA_PART_AGGREGATE);
@@ -238,10 +247,12 @@ static int adopt_sizes(amsa_game_tables *tables, amsa_error *error) {
 int amsa_h5_game_measure(amsa_game_tables *tables, amsa_error *error) {
   amsa_h5_game *game = tables->source;
   amsa_axes order = tables->axes;
+  AMSA_TRY(amsa_h5_game_name_axes(game, error));
   if (order == AMSA_AXES_UNKNOWN) AMSA_TRY(choose_order(tables, &order, error));
   int misfit = apply_order(game, order == AMSA_AXES_REVERSED);
   if (misfit < AMSA_PARTS) return refuse_shape(game, misfit, error);
   AMSA_TRY(adopt_sizes(tables, error));
+  AMSA_TRY(amsa_h5_game_compare_axes(game, error));
   if (game->reversed && tables->axes == AMSA_AXES_UNKNOWN)
     amsa_tables_note(tables, error, "its axes are read in reverse, as R, Julia and MATLAB write");
   return AMSA_OK;

@@ -46,6 +46,19 @@ amsa_label_type amsa_tables_label(const amsa_game_tables *tables, amsa_axis axis
   return labels->texts ? AMSA_TEXT_LABEL : AMSA_NUMBER_LABEL;
 }
 
+int32_t amsa_tables_action(const amsa_game_tables *tables, int player, int64_t state, int action) {
+  const amsa_own_actions *own = &tables->own_actions[player];
+  return own->label ? own->label[state * own->width + action] : action;
+}
+
+amsa_label_type amsa_tables_action_label(const amsa_game_tables *tables, int player, int64_t state,
+                                         int action, char *text, size_t size) {
+  int32_t index = amsa_tables_action(tables, player, state, action);
+  if (index >= 0) return amsa_tables_label(tables, AMSA_AXIS_ACTION + player, index, text, size);
+  snprintf(text, size, "%s", index == AMSA_EVERY ? "*" : "");
+  return AMSA_TEXT_LABEL;
+}
+
 const char *amsa_pool_copy(amsa_text_pool *pool, amsa_arena *arena, const char *text) {
   size_t size = strlen(text) + 1;
   if (size > pool->left) {
@@ -62,10 +75,13 @@ typedef struct {
 } name;
 
 /* A CSV table has only labels; an HDF5 file has indices, and labels beside them. */
-static name name_of(const amsa_game_tables *tables, amsa_axis axis, int64_t index) {
+static name name_of(const amsa_game_tables *tables, amsa_axis axis, int64_t state, int64_t index) {
   char label[64];
   name found;
-  if (!amsa_tables_label(tables, axis, index, label, sizeof label))
+  int player = (int)axis - AMSA_AXIS_ACTION;
+  if (player < 0
+          ? !amsa_tables_label(tables, axis, index, label, sizeof label)
+          : !amsa_tables_action_label(tables, player, state, (int)index, label, sizeof label))
     snprintf(found.text, sizeof found.text, "%" PRId64, index);
   else if (tables->reader == &amsa_csv_game_reader)
     snprintf(found.text, sizeof found.text, "%s", label);
@@ -81,14 +97,15 @@ int amsa_tables_fail(const amsa_game_tables *tables, int64_t state, int action, 
   va_start(arguments, format);
   vsnprintf(cause, sizeof cause, format, arguments);
   va_end(arguments);
-  name place = name_of(tables, AMSA_AXIS_STATE, state);
+  name place = name_of(tables, AMSA_AXIS_STATE, state, state);
   if (action < 0) return amsa_fail(error, AMSA_BAD_INPUT, "state %s: %s", place.text, cause);
   if (tables->info.kind != AMSA_ZERO_SUM)
     return amsa_fail(error, AMSA_BAD_INPUT, "state %s, action %s: %s", place.text,
-                     name_of(tables, AMSA_AXIS_ACTION, action).text, cause);
+                     name_of(tables, AMSA_AXIS_ACTION, state, action).text, cause);
   return amsa_fail(error, AMSA_BAD_INPUT, "state %s, actions %s and %s: %s", place.text,
-                   name_of(tables, AMSA_AXIS_ACTION, action / tables->info.actions2).text,
-                   name_of(tables, AMSA_AXIS_ACTION2, action % tables->info.actions2).text, cause);
+                   name_of(tables, AMSA_AXIS_ACTION, state, action / tables->info.actions2).text,
+                   name_of(tables, AMSA_AXIS_ACTION2, state, action % tables->info.actions2).text,
+                   cause);
 }
 
 /* ---- Distributions ---- */

@@ -11,6 +11,18 @@ enum { AMSA_LABELLED_AXES = AMSA_AXIS_AGGREGATE + 1 };
 /* The order of axes in an HDF5 file: the choices of game.axes. */
 typedef enum { AMSA_AXES_UNKNOWN = -1, AMSA_AXES_STORED, AMSA_AXES_REVERSED } amsa_axes;
 
+/* How a CSV table's actions are numbered: the choices of game.numbering. */
+typedef enum { AMSA_NUMBERING_UNKNOWN = -1, AMSA_BY_TABLE, AMSA_WITHIN_STATE } amsa_numbering;
+
+/* In place of an index on an axis: none, or a table's `*`. */
+enum { AMSA_NONE = -1, AMSA_EVERY = -2 };
+
+/* A player's actions, if they are numbered within each state. */
+typedef struct amsa_own_actions {
+  int width;
+  int32_t *label; /* [state][width] for all states: an index of the player's labels; or NULL */
+} amsa_own_actions;
+
 /* The labels [first, first + count) of an axis, as texts or as numbers. */
 typedef struct amsa_labels {
   int64_t first, count;
@@ -38,11 +50,16 @@ typedef struct amsa_game_block {
   double largest_error; /* of the sums that were renormalised by more than rounding */
 } amsa_game_block;
 
+typedef struct amsa_paths {
+  const char **paths;
+  int64_t count;
+} amsa_paths;
+
 typedef struct amsa_game_tables {
   /* The options. */
   const char *path;
   double congestion, floor;
-  int axes;
+  int axes, numbering;
 
   /* Set by a reader's `describe`. Its bytes_per_state leaves out the transitions. */
   amsa_game_info info;
@@ -51,6 +68,9 @@ typedef struct amsa_game_tables {
   int couplings;     /* of the transitions: the aggregates, or 0 */
   double precision;  /* the relative rounding error of the stored probabilities */
   double file_floor; /* what applies unless game.floor is set */
+  bool has_end;      /* the last state was added for the end of an episode */
+  amsa_own_actions own_actions[2];
+  amsa_paths sources; /* other files that hold some of the game */
 
   const struct amsa_game_reader *reader;
   void *source; /* the reader's own */
@@ -79,6 +99,15 @@ int amsa_tables_fail(const amsa_game_tables *tables, int64_t state, int action, 
 
 amsa_label_type amsa_tables_label(const amsa_game_tables *tables, amsa_axis axis, int64_t index,
                                   char *text, size_t size);
+
+static inline bool amsa_tables_is_end(const amsa_game_tables *tables, int64_t state) {
+  return tables->has_end && state == tables->info.states - 1;
+}
+
+/* The index among the labels of player 0 or 1 of an action in a state, and the label there. */
+int32_t amsa_tables_action(const amsa_game_tables *tables, int player, int64_t state, int action);
+amsa_label_type amsa_tables_action_label(const amsa_game_tables *tables, int player, int64_t state,
+                                         int action, char *text, size_t size);
 
 /* Room for many short texts. A zeroed pool is empty. */
 typedef struct amsa_text_pool {
