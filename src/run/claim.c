@@ -1,4 +1,5 @@
 /* Which files a job may replace: never one that it reads, and a snapshot only if amsa wrote it. */
+#include "io/game_file/game_file.h"
 #include "io/import.h"
 #include "run/run.h"
 
@@ -38,6 +39,8 @@ const char *amsa_job_find_input(const amsa_run *run, bool with_start, amsa_path_
   for (int i = 0; i < run->input.file_count; i++) try_source(&self, run->input.files[i]);
   if (with_start) try_source(&self, settings->start.policy);
   if (with_start) try_source(&self, settings->start.file);
+  for (int64_t i = 0; amsa_game_file_source(&settings->game, i); i++)
+    try_source(&self, amsa_game_file_source(&settings->game, i));
   try_options(&self, amsa_game_source_options, &settings->source);
   try_options(&self, settings->game.calls.options, settings->game.data);
   try_options(&self, amsa_system_options, settings);

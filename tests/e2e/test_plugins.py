@@ -77,6 +77,7 @@ def test_agents_need_no_list_of_successors(tmp_path, simulator, kind):
     """Listing every state for every row would take 500 GB."""
     unlisted = build_plugin(walk.PLUGIN, tmp_path, "-DSIMULATOR", "-DUNLISTED")
     words = [f"game.kind={kind}", "game.states=1e5", "sampler.agents=2e5", "stop.iterations=2"]
+    words += ["method=amsa"] if kind == "mdp" else []  # auto counts the successors that are listed
     found = solve(tmp_path / "unlisted.h5", f"game.plugin={unlisted}", *words)
     assert_same_bits(found, solve(tmp_path / "listed.h5", simulator, *words))
 

@@ -7,6 +7,7 @@ import pytest
 from support import ROOT
 
 
+@pytest.mark.long
 def test_cmake_refuses_another_operating_system(tmp_path):
     words = ["cmake", "-S", ROOT, "-B", tmp_path, "-DCMAKE_SYSTEM_NAME=FreeBSD"]
     assert "amsa needs Linux" in subprocess.run(words, capture_output=True, text=True).stderr

@@ -78,6 +78,14 @@ def test_force_spares_the_game_and_the_start(words):
     assert_refused("an input", "run", *words, "--force")
 
 
+def test_force_spares_a_file_that_the_game_links_to():
+    shutil.copy(DATA / "mfg_random.h5", "part.h5")
+    with h5py.File(shutil.copy("part.h5", "game.h5"), "r+") as file:
+        del file["reward"]
+        file["reward"] = h5py.ExternalLink("part.h5", "/reward")
+    assert_refused("an input", "run", "game.file=game.h5", "output.file=part.h5", "--force")
+
+
 def test_force_spares_a_plugin_and_the_files_of_its_options(tmp_path):
     source = (Path(__file__).parent / "awkward_game.c").read_text()
     source = source.replace("int fail;", "int fail; const char *map;").replace(
