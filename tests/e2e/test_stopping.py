@@ -67,12 +67,14 @@ def test_sigterm_to_mpirun_saves_in_the_time_that_it_leaves(path):
 def test_stop_seconds(path):
     amsa("run", *SAMPLED, FOREVER, f"output.file={path}", "stop.seconds=0.2", status=75)
     assert np.isfinite(read(path)["metrics/exploitability"]).all()
+    assert "stop.seconds" in read(path)["@reason"]
     assert_resumes(path, *SAMPLED)
 
 
 def test_the_end_of_a_slurm_job(path):
     ending = {"SLURM_JOB_END_TIME": str(int(time.time()) + 1)}
     amsa("run", *SAMPLED, FOREVER, f"output.file={path}", env=ending, status=75)
+    assert "Slurm" in read(path)["@reason"]
     assert_resumes(path, *SAMPLED)
 
 
@@ -129,3 +131,39 @@ def test_a_stop_cuts_a_baselines_long_iteration_short(path, plugin, method, rank
     assert (stopped["@iteration"], stopped["trials/status"][0]) == (0, b"stopped")
     whole = solve(path.with_name("whole.h5"), *words, "game.pause=0")
     assert_same_bits(whole, resume(path, plugin, "stop.seconds=auto", ranks=2))
+
+
+def test_a_stop_with_no_time_to_score_keeps_the_latest_score(path, plugin):
+    """A scoring takes over a second, which is longer than a stop waits."""
+    words = [plugin, "game.criterion=finite", "game.horizon=6", "game.states=8", "game.pause=0.2"]
+    with background(
+        "run",
+        *words,
+        FOREVER,
+        "method=omd",
+        "output.metrics_every=1000",
+        "output.checkpoint_seconds=0",
+        f"output.file={path}",
+    ) as process:
+        wait_until(path.exists)
+        process.send_signal(signal.SIGUSR1)
+        assert process.wait(60) == 75
+    result = read(path)
+    assert result["trials/metrics_iteration"][0] == 0 < result["@iteration"]
+    assert result["metrics/return"][0] == result["history/return"][0, 0]
+    assert np.isnan(result["history/return"][0, -1])
+    assert "of iteration 0" in amsa("show", path).stdout
+
+
+def test_stop_seconds_ends_a_long_set_up(path, plugin):
+    """Reading the rewards once would take ten minutes."""
+    words = [plugin, "game.states=1000000", "game.pause=0.02", "stop.seconds=0.1"]
+    done = amsa("run", *words, f"output.file={path}", ranks=2, status=75, timeout=60)
+    assert "stop.seconds" in done.stderr and not path.exists()
+
+
+def test_an_end_of_a_slurm_job_that_has_passed_is_not_this_ones(path):
+    stale = {"SLURM_JOB_END_TIME": str(int(time.time()) - 3600)}
+    done = amsa("run", *SAMPLED, "stop.iterations=50", f"output.file={path}", env=stale)
+    assert "SLURM_JOB_END_TIME" in done.stderr
+    assert read(path)["@iteration"] == 50

@@ -1,0 +1,58 @@
+"""With default settings, no run on an awkward game passes a wrong answer as right."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from awkward_games import generate
+from precise_oracle import exploitability
+from support import amsa, read
+
+
+def uniform_gap(game, policies):
+    """With each penalty replaced by the least ordinary reward."""
+    least = game.reward[~np.broadcast_to(game.penalised, game.reward.shape)].min()
+    mild = replace(game, reward=np.maximum(game.reward, least))
+    return exploitability(mild, *map(np.ones_like, policies))
+
+
+def judge(seed, folder, *words):
+    """Asserts that the run's verdict is true, and returns its exit status."""
+    game, path = generate(seed), folder / f"{seed}.h5"
+    source = f"game.file={game.write(folder / f'game{seed}.h5')}"
+    done = amsa("run", source, *words, f"output.file={path}", status=None)
+    assert done.returncode in (0, 3), (game.name, done.stderr)
+    result = read(path)
+    stated = result["metrics/relative_gap"][0]
+    assert (done.returncode == 0) == (result["@status"] == "converged"), game.name
+    assert (done.returncode == 0) == (stated <= (1e-2 if words else 1e-4)), game.name
+    if done.returncode:
+        return done.returncode
+    names = ("policy1", "policy2") if game.kind == "zero_sum" else ("policy",)
+    policies = [result[f"solution/{name}"][0] for name in names]
+    true, uniform = exploitability(game, *policies), uniform_gap(game, policies)
+    # Where the uniform policy is all but an equilibrium, a share of the rewards' range stands in.
+    spread = np.ptp(game.reward[~np.broadcast_to(game.penalised, game.reward.shape)])
+    widest = (spread + game.crowding.max()) * (game.horizon or 1 / (1 - game.discount or 1))
+    yardstick = uniform if uniform > 1e-3 * widest else max(uniform, 0.1 * widest)
+    # The least ordinary reward includes the crowding, so a penalised game's yardstick may be larger.
+    slack = 4 if np.any(game.penalised) else 1.001
+    assert true <= (slack * stated + 1e-9) * yardstick, (game.name, true / yardstick, stated)
+    return 0
+
+
+def test_a_quick_part(tmp_path):
+    statuses = [judge(seed, tmp_path) for seed in range(42)]
+    assert statuses.count(0) >= 30  # failing on all would be honest too
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(42, 630))
+def test_the_family(seed, tmp_path):
+    judge(seed, tmp_path)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(630, 735))
+def test_the_family_with_a_sampler(seed, tmp_path):
+    judge(seed, tmp_path, "sampler.name=" + ("agents", "states")[seed // 7 % 2])
