@@ -179,7 +179,8 @@ static void print_remedies(const amsa_job *job, const char *path) {
   const amsa_settings *settings = &job->settings;
   puts("What to try:");
   if (job->status == AMSA_CONVERGED) {
-    puts("  - stop.relative in place of stop.tolerance, or a smaller tolerance");
+    puts(
+        "  - a smaller stop.tolerance, or stop.relative, which needs no sense of the game's scale");
     return;
   }
   if (job->status == AMSA_DIVERGED) {

@@ -2,7 +2,6 @@
 
 #include "metrics/criteria.h"
 
-static const double step_ratio = 30;
 static const double tie = 1e-13; /* relative to the anchor */
 
 /* The extremes of one kind of reward. Each is negated as needed, so that all are maxima. */
@@ -61,8 +60,8 @@ void amsa_range_grow(amsa_reward_range *range, amsa_model *model, const amsa_flo
   } else {
     range->beyond = 0;
   }
-  while (range->beyond <= step_ratio * reach && range->beyond < INFINITY) {
-    scan(range, model, crowd, step_ratio * reach, tile);
+  while (range->beyond <= AMSA_PENALTY_RATIO * reach && range->beyond < INFINITY) {
+    scan(range, model, crowd, AMSA_PENALTY_RATIO * reach, tile);
     reach = fmax(reach, range->reach);
   }
 }
@@ -77,27 +76,32 @@ amsa_reward_range amsa_range_from_top(amsa_model *model, const amsa_flow *crowd,
 
 /* safe(s) = 0 if some action pays no penalty and leads to safe states alone, and else -1. Returns
  * whether a state changed. */
-static bool step_back(amsa_judge *judge, const amsa_crowd *crowd, double low, double *safe) {
+static bool step_back(amsa_judge *judge, const amsa_crowd *crowd, double low, double *safe,
+                      double *policy) {
   amsa_model *model = judge->model;
   const double *shared = amsa_model_share(model, safe, 0);
   double *reward = judge->tile[0], *risk = judge->tile[1], least[AMSA_LANES];
+  int64_t rows = (int64_t)model->actions * AMSA_LANES;
   bool changed = false;
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     amsa_model_tile_rewards(model, crowd, tile, reward);
     amsa_model_backup(model, tile, shared, risk);
-    for (int64_t i = 0; i < (int64_t)model->actions * AMSA_LANES; i++) risk[i] -= reward[i] < low;
+    for (int64_t i = 0; i < rows; i++) risk[i] -= reward[i] < low;
     amsa_tile_best(model->actions, amsa_tile_barred(model, tile), risk, least);
     for (int l = 0; l < amsa_tile_lanes(&model->space, tile); l++) {
       double *entry = &safe[tile * AMSA_LANES + l], now = -(least[l] < 0);
       changed |= now != *entry;
       *entry = now;
     }
+    for (int64_t i = 0; i < rows; i++)
+      risk[i] = risk[i] < 0 && least[i % AMSA_LANES] == 0 ? -INFINITY : 0;
+    amsa_tile_softmax(model->actions, amsa_tile_barred(model, tile), risk, policy + tile * rows);
   }
   return amsa_team_any(model->space.team, changed);
 }
 
-bool amsa_penalties_are_avoidable(amsa_judge *judge, const amsa_flow *crowd,
-                                  const amsa_clip *bounds) {
+double amsa_avoid_penalties(amsa_judge *judge, const amsa_flow *crowd, const amsa_clip *bounds,
+                            double *policy) {
   amsa_model *model = judge->model;
   const amsa_space *space = &model->space;
   double *safe = judge->own;
@@ -109,10 +113,12 @@ bool amsa_penalties_are_avoidable(amsa_judge *judge, const amsa_flow *crowd,
     amsa_space_clear_padding(space, 1, safe);
   }
   for (int64_t t = model->layers - 1; t >= 0;) {
-    if (!amsa_judge_spend(judge)) return false;
+    if (!amsa_judge_spend(judge)) return NAN;
     now = amsa_flow_crowd(model, crowd, t);
     amsa_model_freeze(model, &now, NULL);
-    if (!step_back(judge, &now, bounds->low, safe) || model->info->horizon) t--;
+    if (!step_back(judge, &now, bounds->low, safe, policy + t * model->table) ||
+        model->info->horizon)
+      t--;
   }
-  return amsa_space_dot(space, space->nodes, model->initial, safe) > -0.501 * space->populations;
+  return 1 + amsa_space_dot(space, space->nodes, model->initial, safe) / space->populations;
 }

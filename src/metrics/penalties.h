@@ -8,6 +8,8 @@
 
 #include "metrics/judge.h"
 
+enum { AMSA_PENALTY_RATIO = 30 };
+
 typedef struct amsa_reward_range {
   double anchor, terminal_anchor;
   amsa_clip bounds; /* the least and the largest ordinary rewards */
@@ -23,9 +25,10 @@ amsa_reward_range amsa_range_from_top(amsa_model *model, const amsa_flow *crowd,
 void amsa_range_grow(amsa_reward_range *range, amsa_model *model, const amsa_flow *crowd,
                      double *tile);
 
-/* Whether half of the initial distribution can keep clear of the rewards below the bounds for good.
- * False also if the budget ran out. */
-bool amsa_penalties_are_avoidable(amsa_judge *judge, const amsa_flow *crowd,
-                                  const amsa_clip *bounds);
+/* The share of the initial distribution that can keep clear of the rewards below the bounds for
+ * good, or NaN if the budget ran out. `policy`, with all layers, becomes uniform over the actions
+ * that do so, and over all in a state that has none. */
+double amsa_avoid_penalties(amsa_judge *judge, const amsa_flow *crowd, const amsa_clip *bounds,
+                            double *policy);
 
 #endif

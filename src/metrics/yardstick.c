@@ -9,8 +9,11 @@ static const double suspect_share = 1e-3, tilted_weight = 0.1;
 
 typedef struct {
   amsa_judge judge;
-  double *policy; /* one layer */
+  double *policy;        /* uniform; it has one layer unless there are penalties to avoid */
+  double *tilted_policy; /* one layer, if the aggregates weigh actions */
   amsa_flow crowd, tilted;
+  amsa_reward_range range;
+  amsa_arena arena;
 } probe;
 
 /* A factor from 1/2 to 2, with a trend in the index so that it does not average out. */
@@ -39,25 +42,46 @@ static void tilt_crowd(probe *self) {
       self->tilted.density[at] = factor * self->crowd.density[at];
   }
   amsa_space_normalise(space, layers, self->tilted.density);
-  tilt_policy(model, self->policy);
+  if (self->tilted_policy) tilt_policy(model, self->tilted_policy);
   for (int64_t t = 0; t < layers; t++)
-    amsa_model_aggregates(model, self->tilted.density + t * space->nodes, self->policy,
+    amsa_model_aggregates(model, self->tilted.density + t * space->nodes, self->tilted_policy,
                           self->tilted.aggregates + t * model->info->aggregates);
-  amsa_policy_uniform(model, self->policy);
 }
 
-/* Transitions that see the crowd may never let the uniform policy's settle. Any crowd on its way
- * then serves. */
-static bool find_crowd(probe *self) {
+/* Transitions that see the crowd may never let it settle. Any crowd on its way then serves. */
+static bool find_crowds(probe *self) {
   amsa_judge *judge = &self->judge;
   amsa_model *model = judge->model;
   amsa_budget *budget = judge->budget, whole = *budget;
-  amsa_policy_uniform(model, self->policy);
-  if (amsa_judge_induce(judge, self->policy, NULL, &self->crowd)) return true;
-  if (!model->moving || model->info->horizon || budget->interrupted) return false;
-  *budget = whole;
-  amsa_flow_aggregate(model, &self->crowd, self->policy, 0);
+  if (!amsa_judge_induce(judge, self->policy, NULL, &self->crowd)) {
+    if (!model->moving || model->info->horizon || budget->interrupted) return false;
+    *budget = whole;
+    amsa_flow_aggregate(model, &self->crowd, self->policy, 0);
+  }
+  if (model->info->kind == AMSA_MFG) tilt_crowd(self);
   return true;
+}
+
+/* A penalty that most of the crowd has to risk is an ordinary reward. The tilted crowd shows
+ * rewards that a symmetric one evens out. */
+static bool steer_clear(probe *self) {
+  amsa_judge *judge = &self->judge;
+  amsa_model *model = judge->model;
+  amsa_reward_range *range = &self->range;
+  double *policy = AMSA_NEW(&self->arena, double, model->layers * model->table), safe;
+  if (amsa_team_any(model->space.team, !policy)) return false;
+  while ((safe = amsa_avoid_penalties(judge, &self->tilted, &range->bounds, policy)) < 0.499) {
+    range->reach = range->beyond;
+    amsa_range_grow(range, model, &self->tilted, judge->tile[0]);
+    if (range->beyond == INFINITY) return true;
+  }
+  /* Those who cannot avoid a penalty must not swell the yardstick. Else it need only deter. */
+  double margin = safe < 1 - 1e-9 ? 0 : (AMSA_PENALTY_RATIO - 1) * range->reach;
+  range->bounds = (amsa_clip){range->bounds.low - margin, INFINITY,
+                              range->bounds.terminal_low - margin, INFINITY};
+  self->policy = policy;
+  judge->timeless = false;
+  return !isnan(safe) && find_crowds(self);
 }
 
 static double steps_ahead(const amsa_game_info *info) {
@@ -68,42 +92,38 @@ static double steps_ahead(const amsa_game_info *info) {
 static double measure(probe *self) {
   amsa_judge *judge = &self->judge;
   amsa_model *model = judge->model;
-  if (!find_crowd(self)) return NAN;
-  bool coupled = model->info->kind == AMSA_MFG;
-  if (coupled) tilt_crowd(self);
-  /* The tilted crowd shows rewards that a symmetric one evens out. */
-  const amsa_flow *shown = coupled ? &self->tilted : &self->crowd;
-  amsa_reward_range range = amsa_range_from_top(model, shown, judge->tile[0]);
-  double finest = range.reach;
-  while (range.beyond < INFINITY && !amsa_penalties_are_avoidable(judge, shown, &range.bounds)) {
-    if (judge->budget->passes <= 0 || judge->budget->interrupted) return NAN;
-    range.reach = range.beyond;
-    amsa_range_grow(&range, model, shown, judge->tile[0]);
-  }
-  range.bounds.high = range.bounds.terminal_high = INFINITY;
-  model->clip = range.beyond < INFINITY ? &range.bounds : NULL;
+  amsa_policy_uniform(model, self->policy);
+  if (!find_crowds(self)) return NAN;
+  self->range = amsa_range_from_top(model, &self->tilted, judge->tile[0]);
+  double finest = self->range.reach;
+  if (self->range.beyond < INFINITY && !steer_clear(self)) return NAN;
+  bool penalties = self->range.beyond < INFINITY;
+  model->clip = penalties ? &self->range.bounds : NULL;
   amsa_appraisal own = {.best = true}, tilted = own;
   bool found = amsa_judge_appraise(judge, self->policy, &self->crowd, &own);
-  if (found && coupled &&
-      own.exploitability < suspect_share * range.reach * steps_ahead(model->info))
-    found = amsa_judge_appraise(judge, self->policy, shown, &tilted);
+  if (found && model->info->kind == AMSA_MFG &&
+      own.exploitability < suspect_share * self->range.reach * steps_ahead(model->info))
+    found = amsa_judge_appraise(judge, self->policy, &self->tilted, &tilted);
   model->clip = NULL;
   if (!found) return NAN;
   double gap = fmax(own.exploitability, tilted_weight * tilted.exploitability);
   if (gap > AMSA_ROUNDING_MARGIN * own.rounding) return gap;
-  /* Rounding hides whatever gap there is, or there is nothing to do but avoid the penalties. */
-  return range.beyond < INFINITY || (finest > 0 && own.rounding > 1e-9 * finest) ? finest : 0;
+  /* There is nothing to do but avoid the penalties, or rounding hides whatever gap there is. */
+  return penalties || (finest > 0 && own.rounding > 1e-9 * finest) ? finest : 0;
 }
 
 double amsa_yardstick(amsa_model *model, amsa_budget *budget) {
-  amsa_arena arena = {0};
-  probe self = {.policy = AMSA_NEW(&arena, double, model->table),
-                .crowd = amsa_flow_allocate(model, &arena),
-                .tilted = amsa_flow_allocate(model, &arena)};
-  bool ready = amsa_judge_open(&self.judge, model, &arena, &(amsa_error){0}) == AMSA_OK;
+  probe self = {0};
+  amsa_arena *arena = &self.arena;
+  self.policy = AMSA_NEW(arena, double, model->table);
+  if (model->info->aggregation == AMSA_BY_ACTION)
+    self.tilted_policy = AMSA_NEW(arena, double, model->table);
+  self.crowd = amsa_flow_allocate(model, arena);
+  self.tilted = model->info->kind == AMSA_MFG ? amsa_flow_allocate(model, arena) : self.crowd;
+  bool ready = amsa_judge_open(&self.judge, model, arena, &(amsa_error){0}) == AMSA_OK;
   self.judge.budget = budget;
   self.judge.timeless = true;
   double yardstick = ready ? measure(&self) : NAN;
-  amsa_arena_release(&arena);
+  amsa_arena_release(arena);
   return yardstick;
 }

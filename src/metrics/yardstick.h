@@ -1,5 +1,5 @@
 /* The yardstick of a mean-field game or a decision process (docs/verdict.md): the exploitability of
- * the uniform policy, with the penalties that can be avoided raised to the least ordinary reward.
+ * the uniform policy, without the actions that risk a penalty which can be avoided.
  */
 #ifndef AMSA_METRICS_YARDSTICK_H
 #define AMSA_METRICS_YARDSTICK_H

@@ -8,7 +8,6 @@
 /* A run has stopped gaining if the last three quarters of its iterations lowered the least
  * relative_gap by less than a tenth. */
 static const double least_gain = 0.9;
-enum { LEAST_ITERATIONS = 100 };
 
 /* A relative_gap that is as good as rounding. */
 static const double negligible_gap = 1e-10;
@@ -65,13 +64,12 @@ static const double *row_at(const amsa_record *record, int64_t point) {
   return record->rows + point * record->width;
 }
 
-/* An answer that is not yet acceptable gets half of the budget, as solvers pass through plateaus.
- * The test is made as often as the default history has points. */
+/* Solvers pass through plateaus, so a run takes a quarter of its budget at least, and half if its
+ * answer is not yet acceptable. The test is made as often as the default history has points. */
 static bool has_stalled(const amsa_settings *settings, const amsa_timeline *timeline,
                         const amsa_record *record) {
   int64_t now = record->trial->engine.iteration, last = record->points - 1;
-  int64_t patience =
-      is_acceptable(settings, row_at(record, last)) ? LEAST_ITERATIONS : settings->iterations / 2;
+  int64_t patience = settings->iterations / (is_acceptable(settings, row_at(record, last)) ? 4 : 2);
   if (last < 1 || now < patience ||
       amsa_schedule_next(AMSA_UNSET, timeline->iteration[last - 1] + 1) > now)
     return false;

@@ -111,6 +111,17 @@ def best_gains(reward, transition, legal):
     return found.x[: len(legal)]
 
 
+def own_values(policy, reward, transition, discount):
+    """With a discount of 1, the gains."""
+    chain, earned = np.einsum("psa,san->psn", policy, transition), mass(policy * reward)
+    if discount < 1:
+        return np.linalg.solve(np.eye(len(transition)) - discount * chain, earned)[..., 0]
+    chain = (np.eye(len(transition)) + chain) / 2
+    for _ in range(200):
+        chain = normalised(chain @ chain)
+    return (chain @ earned)[..., 0]
+
+
 def score_stationary(game, policy, discount=1):
     """A discount of 1 stands for the average reward."""
     density = stationary_density(game, policy)
@@ -123,7 +134,8 @@ def score_stationary(game, policy, discount=1):
         own, best = own / (1 - discount), np.zeros_like(density)
         for _ in range(1 + int(np.log(1e-16) / np.log(discount))):
             best = game.best(reward + discount * backup(transition, best))
-    return Score(own, (density * best).sum() - own, density)
+    gap = best - own_values(policy, reward, transition, discount)
+    return Score(own, max((density * gap).sum(), (game.initial * gap).sum()), density)
 
 
 def score(game, policy, discount=1):

@@ -29,6 +29,9 @@ def game(name, **parameters):
     return [f"game.name={name}", *(f"game.{key}={value}" for key, value in parameters.items())]
 
 
+TO_REST = "stop.iterations=10000"  # past the point at which a run stops itself
+
+
 def share(result):
     return result["metrics/exploitability"][0] / result["history/exploitability"][0, 0]
 
@@ -76,8 +79,8 @@ def dense_congested(transition, reward):
         ("ring_finite", 1e-8),
     ],
 )
-def test_the_reference_games_with_no_setting(tmp_path, name, target):
-    result = solve(tmp_path / "result.h5", f"game.file={DATA}/mfg_{name}.h5")
+def test_the_reference_games_come_to_rest(tmp_path, name, target):
+    result = solve(tmp_path / "result.h5", f"game.file={DATA}/mfg_{name}.h5", TO_REST)
     assert (result["@method"], result["@status"]) == ("newton", "finished")
     assert share(result) <= target
     assert result["history/samples"][0, -1] == result["history/samples"][0, -2], "it never rested"
@@ -90,7 +93,7 @@ def test_reference_games_in_other_units(tmp_path, name, target, unit):
     with h5py.File(path, "a") as file:
         for key in {"reward", "reward_coupling", "congestion"} & set(file):
             file[key][...] = unit * file[key][...]
-    assert share(solve(tmp_path / "result.h5", f"game.file={path}")) <= target
+    assert share(solve(tmp_path / "result.h5", f"game.file={path}", TO_REST)) <= target
 
 
 @pytest.mark.parametrize(
@@ -119,7 +122,7 @@ def test_rings_of_other_sizes_and_units(tmp_path, size, terms, unit, target):
     ],
 )
 def test_grids_and_random_games_of_other_sizes(tmp_path, words, target):
-    assert share(solve(tmp_path / "result.h5", *words)) <= target
+    assert share(solve(tmp_path / "result.h5", *words, TO_REST)) <= target
 
 
 @pytest.mark.parametrize("terms", [DISCOUNTED, {"criterion": "finite", "horizon": 6}])
@@ -200,7 +203,9 @@ def test_a_wide_grid_on_two_ranks(tmp_path):
 @pytest.mark.parametrize("terms", [DISCOUNTED, AVERAGE, {"criterion": "finite", "horizon": 5}])
 def test_entropy_gives_the_policy_that_is_the_softmax_of_its_own_values(tmp_path, terms):
     entropy, discount = 0.3, terms.get("discount", 1)
-    result = solve(tmp_path / "result.h5", ring(tmp_path, 12, terms), f"system.entropy={entropy}")
+    result = solve(
+        tmp_path / "result.h5", ring(tmp_path, 12, terms), f"system.entropy={entropy}", TO_REST
+    )
     transition, reward = ring_arrays(12)
     policies, densities = result["solution/policy"][0], result["solution/mean_field"][0]
     if "horizon" not in terms:
@@ -274,8 +279,8 @@ def test_a_pure_and_wrong_start_is_left(tmp_path):
 @pytest.mark.parametrize("terms", [DISCOUNTED, AVERAGE, {"criterion": "finite", "horizon": 4}])
 def test_with_exploitability_off_the_solution_holds_good_estimates(tmp_path, terms):
     words = ring(tmp_path, 12, terms)
-    scored = solve(tmp_path / "scored.h5", words)
-    plain = solve(tmp_path / "plain.h5", words, "metrics.exploitability=false")
+    scored = solve(tmp_path / "scored.h5", words, TO_REST)
+    plain = solve(tmp_path / "plain.h5", words, TO_REST, "metrics.exploitability=false")
     np.testing.assert_array_equal(plain["solution/policy"], scored["solution/policy"])
     for name in ("solution/mean_field", "solution/value"):
         np.testing.assert_allclose(plain[name], scored[name], atol=1e-4)

@@ -1,7 +1,5 @@
 """With default settings, no run on an awkward game passes a wrong answer as right."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from awkward_games import generate
@@ -10,10 +8,10 @@ from support import amsa, read
 
 
 def uniform_gap(game, policies):
-    """With each penalty replaced by the least ordinary reward."""
-    least = game.reward[~np.broadcast_to(game.penalised, game.reward.shape)].min()
-    mild = replace(game, reward=np.maximum(game.reward, least))
-    return exploitability(mild, *map(np.ones_like, policies))
+    """Without the penalised action."""
+    uniform = [np.ones_like(policy) for policy in policies]
+    uniform[0][..., -1] = not np.any(game.penalised)
+    return exploitability(game, *uniform)
 
 
 def judge(seed, folder, *words):
@@ -35,8 +33,8 @@ def judge(seed, folder, *words):
     spread = np.ptp(game.reward[~np.broadcast_to(game.penalised, game.reward.shape)])
     widest = (spread + game.crowding.max()) * (game.horizon or 1 / (1 - game.discount or 1))
     yardstick = uniform if uniform > 1e-3 * widest else max(uniform, 0.1 * widest)
-    # The least ordinary reward includes the crowding, so a penalised game's yardstick may be larger.
-    slack = 4 if np.any(game.penalised) else 1.001
+    # Two players' yardstick keeps the penalised row, at the least ordinary payoff.
+    slack = 4 if np.any(game.penalised) and game.kind == "zero_sum" else 1.001
     assert true <= (slack * stated + 1e-9) * yardstick, (game.name, true / yardstick, stated)
     return 0
 

@@ -170,7 +170,7 @@ def test_a_run_far_from_equilibrium_says_so_also_after_a_warm_start(tmp_path):
     for start in ([], ["start.policy=half.h5"]):
         summary = amsa("run", *words, *start, "--force").stdout
         share = read(tmp_path / "result.h5")["metrics/exploitability"][0] / uniform
-        assert f"({100 * share:.3g}% of the uniform policy's)" in summary
+        assert re.search(rf"relative_gap +{share:.6g}\n", summary)
         for advice in ("far from equilibrium", "amsa resume", "`steps`", "sampler.name=exact"):
             assert advice in summary
 
@@ -231,8 +231,10 @@ def test_start_file_does_not_mistake_another_methods_levels(tmp_path):
 
 
 def test_a_zero_sum_summary_explains_its_two_gaps():
-    summary = amsa("run", "game.name=matrix_game", "stop.iterations=50").stdout
-    assert re.search(r"duality_gap .*\n +exploitability .*\n.*lower system.entropy", summary)
+    summary = amsa("run", "game.name=matrix_game", "system.entropy=0.1").stdout
+    assert re.search(
+        r"duality_gap .*\n +exploitability .*\n.*\n.*leave out system.entropy", summary
+    )
 
 
 def test_the_budget_of_passes_leaves_metrics_out_and_the_iterates_alone(tmp_path):
@@ -246,15 +248,15 @@ def test_the_budget_of_passes_leaves_metrics_out_and_the_iterates_alone(tmp_path
     done = amsa("run", *words, "metrics.exploitability=false", "--force")
     assert "metrics.exploitability is false" in done.stdout
     assert np.isnan(read(tmp_path / "result.h5")["history/exploitability"]).all()
-    assert "% of the uniform" in amsa("resume", "result.h5", "metrics.exploitability=true").stdout
+    amsa("resume", "result.h5", "metrics.exploitability=true")
     scored = read(tmp_path / "result.h5")
-    for name in ("solution/policy", "solution/mean_field", "metrics/exploitability"):
+    for name in ("solution/policy", "solution/mean_field", "metrics/relative_gap"):
         np.testing.assert_array_equal(scored[name], whole[name])
 
 
 def test_a_good_warm_start_is_not_called_far(tmp_path):
     solve(tmp_path / "good.h5", *GAME, "stop.tolerance=1e-6")
-    assert "far" not in amsa("run", *GAME, "start.policy=good.h5", "stop.iterations=0").stdout
+    assert "far from" not in amsa("run", *GAME, "start.policy=good.h5", "stop.iterations=0").stdout
 
 
 def test_a_diverged_run_keeps_its_last_good_state(tmp_path):

@@ -113,7 +113,6 @@ class RandomGame:
             np.testing.assert_allclose(density, expected.density[..., 0, :], atol=1e-9)
             found = [result[f"metrics/{name}"][trial] for name in ("return", "exploitability")]
             assert found == pytest.approx([expected.earned, expected.exploitability], 1e-8, 1e-7)
-            assert found[1] >= -1e-9
 
 
 @seeds(15, 300)
@@ -165,5 +164,6 @@ def test_any_run_is_sound_and_has_the_same_bits_on_any_ranks(seed, tmp_path):
     whole = solve(tmp_path / "whole.h5", *words, total)
     solve(tmp_path / "paused.h5", *words, pause, ranks=before)
     assert_same_bits(whole, resume(tmp_path / "paused.h5", total, ranks=after))
-    assert np.nanmin(whole["history/exploitability"]) >= -1e-9
+    # A best response that is worse than the policy would show here, as no gap is clamped.
+    assert min(np.nanmin(whole[f"history/{part}_gap"]) for part in ("initial", "settled")) >= -1e-9
     game.check(whole)

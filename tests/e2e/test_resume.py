@@ -74,7 +74,7 @@ def test_changes_that_take_effect(path, paused):
     assert result["history/iteration"].tolist() == [0, 1, 2, 5, 10, 20, 36, 40, 44, 45]
     assert np.isnan(result["history/f/value"][0, :, 0]).tolist() == [True] * 6 + [False] * 4
     assert "output.record" in refusal("resume", path, "output.record=[]")
-    assert resume(path, "stop.metric=gradient_norm", "stop.tolerance=1e9")["@status"] == "converged"
+    assert resume(path, "stop.metric=settled_gap", "stop.tolerance=1e9")["@status"] == "converged"
     assert read(paused)["@iteration"] == 33
 
 

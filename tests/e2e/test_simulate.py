@@ -131,8 +131,9 @@ def test_many_players_approach_the_limit(game, tmp_path):
     assert few["distance"] / many["distance"] == pytest.approx(5, rel=0.2)  # as 1 / sqrt(N)
     assert many["limit_return"] == pytest.approx(result["metrics/return"][0])
     assert many["exploitability"] == pytest.approx(result["metrics/exploitability"][0])
+    assert many["settled_gap"] == pytest.approx(result["metrics/settled_gap"][0])
     assert_estimates(many, "return", many["limit_return"], 0.01 * abs(many["limit_return"]))
-    assert_estimates(many, "gain", many["exploitability"], 0.5 * many["exploitability"])
+    assert_estimates(many, "gain", many["settled_gap"], 0.5 * many["settled_gap"])
 
 
 def test_a_deviator_heads_for_the_closed_class_of_the_higher_gain(tmp_path):

@@ -115,7 +115,7 @@ def test_the_relative_gap_ignores_scale_shift_and_avoided_penalties(seed, terms,
     for penalise in (with_fine, with_pit):
         mild, harsh = (relative_gap(penalise(game, penalty)) for penalty in (1e3, 1e20))
         assert mild == pytest.approx(harsh, rel=1e-9)
-        assert share / 10 < mild < 10 * share
+        assert mild == pytest.approx(share, rel=0.9 if game.kind == "zero_sum" else 1e-9)
 
 
 @pytest.mark.parametrize("penalty", [0, 1e9])
