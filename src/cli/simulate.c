@@ -30,6 +30,8 @@ static void print_json(const amsa_simulation_job *job) {
   amsa_json_number(job->limit.earned);
   fputs(", \"exploitability\": ", stdout);
   amsa_json_number(job->limit.exploitability);
+  fputs(", \"settled_gap\": ", stdout);
+  amsa_json_number(job->limit.settled_gap);
   fputs(", \"populations\": [", stdout);
   for (int p = 0; p < job->simulation.populations; p++) {
     fputs(p ? ", {" : "{", stdout);
@@ -40,7 +42,7 @@ static void print_json(const amsa_simulation_job *job) {
 }
 
 static void print_measures(const amsa_simulation_job *job, int population) {
-  const double limits[AMSA_MEASURES] = {job->limit.earned, NAN, job->limit.exploitability};
+  const double limits[AMSA_MEASURES] = {job->limit.earned, NAN, job->limit.settled_gap};
   for (int m = 0; m < AMSA_MEASURES; m++) {
     amsa_moments moments = amsa_simulation_moments(&job->simulation, (amsa_measure)m, population);
     double margin = amsa_moments_interval(&moments);

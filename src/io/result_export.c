@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
   const char **texts;
   double *numbers;
+  int64_t per_state; /* how many each state has, if they are its own; else 0 */
 } labels;
 
 /* Datasets of one group and one shape, side by side. */
@@ -69,11 +70,22 @@ static int read_labels(const exporter *e, table *t, const char *name, int64_t le
   return code ? code : amsa_arena_check(&t->arena, error);
 }
 
+/* Actions that are numbered within each state go by their names. */
+static int read_axis(const exporter *e, table *t, int axis, const char *name, amsa_error *error) {
+  const int64_t *shape = t->columns->dataset.shape;
+  const char *own = amsa_arena_print(&t->arena, "%s%s_name", t->group, name);
+  if (!own || axis == 0 || !amsa_result_has(e->result, own))
+    return read_labels(e, t, name, shape[axis], &t->axis[axis], error);
+  t->axis[axis].per_state = shape[axis];
+  return read_labels(e, t, own + strlen(t->group), shape[axis - 1] * shape[axis], &t->axis[axis],
+                     error);
+}
+
 static int begin(const exporter *e, table *t, amsa_csv *csv, amsa_error *error) {
   const amsa_view *first = t->columns;
   for (int i = 0; i < first->dataset.axes; i++) {
     const char *name = i == t->point_axis ? "iteration" : first->axis[i];
-    AMSA_TRY(read_labels(e, t, name, first->dataset.shape[i], &t->axis[i], error));
+    AMSA_TRY(read_axis(e, t, i, name, error));
     amsa_csv_text(csv, name);
     if (i != t->point_axis) continue;
     AMSA_TRY(read_labels(e, t, "seconds", first->dataset.shape[i], &t->seconds, error));
@@ -93,13 +105,19 @@ static void put_label(amsa_csv *csv, const labels *from, int64_t index) {
   if (from->numbers) amsa_csv_number(csv, from->numbers[index]);
 }
 
-/* A trial has no rows in the history after it froze. */
+/* A trial has no rows in the history after it froze, nor a state for actions that it lacks. */
 static void put_row(table *t, amsa_csv *csv, const int64_t *index, const double *values) {
   bool empty = t->point_axis >= 0;
   for (int i = 0; i < t->count; i++) empty = empty && isnan(values[i * BATCH]);
+  int64_t at[AMSA_H5_MAX_AXES] = {index[0]};
+  for (int i = 1; i < t->columns->dataset.axes; i++) {
+    const labels *axis = &t->axis[i];
+    at[i] = index[i - 1] * axis->per_state + index[i];
+    empty |= axis->per_state && axis->texts && !*axis->texts[at[i]];
+  }
   if (empty) return;
   for (int i = 0; i < t->columns->dataset.axes; i++) {
-    put_label(csv, &t->axis[i], index[i]);
+    put_label(csv, &t->axis[i], at[i]);
     if (i == t->point_axis) put_label(csv, &t->seconds, index[i]);
   }
   for (int i = 0; i < t->count; i++) amsa_csv_number(csv, values[i * BATCH]);
@@ -182,6 +200,7 @@ static int export_solution(exporter *e, amsa_error *error) {
   int count = 0;
   AMSA_TRY(amsa_views_list(e->result, "/solution/", &views, &count, error));
   for (amsa_view *view = views; view < views + count; view++) {
+    if (view->dataset.kind == H5T_STRING) continue; /* names of actions */
     bool taken = strcmp(view->name, "metrics") == 0 || strncmp(view->name, "history", 7) == 0;
     const char *path = path_of(e, taken ? "solution_" : "", view->name);
     AMSA_TRY(export_table(e, "/solution/", view, 1, path, error));

@@ -28,7 +28,12 @@ static int compare_key(comparison *self, const char *key, amsa_error *error) {
       digest_in(game ? self->header->game_fingerprint : self->header->system_fingerprint, key);
   const char *found =
       digest_in(game ? self->job->game_fingerprint : self->job->system_fingerprint, key);
-  if (saved && found) { /* a file may move, but not change */
+  if (saved && found) {           /* a file may move, but not change */
+    char alone[AMSA_DIGEST_SIZE]; /* format 1 left out the files from which a game takes values */
+    if (self->header->format == 1 && strcasecmp(key, "game.file") == 0) {
+      AMSA_TRY(amsa_fingerprint(self->job->settings.source.file, alone, error));
+      found = alone;
+    }
     if (strncmp(saved, found, AMSA_DIGEST_SIZE - 1) == 0) return AMSA_OK;
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "%s: %s has changed since %s was made from it; put the original back, or "

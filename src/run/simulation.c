@@ -99,7 +99,7 @@ static int find_limit(amsa_simulation_job *job, const amsa_settings *settings, a
 static int save(const amsa_simulation_job *job, const amsa_job *run_job, amsa_error *error) {
   const amsa_simulation_settings *settings = &job->settings;
   const amsa_attribute attributes[] = {{"format", format, 0},
-                                       {"format_version", NULL, 1},
+                                       {"format_version", NULL, 2},
                                        {"amsa_version", AMSA_VERSION, 0},
                                        {"result", job->source, 0},
                                        {"trial", NULL, (double)job->trial},
@@ -107,6 +107,7 @@ static int save(const amsa_simulation_job *job, const amsa_job *run_job, amsa_er
                                        {"config", amsa_config_resolved(job->config), 0},
                                        {"limit_return", NULL, job->limit.earned},
                                        {"exploitability", NULL, job->limit.exploitability},
+                                       {"settled_gap", NULL, job->limit.settled_gap},
                                        {0}};
   return amsa_array_file_write(&run_job->output, attributes, &job->simulation.record,
                                &run_job->settings.game, error);

@@ -8,7 +8,7 @@
 
 int amsa_limit_open(amsa_limit *limit, amsa_model *model, amsa_arena *arena, amsa_error *error) {
   int64_t tables = model->layers * model->table;
-  *limit = (amsa_limit){.model = model, .earned = NAN, .exploitability = NAN};
+  *limit = (amsa_limit){.model = model, .earned = NAN, .exploitability = NAN, .settled_gap = NAN};
   limit->flow = amsa_flow_allocate(model, arena);
   limit->policy = AMSA_NEW(arena, double, tables);
   limit->value = AMSA_NEW(arena, double, (model->layers + 1) * model->space.nodes);
@@ -63,7 +63,8 @@ static bool respond(amsa_limit *limit, amsa_judge *judge) {
   amsa_appraisal played = {.best = true, .response = limit->choice};
   if (!amsa_judge_appraise(judge, limit->policy, &limit->flow, &played)) return false;
   limit->earned = played.own_return;
-  limit->exploitability = played.settled_gap;
+  limit->exploitability = played.exploitability;
+  limit->settled_gap = played.settled_gap;
 
   amsa_appraisal best = {.value = limit->value, .advantage = limit->luck};
   if (!amsa_judge_appraise(judge, limit->choice, &limit->flow, &best)) return false;

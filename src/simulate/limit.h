@@ -10,10 +10,10 @@ typedef struct amsa_limit {
   double *policy; /* the caller fills it */
   amsa_flow flow; /* for a simulator, the caller fills the densities with an estimate */
 
-  double earned, exploitability; /* NaN if they were not found */
-  const char *missing;           /* why there is no best response, or NULL */
-  double *value;                 /* the best response's; a finite horizon adds a last layer */
-  double *luck;                  /* its Q(s,a), less the mean of Q(s,.) under the policy */
+  double earned, exploitability, settled_gap; /* NaN if they were not found */
+  const char *missing;                        /* why there is no best response, or NULL */
+  double *value; /* the best response's; a finite horizon adds a last layer */
+  double *luck;  /* its Q(s,a), less the mean of Q(s,.) under the policy */
 
   /* Running sums to draw from. */
   double *start;             /* [population][state] */

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 import walk
-from support import assert_same_bits, evaluate, refusal, solve
+from support import amsa, assert_same_bits, evaluate, refusal, solve
 
 HEADER = "state,action,next_state,probability,reward"
 LINES = [
@@ -192,6 +192,9 @@ def test_actions_numbered_within_each_state_keep_their_names(tmp_path):
         names = file["solution/action_name"].asstr()
         assert list(names[0]) == ["to t1", "to t7", "rest"]
         assert list(names[39]) == ["rest", "*", ""]
+    amsa("export", "r.h5", "--csv", "tables", cwd=tmp_path)
+    exported = (tmp_path / "tables" / "q.csv").read_text().splitlines()
+    assert [line.split(",")[2] for line in exported[-4:]] == ["to t39", "rest", "rest", "*"]
     words = [*saved(tmp_path, lines), *PLAIN, "game.numbering=state"]
     assert_same_bits(solve(tmp_path / "a.h5", *words), solve(tmp_path / "b.h5", *words, ranks=2))
 

@@ -47,6 +47,18 @@ def test_its_settings_and_solution_give_its_metric(name, old, tmp_path):
     assert found[metric] == pytest.approx(saved[f"metrics/{metric}"][0], rel=1e-8)
 
 
+@pytest.mark.parametrize(("name", "finite"), [("agents", False), ("exact", True)])
+def test_its_exploitability_keeps_its_meaning_as_the_settled_gap(name, finite, old):
+    saved = read(old)
+    shown = json.loads(amsa("show", old, "--json").stdout)["by_trial"]
+    assert shown["settled_gap"] == shown["exploitability"] == list(saved["metrics/exploitability"])
+    later, kept = resume(old, "stop.iterations=30"), saved["history/exploitability"][:, :-1]
+    assert later["@format_version"] == 2
+    np.testing.assert_array_equal(later["history/settled_gap"][:, : kept.shape[1]], kept)
+    expected = kept if finite else np.full_like(kept, np.nan)
+    np.testing.assert_array_equal(later["history/exploitability"][:, : kept.shape[1]], expected)
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_it_resumes_from_its_own_state(name, old, tmp_path):
     saved, (array, metric) = read(old), FILES[name]

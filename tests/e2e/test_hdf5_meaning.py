@@ -193,6 +193,9 @@ def test_a_source_is_read_fingerprinted_and_missed(path, keep):
     assert score(path) == right()
     solve(result, f"game.file={path}", "stop.iterations=1")
     amsa("resume", result, "stop.iterations=2")
+    kept = part.read_bytes()
+    refusal("run", f"game.file={path}", f"output.file={part}", "--force")
+    assert part.read_bytes() == kept
     part.write_bytes(part.read_bytes().replace(GAME["reward"][0].tobytes(), bytes(24)))
     assert "changed" in refusal("resume", result, "stop.iterations=3")
     part.write_bytes(part.read_bytes()[:40])

@@ -115,7 +115,9 @@ def test_the_relative_gap_ignores_scale_shift_and_avoided_penalties(seed, terms,
     for penalise in (with_fine, with_pit):
         mild, harsh = (relative_gap(penalise(game, penalty)) for penalty in (1e3, 1e20))
         assert mild == pytest.approx(harsh, rel=1e-9)
-        assert mild == pytest.approx(share, rel=0.9 if game.kind == "zero_sum" else 1e-9)
+        # At the last step the pit is harmless, and two players' yardstick keeps every action.
+        same = game.kind != "zero_sum" and not (game.horizon and penalise is with_pit)
+        assert mild == pytest.approx(share, rel=1e-9 if same else 0.75)
 
 
 @pytest.mark.parametrize("penalty", [0, 1e9])

@@ -34,8 +34,8 @@ static int read_metrics(reader *self, amsa_error *error) {
 
 /* Whether a label can head a column without being taken for another. */
 static bool is_distinct(const reader *self, const char *const *labels, int count, int index) {
-  static const char *const taken[] = {"point", "status", "iteration", "seconds",
-                                      "file",  "seed",   "trials",    "method"};
+  static const char *const taken[] = {"point", "status", "iteration", "seconds", "file",
+                                      "seed",  "trials", "method",    "reason"};
   const char *label = labels[index];
   bool distinct = *label && !isdigit((unsigned char)*label) && !strchr(label, '.');
   for (int i = 0; i < count; i++) distinct &= i == index || strcmp(label, labels[i]) != 0;
@@ -110,8 +110,10 @@ int amsa_sweep_row_read(const char *path, amsa_arena *arena, amsa_sweep_row *row
   int code = amsa_result_open(&self.result, amsa_team_alone(), path, error);
   if (!code) code = read_metrics(&self, error);
   if (!code) code = read_aggregates(&self, error);
+  const char *reason = self.result.header.reason;
   *row = (amsa_sweep_row){(double)self.result.header.iteration, self.result.header.seconds,
-                          found.count, AMSA_NEW(arena, amsa_figure, found.count)};
+                          found.count, AMSA_NEW(arena, amsa_figure, found.count),
+                          reason ? amsa_arena_print(arena, "%s", reason) : NULL};
   if (row->figures) memcpy(row->figures, figures, (size_t)found.count * sizeof *figures);
   amsa_result_close(&self.result);
   return code ? code : amsa_arena_check(arena, error);

@@ -19,6 +19,7 @@ typedef struct amsa_sweep_row {
   double iteration, seconds;
   int count;
   amsa_figure *figures; /* the metrics, then the aggregates */
+  const char *reason;
 } amsa_sweep_row;
 
 /* The row lives in the arena. Aggregates that are too many are left out, with a note. */

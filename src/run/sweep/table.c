@@ -44,9 +44,8 @@ static int read_rows(table *self, amsa_error *error) {
   for (int i = 0; i < sweep->grid.points; i++) {
     const char *path = amsa_sweep_path(sweep, i, &self->arena);
     AMSA_TRY(amsa_arena_check(&self->arena, error));
-    if (sweep->status[i] == AMSA_POINT_FAILED ||
-        (sweep->status[i] == AMSA_POINT_PENDING && access(path, F_OK) != 0))
-      continue;
+    bool begun = sweep->status[i] != AMSA_POINT_PENDING && sweep->status[i] != AMSA_STOPPED;
+    if (sweep->status[i] == AMSA_POINT_FAILED || (!begun && access(path, F_OK) != 0)) continue;
     amsa_error fault = {0};
     if (amsa_sweep_row_read(path, &self->arena, &self->rows[i], &fault)) {
       self->rows[i] = (amsa_sweep_row){0};
@@ -72,6 +71,7 @@ static void write_header(table *self, amsa_csv *csv) {
     const char *name = amsa_arena_print(&self->arena, "%s_ci95", self->columns[i].name);
     amsa_csv_text(csv, name ? name : "");
   }
+  amsa_csv_text(csv, "reason");
   amsa_csv_text(csv, "file");
   amsa_csv_end_row(csv);
 }
@@ -106,6 +106,7 @@ static void write_row(table *self, amsa_csv *csv, int point) {
     if (self->intervals)
       amsa_csv_number(csv, figure ? amsa_moments_interval(&figure->trials) : NAN);
   }
+  amsa_csv_text(csv, row->reason ? row->reason : "");
   const char *path = row->figures ? amsa_sweep_path(sweep, point, &self->arena) : NULL;
   amsa_csv_text(csv, path ? strrchr(path, '/') + 1 : "");
   amsa_csv_end_row(csv);
