@@ -1,16 +1,19 @@
 /* The Markov chain that a policy makes of a model's frozen transitions, and its linear equations.
  *
  * They are solved by elimination where that is cheap, and else by iteration over the ranks' blocks;
- * if that stalls, elimination takes over where it is possible. The choice depends on the game
- * alone. All functions are collective, and return false if the budget ran out. */
+ * if that stalls or cannot be trusted, elimination takes over where it is possible. The choice
+ * depends on the game and the policy alone, and the residual of every answer is checked. All
+ * functions are collective, and return false if the budget ran out or has been given a `failure`.
+ */
 #ifndef AMSA_METRICS_CHAIN_H
 #define AMSA_METRICS_CHAIN_H
 
 #include "metrics/budget.h"
 #include "metrics/elimination.h"
 #include "metrics/krylov.h"
+#include "metrics/wells.h"
 
-enum { AMSA_CHAIN_VECTORS = AMSA_KRYLOV_VECTORS + 2 };
+enum { AMSA_CHAIN_VECTORS = AMSA_KRYLOV_VECTORS + AMSA_WELLS_VECTORS + 2 };
 
 /* The side of P on which the unknown stands. */
 typedef enum { AMSA_VALUES, AMSA_DENSITIES } amsa_side;
@@ -23,9 +26,11 @@ typedef struct amsa_chain {
 
   amsa_elimination direct;
   bool direct_first;
-  double factored; /* the leak of the factors that are in `direct`, or 0 */
+  bool factored; /* `direct` has this policy's factors, for its own leak */
 
   amsa_krylov krylov;
+  amsa_wells wells;
+  bool has_wells;  /* iteration has failed on this policy without a discount */
   double *row_sum; /* 1 but for rounding, which would leak mass */
   bool summed;
   double *start, *tile;
@@ -41,7 +46,8 @@ void amsa_chain_set(amsa_chain *chain, const double *policy, amsa_budget *budget
 bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x);
 
 /* x = b + discount x P (or P x), from a first guess in x. With a discount of 1, b's limit must be
- * 0, and x is found up to a constant on each closed class. */
+ * 0, and x is found up to a constant on each closed class. Across wells, its sum over time is
+ * cut off where it would pass 1e300. */
 bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b,
                       double *x);
 

@@ -1,11 +1,14 @@
-/* Direct solves with A = I - discount P for a small or narrow Markov chain, on every rank alike.
+/* The factors of A = I - discount P for a small or narrow Markov chain, on every rank alike.
  *
  * States are eliminated as by Grassmann, Taksar and Heyman (1985): a pivot is the sum of what
  * leaves a state, so nothing is subtracted, and even a chain that is almost reducible keeps all its
- * digits. Only the envelope of the matrix is stored. */
+ * digits. Nothing underflows either, so a pivot is 0 just at the last state of a closed class. That
+ * state is the class's *root*: it stays, and absorbs what reaches it. Only the envelope of the
+ * matrix is stored. */
 #ifndef AMSA_METRICS_ELIMINATION_H
 #define AMSA_METRICS_ELIMINATION_H
 
+#include "metrics/wide.h"
 #include "model/model.h"
 
 typedef struct amsa_elimination {
@@ -18,20 +21,30 @@ typedef struct amsa_elimination {
   int32_t *first; /* the lowest node with a transition to or from node k, or k */
   int64_t *base;  /* entry i of node k's row or column is at base[k] + i */
   int64_t size;
-  double *lower, *upper; /* rows left of the diagonal, and columns above it */
-  double *pivot, *leak, *whole;
   int32_t *joins, *next_to_join, *front;
+  double *share; /* a tile of the discounted policy */
+
+  double leak;      /* 1 - discount */
+  bool deep;        /* some exponent of the factors is not 0 */
+  amsa_wides lower; /* rows left of the diagonal: the rates into each node as it is eliminated */
+  amsa_wides upper; /* columns above it: the probabilities with which it is left for later nodes */
+  amsa_wides lost;  /* the probability that it is left for the leak or an earlier root */
+  amsa_wides pivot; /* 1 at a root */
+  bool *root;
+
+  /* Room for metrics/substitution.h. */
+  double *whole;
+  amsa_wides x, law, of_class;
+  int32_t *class_of, *mode;
 } amsa_elimination;
 
 /* Collective, with failures agreed. */
 int amsa_elimination_open(amsa_elimination *self, amsa_model *model, amsa_arena *arena,
                           amsa_error *error);
 
-/* Collective. Factorises for the frozen transitions under a policy, with discount = 1 - leak. The
- * leak must be positive, and may be far too small to change 1. */
-void amsa_elimination_factor(amsa_elimination *self, const double *policy, double leak);
-
-/* Collective. Solves A x = b, or x A = b if `left`. `x` may be `b`. */
-void amsa_elimination_solve(amsa_elimination *self, bool left, const double *b, double *x);
+/* Collective. Factorises for the frozen transitions under a policy, with discount = 1 - leak. With
+ * `keep_roots`, the nodes that are marked in `root` absorb, whatever their transitions. */
+void amsa_elimination_factor(amsa_elimination *self, const double *policy, double leak,
+                             bool keep_roots);
 
 #endif

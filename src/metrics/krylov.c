@@ -106,7 +106,7 @@ static bool find_residual(amsa_krylov *self, const amsa_equation *equation, cons
 typedef struct {
   bool entrywise;
   double size;
-  int64_t rounds; /* after so many, x is taken as it is */
+  int64_t rounds; /* after so many, x is returned as it is */
 } goal;
 
 /* Sets the weights that make the residual relative, and returns whether all of it is small. */
@@ -131,11 +131,12 @@ static bool weigh(amsa_krylov *self, goal wanted, const double *x) {
 static bool reach(amsa_krylov *self, const amsa_equation *equation, goal wanted, double *x) {
   const amsa_space *space = self->space;
   for (int64_t patience = 32, sweeps = 4;; wanted.rounds--) {
-    for (int64_t sweep = 0; sweep < sweeps; sweep++) {
-      if (!find_residual(self, equation, x)) return false;
-      add_scaled(space->nodes, equation->damping, self->residual, x);
-    }
     if (!find_residual(self, equation, x)) return false;
+    if (weigh(self, wanted, x)) return true;
+    for (int64_t sweep = 0; sweep < sweeps; sweep++) {
+      add_scaled(space->nodes, equation->damping, self->residual, x);
+      if (!find_residual(self, equation, x)) return false;
+    }
     if (weigh(self, wanted, x) || wanted.rounds == 0) return true;
     bool failed = !(bicgstab(self, equation, patience, x) < 1e-4);
     if (failed) patience += patience / 2;
@@ -145,6 +146,8 @@ static bool reach(amsa_krylov *self, const amsa_equation *equation, goal wanted,
 
 bool amsa_krylov_solve(amsa_krylov *self, const amsa_equation *equation, double *x) {
   if (equation->entrywise) return reach(self, equation, (goal){true, least_density, INT64_MAX}, x);
+  if (equation->within > 0)
+    return reach(self, equation, (goal){false, equation->within / tolerance, INT64_MAX}, x);
   const amsa_space *space = self->space;
   double size = 1e-140 + amsa_space_largest(space, space->nodes, equation->b ? equation->b : x);
   if (!reach(self, equation, (goal){false, size, INT64_MAX}, x)) return false;

@@ -28,12 +28,14 @@ typedef struct amsa_equation {
   double damping;  /* of a relaxation */
   bool entrywise;  /* each entry is wanted to its own precision, as a density is */
   double ordinary; /* otherwise, unless 0: entries of this size must not drown in far larger ones */
+  double within;   /* unless 0, a residual of this size will do */
 } amsa_equation;
 
 /* A failure is left in the arena. */
 void amsa_krylov_open(amsa_krylov *self, const amsa_space *space, amsa_arena *arena);
 
-/* Collective. Improves x; false if the products ran out before it was a solution. */
+/* Collective. Improves x; false if the products ran out before it was a solution. How far
+ * `ordinary` was met is for the caller to check. */
 bool amsa_krylov_solve(amsa_krylov *self, const amsa_equation *equation, double *x);
 
 #endif
