@@ -5,7 +5,7 @@
 
 #include <float.h>
 
-enum { MOST_SWITCHES = 32 };
+enum { MOST_SWITCHES = 32, MOST_SWEEPS = 1000 };
 
 static bool is_average(const amsa_judge *judge) {
   return judge->model->info->criterion == AMSA_AVERAGE;
@@ -67,7 +67,7 @@ static bool extrapolate(amsa_judge *judge, double largest) {
 static bool iterate_values(amsa_judge *judge) {
   const amsa_space *space = &judge->model->space;
   double leak = 1 - judge->model->info->discount;
-  int64_t sweeps = judge->chain.direct_first ? 0 : leak > 0.004 ? INT64_MAX : 1000;
+  int64_t sweeps = judge->chain.direct_first ? 0 : leak > 0.004 ? INT64_MAX : MOST_SWEEPS;
   for (int64_t done = 1; done <= sweeps && amsa_judge_spend(judge); done++) {
     sweep(judge, is_average(judge) ? 0.8 : 1);
     if (done % 8) continue;
@@ -84,6 +84,7 @@ static bool iterate_values(amsa_judge *judge) {
 
 typedef struct {
   bool first;
+  bool sweeping; /* each value also becomes that of the action chosen */
   double largest_reward, tolerance;
   double *switches; /* a vector: how often each node has changed its action */
   double *response; /* if set, it is written and the choice is left alone */
@@ -144,9 +145,11 @@ AMSA_VECTORISED(static, improve, (amsa_judge * judge, improvement *round), (judg
       bool changed =
           improve_lane(actions, barred ? barred + l : NULL, q + l, top[l],
                        round->first ? -INFINITY : round->tolerance * size, judge->choice + row + l);
-      round->switches[node] += changed;
+      round->switches[node] += changed && !round->sweeping;
       round->changed |= changed;
     }
+    for (int64_t i = 0; round->sweeping && i < (int64_t)actions * AMSA_LANES; i++)
+      if (judge->choice[row + i] == 1) judge->best[tile * AMSA_LANES + i % AMSA_LANES] = q[i];
   }
 }
 
@@ -161,6 +164,19 @@ static bool evaluate_choice(amsa_judge *judge) {
 
 static const double widest_tolerance = 1e-11;
 
+/* Improvements that call for further ones travel a state at a time. Where a solve is dear, they are
+ * followed by sweeps until they die out (modified policy iteration). */
+static void follow_improvements(amsa_judge *judge, improvement round) {
+  round.first = false;
+  round.sweeping = true;
+  round.tolerance = widest_tolerance;
+  for (int done = 0, calm = 0; done < MOST_SWEEPS && calm < 8 && amsa_judge_spend(judge); done++) {
+    round.changed = false;
+    improve(judge, &round);
+    calm = amsa_team_any(judge->model->space.team, round.changed) ? 0 : calm + 1;
+  }
+}
+
 /* The tolerance grows slowly, so that the solver's own error cannot keep two equal actions in turn.
  */
 static bool iterate_policies(amsa_judge *judge, improvement *round) {
@@ -168,6 +184,7 @@ static bool iterate_policies(amsa_judge *judge, improvement *round) {
     round->changed = false;
     improve(judge, round);
     if (!amsa_team_any(judge->model->space.team, round->changed)) return true;
+    if (!is_average(judge) && !judge->chain.direct_first) follow_improvements(judge, *round);
     if (!evaluate_choice(judge)) return false;
     round->tolerance = fmin(1.2 * round->tolerance, widest_tolerance);
   }
@@ -179,10 +196,11 @@ static bool iterate_policies(amsa_judge *judge, improvement *round) {
 static bool find_best(amsa_judge *judge, improvement *round) {
   const amsa_model *model = judge->model;
   bool total = amsa_game_is_episodic(model->info);
+  bool rough = total || (is_average(judge) && !judge->chain.direct_first); /* as its solves are */
   *round = (improvement){.first = !total,
                          .largest_reward =
                              amsa_space_largest(&model->space, model->table, judge->rewards),
-                         .tolerance = total ? widest_tolerance : 1e-14,
+                         .tolerance = rough ? widest_tolerance : 1e-14,
                          .switches = judge->spare};
   if (total && !(amsa_episodes_first_policy(judge) && evaluate_choice(judge))) return false;
   bool final = !total && iterate_values(judge);

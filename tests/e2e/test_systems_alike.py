@@ -1,4 +1,4 @@
-"""What zero_sum, robust_q and tdc must all do."""
+"""What zero_sum, mdp, robust_q and tdc must all do."""
 
 import h5py
 import numpy as np
@@ -6,7 +6,10 @@ import pytest
 from exact_answers import duality_gap, random_game, robust_q, save, td_values
 from support import DATA, ROOT, assert_same_bits, build_plugin, solve
 
-FILES = [f"game.file={DATA}/{name}.h5" for name in ("zero_sum", "robust_q", "tdc")]
+FILES = [
+    [f"game.file={DATA}/{name}.h5", f"system.name={name}"]
+    for name in ("zero_sum", "robust_q", "tdc")
+]
 SHORT = ["sampler.agents=100", "stop.iterations=200"]
 
 
@@ -29,7 +32,8 @@ def simulators_model(*actions):
 @pytest.mark.parametrize("sampler", ["agents", "states"])
 def test_simulators_are_solved_and_get_no_metrics(tmp_path, simulator, sampler):
     words = [simulator, "sampler.agents=200" if sampler == "agents" else "sampler.name=states"]
-    result = solve(tmp_path / "r.h5", *words, "game.players=two")
+    words.append("stop.iterations=10000")
+    result = solve(tmp_path / "r.h5", *words, "game.players=two", "system.entropy=0.1")
     pair = result["solution/policy1"][0], result["solution/policy2"][0]
     assert duality_gap(simulators_model(2, 2), *pair, 0.1) < 1e-3
     assert np.isnan(result["metrics/duality_gap"][0])
@@ -38,6 +42,10 @@ def test_simulators_are_solved_and_get_no_metrics(tmp_path, simulator, sampler):
     np.testing.assert_allclose(result["solution/q"][0], robust_q(simulators_model(4), 0.1), 0.01)
     assert np.isnan(result["metrics/q_error"][0])
 
+    result = solve(tmp_path / "r.h5", *words)
+    np.testing.assert_allclose(result["solution/q"][0], robust_q(simulators_model(4), 0), 0.01)
+    assert np.isnan(result["metrics/exploitability"][0]) and result["@estimated"]
+
 
 def test_tdc_evaluates_on_a_simulator(tmp_path, simulator):
     game = simulators_model(4) | dict(
@@ -45,26 +53,27 @@ def test_tdc_evaluates_on_a_simulator(tmp_path, simulator):
         target_policy=np.tile([0.1, 0.2, 0.3, 0.4], (5, 1)),
         behavior_policy=np.full((5, 4), 0.25),
     )
-    weights = solve(tmp_path / "r.h5", simulator, "sampler.agents=200")["solution/weights"][0]
+    words = [simulator, "sampler.agents=200", "stop.iterations=10000"]
+    weights = solve(tmp_path / "r.h5", *words)["solution/weights"][0]
     np.testing.assert_allclose(game["features"] @ weights, td_values(game), rtol=0.005)
 
 
 @pytest.mark.parametrize("game", FILES)
 def test_the_portable_path_gives_the_same_bits(tmp_path, game):
-    portable = solve(tmp_path / "portable.h5", game, *SHORT, env={"AMSA_ISA": "portable"})
-    assert_same_bits(solve(tmp_path / "r.h5", game, *SHORT), portable)
+    portable = solve(tmp_path / "portable.h5", *game, *SHORT, env={"AMSA_ISA": "portable"})
+    assert_same_bits(solve(tmp_path / "r.h5", *game, *SHORT), portable)
 
 
 @pytest.mark.parametrize("game", FILES)
 def test_a_run_starts_from_recorded_levels(tmp_path, game):
-    first = solve(tmp_path / "first.h5", game, *SHORT, "output.record=[theta,f]")
+    first = solve(tmp_path / "first.h5", *game, *SHORT, "output.record=[theta,f]")
     recorded = [name for name in first if name.startswith(("history/theta/", "history/f/"))]
     recorded = [name for name in recorded if first[name].ndim > 2]
     with h5py.File(tmp_path / "start.h5", "w") as file:
         for name in recorded:
             file[name.removeprefix("history/")] = first[name][0, -1]
     words = [f"start.file={tmp_path}/start.h5", "output.record=[theta,f]"]
-    second = solve(tmp_path / "second.h5", game, *SHORT, *words)
+    second = solve(tmp_path / "second.h5", *game, *SHORT, *words)
     assert len(recorded) == 6
     for name in recorded:
         np.testing.assert_array_equal(second[name][0, 0], first[name][0, -1], err_msg=name)

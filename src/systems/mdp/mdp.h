@@ -12,10 +12,12 @@
 #include "systems/mdp/plan.h"
 
 enum { AMSA_MDP_EXPLOITABILITY, AMSA_MDP_Q_ERROR, AMSA_MDP_RETURN };
+enum { AMSA_MDP_UNSOLVED, AMSA_MDP_SOLVED, AMSA_MDP_INSOLUBLE };
 
 typedef struct amsa_mdp {
   amsa_model *model;
   amsa_planner planner; /* of the game's own model, unless it is only a simulator */
+  bool exact;           /* the method is policy iteration */
   amsa_sampler sampler;
   double *uniform; /* agents alone: their policy */
 
@@ -23,7 +25,7 @@ typedef struct amsa_mdp {
    * knows better keeps its policy. Its q is the engine's level. */
   amsa_plan kept;
   int64_t decided; /* the policy is kept.policy, and not the greedy one */
-  int64_t solved;  /* policy iteration alone: more would change nothing */
+  int64_t solved;  /* policy iteration alone: one of the three above */
 
   amsa_counts counts;
 

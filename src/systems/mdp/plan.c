@@ -252,14 +252,16 @@ static bool evaluate_stationary(amsa_planner *self, const amsa_plan *plan,
   size_t bytes = (size_t)space->nodes * sizeof(double);
   set_rewards(self, plan->progress != NULL);
   memset(judge->own, 0, bytes);
-  if (plan->progress && judge->model->info->discount < 1) memcpy(judge->own, plan->progress, bytes);
+  if (plan->progress && !is_average(self)) memcpy(judge->own, plan->progress, bytes);
   if (!amsa_stationary_values(judge, plan->policy, judge->own)) return false;
   write_values(self, judge->own, plan);
   if (!shortfall) return true;
 
-  memcpy(judge->best, judge->own, bytes);
+  /* Without a discount the search takes no guess, and would only repeat the planner's. */
+  bool known = plan->progress && amsa_game_is_episodic(judge->model->info);
+  memcpy(judge->best, known ? plan->progress : judge->own, bytes);
   if (is_average(self)) memcpy(judge->own, judge->gain, bytes);
-  if (!amsa_best_response(judge, NULL)) return false;
+  if (!known && !amsa_best_response(judge, NULL)) return false;
   const double *best = is_average(self) ? judge->gain : judge->best;
   double least = judge->chain.ordinary * steps_of(self);
   double ordinary = amsa_ordinary_size(space->team, space->nodes, best);

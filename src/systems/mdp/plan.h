@@ -36,7 +36,7 @@ int amsa_planner_open(amsa_planner *self, amsa_model *moves, amsa_model *paid, a
 bool amsa_plan_optimise(amsa_planner *self, amsa_budget *budget, const amsa_plan *plan);
 
 /* Sets q and the gain to those of the plan's policy, and finds its shortfall unless that is NULL.
- * The shortfall's vectors are the planner's own. The progress is a first guess, or NULL. */
+ * The shortfall's vectors are the planner's own. The progress is NULL unless it is the optimum. */
 bool amsa_plan_evaluate(amsa_planner *self, amsa_budget *budget, const amsa_plan *plan,
                         amsa_shortfall *shortfall);
 

@@ -1,11 +1,18 @@
 /* The reported policy, its values, and how far it is from the optimum. */
 #include "systems/mdp/mdp.h"
 
+#include "metrics/penalties.h"
 #include "metrics/yardstick.h"
 #include "model/policy.h"
+#include "systems/tabular.h"
 
 #include <math.h>
 #include <string.h>
+
+enum {
+  BRIEF_PASSES = 500,
+  UNWEIGHED_RATIO = 1000 /* a state's gap this many times the exploitability hardly counts in it */
+};
 
 /* weights . x, where x may be infinite. Entries without weight do not count. */
 static double weigh(amsa_judge *judge, const double *weights, const double *x) {
@@ -19,6 +26,15 @@ static double weigh(amsa_judge *judge, const double *weights, const double *x) {
   return amsa_space_dot(space, space->nodes, weights, finite) + infinite[0] - infinite[1];
 }
 
+/* The gap where the policy settles, or NaN if that was not found within `passes`. */
+static double settled_gap(amsa_mdp *self, const double *gap, int64_t passes) {
+  amsa_judge *judge = &self->planner.judge;
+  amsa_flow settled = {.density = judge->best, .aggregates = judge->tile[0]};
+  if (passes < judge->budget->passes) judge->budget->passes = passes;
+  if (!amsa_judge_induce(judge, self->reported.policy, NULL, &settled)) return NAN;
+  return weigh(judge, settled.density, gap);
+}
+
 static bool measure(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
   amsa_model *model = self->model;
   amsa_judge *judge = &self->planner.judge;
@@ -26,18 +42,21 @@ static bool measure(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
   if (!amsa_plan_evaluate(&self->planner, budget, &self->reported, &found)) return false;
   double gap = weigh(judge, model->initial, found.gap);
   double largest = amsa_space_largest(&model->space, model->space.nodes, found.gap);
-  /* Where the policy settles is dear to find, and matters only if some state has a larger gap. With
-   * the average reward, or where episodes end, the start's gap already counts it. */
-  if (!model->info->horizon && model->info->discount < 1 && largest > gap + found.rounding) {
-    amsa_flow settled = {.density = judge->best, .aggregates = judge->tile[0]};
-    if (!amsa_judge_induce(judge, self->reported.policy, NULL, &settled)) return false;
-    gap = fmax(gap, weigh(judge, settled.density, found.gap));
+  bool optimal = largest <= AMSA_ROUNDING_MARGIN * found.rounding;
+  score->rounding = optimal ? fmax(found.rounding, largest) : found.rounding;
+  /* Where a policy settles can take far longer to find than the optimum. It does not matter if no
+   * state has a gap, nor without a discount, where the start's gap already counts it; and little
+   * for the policy that policy iteration is about to replace. */
+  if (!optimal && !model->info->horizon && model->info->discount < 1) {
+    double settled =
+        settled_gap(self, found.gap, self->exact && !self->solved ? BRIEF_PASSES : INT64_MAX);
+    gap = settled <= gap ? gap : settled;
+    if (isnan(settled)) score->missing = amsa_tabular_failure(budget);
   }
   score->metric[AMSA_MDP_EXPLOITABILITY] = gap;
   score->metric[AMSA_MDP_Q_ERROR] = found.q_error;
   score->metric[AMSA_MDP_RETURN] = found.level + weigh(judge, model->initial, found.own);
-  score->rounding = found.rounding;
-  score->provisional = largest > 1000 * fabs(gap) + found.rounding;
+  score->provisional = !optimal && largest > UNWEIGHED_RATIO * fabs(gap);
   return true;
 }
 
@@ -46,9 +65,7 @@ static bool appraise(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
   if (self->model->simulator) score->missing = "the game is only a simulator";
   if (self->model->simulator || budget->passes == 0) return false;
   if (measure(self, budget, score)) return true;
-  score->missing = budget->failure
-                       ? budget->failure
-                       : "an inner solve did not converge within its passes over the model";
+  score->missing = amsa_tabular_failure(budget);
   return false;
 }
 
@@ -73,7 +90,7 @@ void amsa_mdp_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   for (int64_t t = 0; !self->decided && t < model->layers; t++)
     amsa_policy_greedy(model, q + t * model->table, self->reported.policy + t * model->table);
 
-  self->reported.progress = self->solved ? self->kept.progress : NULL;
+  self->reported.progress = self->solved == AMSA_MDP_SOLVED ? self->kept.progress : NULL;
   score->estimated = !appraise(self, budget, score);
   if (score->estimated) memcpy(self->reported.q, q, bytes);
   if (score->estimated && self->reported.gain) {
@@ -81,8 +98,7 @@ void amsa_mdp_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
     for (int64_t i = 0; i < model->space.local_states; i++)
       self->reported.gain[i] = trial->calls->iterate ? self->kept.gain[i] : learnt;
   }
-  if (trial->sampling.kind == AMSA_EXACT && trial->calls->iterate && !self->solved)
-    score->provisional = true;
+  if (self->exact) score->provisional = !self->solved;
   finish(self);
 }
 
@@ -101,13 +117,34 @@ int amsa_mdp_evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score,
   return AMSA_OK;
 }
 
-/* Without a discount the uniform policy may never end. One ordinary reward then stands in. */
+/* The uniform policy's gap from the initial distribution, with all penalties raised to the least
+ * ordinary reward. If that is infinite or is noise, the range of those rewards stands in. */
+static double initial_yardstick(amsa_mdp *self, amsa_budget *budget) {
+  amsa_model *model = self->model;
+  amsa_judge *judge = &self->planner.judge;
+  amsa_flow anybody = {.density = model->initial, .aggregates = model->initial};
+  amsa_reward_range range = amsa_range_from_top(model, &anybody, judge->tile[0]);
+  model->clip = &range.bounds;
+  amsa_policy_uniform(model, self->reported.policy);
+  self->reported.progress = NULL;
+  amsa_shortfall found;
+  bool known = amsa_plan_evaluate(&self->planner, budget, &self->reported, &found);
+  model->clip = NULL;
+  if (!known) return range.reach;
+  double gap = weigh(judge, model->initial, found.gap);
+  double noise = self->reported.gain ? 1e-6 * range.reach : AMSA_ROUNDING_MARGIN * found.rounding;
+  if (!(gap > noise && gap < INFINITY)) return range.reach;
+  /* Episodes may take the uniform policy so long that any other would look optimal. */
+  double optimum = fabs(weigh(judge, model->initial, judge->best));
+  return amsa_game_is_episodic(model->info) ? fmin(gap, 10 * fmax(optimum, range.reach)) : gap;
+}
+
+/* Where the uniform policy settles is too dear to find on a large game, and without a discount that
+ * policy may never end. */
 double amsa_mdp_yardstick(amsa_trial *trial, amsa_budget *budget) {
   amsa_mdp *self = trial->self;
-  amsa_model *model = self->model;
-  double yardstick = amsa_yardstick(model, budget);
-  if (!amsa_game_is_episodic(model->info) || (yardstick > 0 && yardstick < INFINITY))
-    return yardstick;
-  amsa_model_rewards(model, &(amsa_crowd){0}, self->reported.q);
-  return amsa_ordinary_size(model->space.team, model->table, self->reported.q);
+  const amsa_game_info *info = self->model->info;
+  bool cheap = info->horizon || self->planner.judge.chain.direct_first;
+  return cheap && !amsa_game_is_episodic(info) ? amsa_yardstick(self->model, budget)
+                                               : initial_yardstick(self, budget);
 }

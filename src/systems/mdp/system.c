@@ -5,7 +5,6 @@
 #include "systems/tabular.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 typedef enum { POLICY_ITERATION, COUNTING, Q_LEARNING } method;
@@ -36,20 +35,19 @@ static int functions_of(const amsa_problem *problem) {
 
 static int describe(amsa_problem *problem, amsa_error *error) {
   (void)error;
-  problem->outline = (amsa_outline){
-      .levels = 1, .level = {"q"}, .metrics = 3, .metric = {"exploitability", "q_error", "return"}};
+  problem->outline = (amsa_outline){.levels = 1,
+                                    .level = {"q"},
+                                    .metrics = 3,
+                                    .metric = {"exploitability", "q_error", "return"},
+                                    .inconclusive = 1U << AMSA_MDP_RETURN};
   return AMSA_OK;
 }
 
-/* With a sampler, as many as take a few seconds on a small game. */
 static int64_t iterations(const amsa_problem *problem) {
   if (method_of(problem) == POLICY_ITERATION) return 10;
-  const amsa_sampling *sampling = &problem->sampling;
-  double rows = amsa_game_rows(&problem->game->info);
-  double samples =
-      sampling->kind == AMSA_AGENTS ? (double)sampling->agents : rows * (double)sampling->draws;
-  double nanoseconds = (samples + rows + 100) * (20 + functions_of(problem)) * layers_of(problem);
-  return (int64_t)fmin(fmax(amsa_pow(10, floor(amsa_log(1e10 / nanoseconds) / M_LN10)), 1e3), 1e6);
+  double functions = functions_of(problem), layers = layers_of(problem);
+  double plain = (double)amsa_tabular_iterations(problem, 5 + functions, 0);
+  return 1000 * (int64_t)fmax(1, plain / (layers * (1 + functions / 8)) / 1000);
 }
 
 static double bytes(const amsa_problem *problem, int ranks) {
@@ -109,7 +107,7 @@ static bool iterate_policies(amsa_trial *trial) {
   bool found = amsa_plan_optimise(&self->planner, &budget, &self->kept);
   trial->interrupted = budget.interrupted;
   if (budget.interrupted) return false;
-  self->solved = found || budget.failure;
+  self->solved = found ? AMSA_MDP_SOLVED : budget.failure ? AMSA_MDP_INSOLUBLE : AMSA_MDP_UNSOLVED;
   self->decided |= found || !(budget.failure || amsa_game_is_episodic(self->model->info));
   return true;
 }
@@ -140,6 +138,7 @@ static void allocate(amsa_trial *trial, method chosen) {
   amsa_model *model = self->model = trial->model;
   amsa_arena *arena = &trial->arena;
   int64_t size = model->layers * model->table, nodes = model->space.nodes;
+  self->exact = chosen == POLICY_ITERATION;
   amsa_tabular_level(trial, 0, amsa_model_tables(model, "q", NULL), size);
   self->kept =
       (amsa_plan){.policy = AMSA_NEW(arena, double, size), .q = trial->engine.level->theta};

@@ -34,6 +34,10 @@ static int describe(amsa_problem *problem, amsa_error *error) {
   return amsa_tabular_describe(problem, levels, metrics, error);
 }
 
+static int64_t iterations(const amsa_problem *problem) {
+  return amsa_tabular_iterations(problem, 20, 10000);
+}
+
 static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   return (17.0 * info->actions + 2) * sizeof(double) * amsa_tabular_states(problem, ranks) +
@@ -207,5 +211,6 @@ const amsa_system_kind amsa_robust_q_system = {
     .game_kinds = 1U << AMSA_MDP,
     .samplers = AMSA_ALL_SAMPLERS,
     .describe = describe,
+    .iterations = iterations,
     .bytes = bytes,
     .open = open_trial};
