@@ -16,12 +16,17 @@ int amsa_tabular_describe(amsa_problem *problem, const char *const *levels,
                      "game.criterion=discounted%s",
                      problem->system->name,
                      problem->game->info.kind == AMSA_MDP ? ", or system.name=mfg" : "");
+  amsa_tabular_outline(problem, levels, metrics);
+  return AMSA_OK;
+}
+
+void amsa_tabular_outline(amsa_problem *problem, const char *const *levels,
+                          const char *const *metrics) {
   amsa_outline *outline = &problem->outline;
   for (outline->levels = 0; *levels; levels++)
     snprintf(outline->level[outline->levels++], AMSA_NAME_SIZE, "%s", *levels);
   for (outline->metrics = 0; *metrics; metrics++)
     snprintf(outline->metric[outline->metrics++], AMSA_NAME_SIZE, "%s", *metrics);
-  return AMSA_OK;
 }
 
 bool amsa_tabular_may_plan(const amsa_problem *problem) {

@@ -16,7 +16,11 @@ enum { AMSA_ALL_SAMPLERS = 1U << AMSA_AGENTS | 1U << AMSA_STATES | 1U << AMSA_EX
 /* These games see no population. */
 extern const amsa_crowd amsa_no_crowd;
 
-/* Checks that the game is discounted, and fills the outline from two lists that end with NULL. */
+/* Fills the outline from two lists that end with NULL. */
+void amsa_tabular_outline(amsa_problem *problem, const char *const *levels,
+                          const char *const *metrics);
+
+/* The same, after checking that the game is discounted. */
 int amsa_tabular_describe(amsa_problem *problem, const char *const *levels,
                           const char *const *metrics, amsa_error *error);
 

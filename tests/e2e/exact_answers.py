@@ -19,8 +19,9 @@ def load(path):
 
 def save(path, game):
     kind = "zero_sum" if game["reward"].ndim == 3 else "mdp"
-    datasets = {name: value for name, value in game.items() if name != "discount"}
-    return f"game.file={write_game(path, dict(kind=kind, discount=game['discount']), **datasets)}"
+    datasets = {name: value for name, value in game.items() if name not in ("discount", "horizon")}
+    attributes = {"kind": kind} | {name: game[name] for name in game.keys() - datasets.keys()}
+    return f"game.file={write_game(path, attributes, **datasets)}"
 
 
 def random_game(seed, *shape, branching=5, discount=0.9):

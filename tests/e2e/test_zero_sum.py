@@ -137,7 +137,7 @@ def test_a_run_starts_from_a_pair_of_policies(tmp_path):
     assert_policies(solve(tmp_path / "r.h5", FILE, *words), policies(first), 1e-14)
 
 
-def test_other_criteria_are_refused():
+def test_the_average_reward_is_refused():
     message = refusal("check", "game.name=soccer", "game.criterion=average")
     assert "game.criterion=discounted" in message
 

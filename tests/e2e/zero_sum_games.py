@@ -33,7 +33,7 @@ def with_pit(game, penalty, leaky):
     game["reward"][-1] = -penalty
 
 
-def awkward_game(seed, penalty=None):
+def awkward_game(seed, penalty=None, plain_units=False):
     """The kind of game `seed`, and the game, in which all penalties can be avoided."""
     random, kind = np.random.default_rng(seed), KINDS[seed % len(KINDS)]
     states = 1 if kind == "matrix" else int(random.integers(4, 9))
@@ -44,6 +44,8 @@ def awkward_game(seed, penalty=None):
     transition, reward = game["transition"], game["reward"]
     scale, shift = random.choice([1, 1, 1e-3, 1e-9, 1e4]), random.choice([0, -0.5, -0.5, 1e3, -1e6])
     penalty = penalty or random.choice([1e9, 1e20])
+    if plain_units:
+        scale, shift = 1, 0
     if kind == "ties":
         reward[:] = np.floor(3 * reward)
     if kind == "repeated":

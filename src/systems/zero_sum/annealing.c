@@ -37,7 +37,7 @@ typedef struct {
 
 /* What is taken off the rewards, so that adding a constant to them changes nothing. */
 static double origin_of(const amsa_zero_sum *self) {
-  return self->base.discount == 1 ? 0 : self->ordinary.least / 2 + self->ordinary.most / 2;
+  return self->base.discount == 1 ? 0 : self->ordinary.low / 2 + self->ordinary.high / 2;
 }
 
 /* Values beyond the rewards' range, as those of pits, count as if they were at its edge. */
@@ -57,7 +57,7 @@ static schedule schedule_at(amsa_zero_sum *self, const amsa_engine *engine) {
   return (schedule){.entropy = fmin(first_entropy, (exact ? exact_entropy_pace : entropy_pace) / t),
                     .fading = t / (t + forgetting),
                     .kept = exact ? 0 : t / (t + forgetting),
-                    .clip = {self->ordinary.least - margin, self->ordinary.most + margin},
+                    .clip = {self->ordinary.low - margin, self->ordinary.high + margin},
                     .gain = find_gain(self, engine->level[AMSA_ZERO_SUM_VALUE].point),
                     .per_iteration = 1 / t};
 }

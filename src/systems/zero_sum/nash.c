@@ -1,12 +1,20 @@
-/* The Nash equilibrium from the model. An iteration takes steps of Newton's method (Pollatschek and
- * Avi-Itzhak, 1969): solve each state's matrix game r + discount P V, and let V be what that pair
- * earns. They end in a few steps, or else circle. Then V becomes what player 1 can guarantee
- * (Hoffman and Karp, 1966), which rises from one iteration to the next, to the game's value. */
+/* The Nash equilibrium from the model. With T V the values of the matrix games r + discount P V,
+ * and P the chain of their solutions, a step with the reach h adds to V the solution of
+ *
+ *   d = (T V - V) + discount h / (1 + h) P d.
+ *
+ * At h = 0 that is Shapley's iteration (1953), which is sure but slow at a discount near 1. As h
+ * grows it becomes Newton's method (Pollatschek and Avi-Itzhak, 1969), which is quick but may
+ * circle. So h grows while the residual falls, and a step that raises it much is taken back.
+ *
+ * A finite game needs only its matrix games, from the last time back. */
 #include "systems/zero_sum/values.h"
 
-#include "model/policy.h"
+#include "base/elementary.h"
 
-enum { LANES = AMSA_LANES, MOST_STEPS = 40, PATIENCE = 6 };
+enum { LANES = AMSA_LANES, MOST_STEPS = 64 };
+
+static const double first_reach = 8, tolerated_rise = 4;
 
 /* The legal pair of actions whose reward and next value are the smallest in size. */
 static int64_t mildest_pair(const amsa_bellman *equation, const amsa_rows *rows) {
@@ -42,73 +50,85 @@ static amsa_backup solve_stage(const amsa_bellman *equation, const amsa_rows *ro
 
 /* Returns the last residual, which is 0 at the equilibrium, or NaN. */
 static double newton(amsa_bellman *game, double *value) {
-  double least = INFINITY;
-  for (int step = 0, last_gain = 0;; step++) {
-    double residual = amsa_bellman_residual(game, value);
-    if (residual < least) least = residual, last_gain = step;
-    if (!(residual > 0) || step == MOST_STEPS || step - last_gain == PATIENCE) return residual;
-    if (!amsa_bellman_correct(game, value)) return NAN;
-  }
-}
-
-/* loss = minus what player 1's policy earns against the best response. */
-static bool guarantee(const amsa_bellman *game, double *loss) {
-  const amsa_zero_sum *self = game->self;
-  const amsa_model *model = self->base.model;
-  int actions1 = self->player[0].view.actions, actions2 = self->player[1].view.actions;
-  for (int64_t node = 0; node < model->space.local_states; node++) {
-    amsa_rows rows = {.reward = self->base.reward + amsa_table_at(node, model->actions)};
-    const double *pi = game->policy[0] + amsa_table_at(node, actions1);
-    double *own = self->player[1].own + amsa_table_at(node, actions2);
-    for (int64_t b = 0; b < actions2; b++) {
-      own[b * LANES] = 0;
-      for (int64_t a = 0; a < actions1; a++)
-        own[b * LANES] -= pi[a * LANES] * amsa_bellman_reward(game, &rows, a * actions2 + b);
+  amsa_zero_sum *self = game->self;
+  size_t bytes = (size_t)self->base.model->space.nodes * sizeof(double);
+  double residual = amsa_bellman_residual(game, value), least = residual, reach = first_reach;
+  for (int step = 0; residual > 0 && step < MOST_STEPS; step++) {
+    double before = residual;
+    memcpy(self->iterate, value, bytes);
+    if (!amsa_bellman_correct(game, self->base.discount * (reach / (1 + reach)), value)) return NAN;
+    residual = amsa_bellman_residual(game, value);
+    double felt = 1 / (1 / reach + (1 - self->base.discount)); /* no more than the discount's own */
+    if (residual > tolerated_rise * least && residual > before) {
+      memcpy(value, self->iterate, bytes);
+      residual = amsa_bellman_residual(game, value);
+      reach = felt / 4;
+    } else if (residual > before) {
+      reach = fmax(felt / 2, 1);
+    } else {
+      reach = fmin(2 * reach * before / residual, 1e20);
     }
-    loss[node] = 0;
+    least = fmin(least, residual);
   }
-  amsa_bellman response = amsa_bellman_of_response(game, 1);
-  return amsa_bellman_solve(&response, loss);
+  return residual;
 }
 
-/* Player 1 can have, in each state, the better of what Newton's last policy guarantees and what the
- * policy at `start` does. Leaves that in `value`, and its matrix games' solutions. */
-static bool safeguard(amsa_bellman *game, const double *start, double *value) {
-  double *const *loss = game->self->bound;
-  if (!guarantee(game, loss[0]) || isnan(amsa_bellman_residual(game, start)) ||
-      !guarantee(game, loss[1]))
-    return false;
-  for (int64_t node = 0; node < game->self->base.model->space.local_states; node++)
-    value[node] = -fmin(loss[0][node], loss[1][node]);
-  return !isnan(amsa_bellman_residual(game, value));
+static amsa_budget budget_of(const amsa_trial *trial) {
+  return (amsa_budget){.passes = 4 * amsa_budget_default(trial->model->info),
+                       .should_stop = trial->should_stop,
+                       .context = trial->stop_context};
 }
 
-static void keep_policy(const amsa_player *player, double *logits) {
-  for (int64_t i = 0; i < player->view.table; i++)
-    logits[i] = player->policy[i] > 0 ? amsa_log(player->policy[i]) : AMSA_NEVER;
+static amsa_bellman shapley_equation(amsa_zero_sum *self, amsa_budget *budget) {
+  amsa_bellman game = amsa_bellman_of_pair(self, budget);
+  game.backup = solve_stage;
+  return game;
+}
+
+/* An iteration works in the solution, so that it can be given up. This makes that the iterate. */
+static void keep_solution(amsa_trial *trial) {
+  const amsa_zero_sum *self = trial->self;
+  const amsa_level *level = trial->engine.level;
+  for (int i = 0; i < 2; i++)
+    for (int64_t at = 0; at < level[i].size; at++) {
+      double chance = self->player[i].solution[at];
+      level[i].theta[at] = chance > 0 ? amsa_log(chance) : AMSA_NEVER;
+    }
+  level += AMSA_ZERO_SUM_VALUE;
+  memcpy(level->theta, self->value, (size_t)level->size * sizeof(double));
 }
 
 bool amsa_zero_sum_nash(amsa_trial *trial) {
   amsa_zero_sum *self = trial->self;
-  if (self->settled) return true;
-  const amsa_level *level = trial->engine.level;
-  double *start = level[AMSA_ZERO_SUM_VALUE].theta, *value = self->iterate;
-  size_t bytes = (size_t)trial->model->space.nodes * sizeof(double);
-  amsa_budget budget = {.passes = 4 * amsa_budget_default(trial->model->info),
-                        .should_stop = trial->should_stop,
-                        .context = trial->stop_context};
-  amsa_bellman game =
-      amsa_bellman_of_pair(self, &budget, self->player[0].policy, self->player[1].policy);
-  game.backup = solve_stage;
+  const double *start = trial->engine.level[AMSA_ZERO_SUM_VALUE].theta;
+  amsa_budget budget = budget_of(trial);
+  amsa_bellman game = shapley_equation(self, &budget);
   amsa_model_freeze(trial->model, &amsa_no_crowd, NULL);
-  memcpy(value, start, bytes);
-  double residual = newton(&game, value);
-  bool moved = residual == 0 || (residual > 0 && safeguard(&game, start, value));
+  memcpy(self->value, start, (size_t)trial->model->space.nodes * sizeof(double));
+  double residual = newton(&game, self->value);
   trial->interrupted = budget.interrupted;
   if (budget.interrupted) return false;
   /* Where an inner solve failed, trying again would change nothing. The metrics judge the rest. */
-  self->settled = residual == 0 || !moved;
-  memcpy(start, value, bytes);
-  for (int i = 0; i < 2; i++) keep_policy(&self->player[i], level[i].theta);
+  self->settled = !(residual > 0);
+  keep_solution(trial);
+  return true;
+}
+
+bool amsa_zero_sum_backward_induction(amsa_trial *trial) {
+  amsa_zero_sum *self = trial->self;
+  amsa_model *model = trial->model;
+  amsa_budget budget = budget_of(trial);
+  amsa_bellman game = shapley_equation(self, &budget);
+  double *later = self->iterate;
+  amsa_model_terminal_rewards(model, &(amsa_crowd){.time = model->layers}, later);
+  for (int64_t t = model->layers - 1; t >= 0 && amsa_bellman_set_time(&game, t); t--) {
+    double *now = self->value + t * model->space.nodes;
+    amsa_bellman_apply(&game, later, now);
+    later = now;
+  }
+  trial->interrupted = budget.interrupted;
+  if (budget.interrupted) return false;
+  self->settled = true;
+  keep_solution(trial);
   return true;
 }

@@ -114,6 +114,6 @@ void amsa_zero_sum_measure_regularized(amsa_trial *trial, amsa_budget *budget, a
   score->estimated = false;
   /* What amsa_tabular_settle lets pass in a step, over the whole play. */
   double horizon = 1 / (1 - self->base.discount);
-  double size = fmax(-self->ordinary.least, self->ordinary.most) + self->entropy;
+  double size = fmax(-self->ordinary.low, self->ordinary.high) + self->entropy;
   score->rounding = 64 * DBL_EPSILON * size * horizon * horizon;
 }

@@ -41,7 +41,6 @@ static double solve_node(amsa_zero_sum *self, const amsa_level *level, int64_t n
 
 bool amsa_zero_sum_shapley(amsa_trial *trial) {
   amsa_zero_sum *self = trial->self;
-  if (self->settled) return true;
   amsa_model *model = self->base.model;
   const amsa_level *level = trial->engine.level;
   double *value = level[AMSA_ZERO_SUM_VALUE].theta;

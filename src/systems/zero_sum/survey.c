@@ -8,27 +8,41 @@
 
 enum { LANES = AMSA_LANES };
 
+/* Keeps minus the least size so far of the numbers up to 0, and of those above. */
+static void approach_zero(double nearest[2], double x) {
+  nearest[x > 0] = fmax(nearest[x > 0], -fabs(x));
+}
+
+static double nearest_to_zero(const double nearest[2]) {
+  return nearest[0] >= nearest[1] ? nearest[0] : -nearest[1];
+}
+
 /* The value of a state's rewards alone lies between their pure maximin and minimax, which no
  * avoidable penalty enters. The ordinary range grows from the maximin of the least size, and
  * reaches at least as far as the narrowest of those intervals. */
-static amsa_range find_ordinary(amsa_zero_sum *self) {
+static amsa_clip find_ordinary(amsa_zero_sum *self) {
   amsa_model *model = self->base.model;
-  /* Minus the least size of a maximin up to 0, of one above, and of an interval. */
-  double nearest[3] = {-INFINITY, -INFINITY, -INFINITY};
-  for (int64_t node = 0; node < model->space.local_states; node++) {
-    const double *reward = self->base.reward + amsa_table_at(node, model->actions);
-    amsa_zero_sum_set_stage(self, node, reward);
-    int64_t action = 0;
+  struct {
+    double maximin[2], terminal[2], minus_reach;
+  } found = {{-INFINITY, -INFINITY}, {-INFINITY, -INFINITY}, -INFINITY};
+  if (model->info->horizon)
+    amsa_model_terminal_rewards(model, &(amsa_crowd){.time = model->layers}, self->iterate);
+  for (int64_t node = 0, action = 0; node < model->space.local_states; node++) {
+    amsa_zero_sum_set_stage(self, node, self->base.reward + amsa_table_at(node, model->actions));
     double lower = amsa_stage_secure(&self->stage, 0, &action);
     double upper = -amsa_stage_secure(&self->stage, 1, &action);
-    nearest[lower > 0] = fmax(nearest[lower > 0], -fabs(lower));
-    if (upper - lower > 1e-13 * fabs(lower)) nearest[2] = fmax(nearest[2], lower - upper);
+    approach_zero(found.maximin, lower);
+    approach_zero(found.terminal, self->iterate[node]);
+    if (upper - lower > 1e-13 * fabs(lower))
+      found.minus_reach = fmax(found.minus_reach, lower - upper);
   }
-  amsa_team_max(model->space.team, 3, nearest);
-  amsa_reward_range range = {.anchor = nearest[0] >= nearest[1] ? nearest[0] : -nearest[1],
-                             .reach = isfinite(nearest[2]) ? -nearest[2] : 0};
-  amsa_range_grow(&range, model, &(amsa_flow){self->iterate, self->iterate}, self->tile);
-  return (amsa_range){range.bounds.low, range.bounds.high};
+  amsa_team_max(model->space.team, sizeof found / sizeof(double), (double *)&found);
+  amsa_reward_range range = {nearest_to_zero(found.maximin), nearest_to_zero(found.terminal),
+                             .reach = isfinite(found.minus_reach) ? -found.minus_reach : 0};
+  amsa_range_grow(&range, model, &(amsa_flow){self->value, self->value}, self->tile);
+  if (range.bounds.terminal_low > range.bounds.terminal_high) /* there are none */
+    range.bounds.terminal_low = range.bounds.terminal_high = 0;
+  return range.bounds;
 }
 
 static int64_t count_actions(const amsa_model *view, int64_t node) {
@@ -88,7 +102,8 @@ static int check_ending(amsa_zero_sum *self, amsa_error *error) {
 int amsa_zero_sum_survey(amsa_trial *trial, amsa_error *error) {
   amsa_zero_sum *self = trial->self;
   self->ordinary = find_ordinary(self);
+  if (trial->model->info->horizon) return AMSA_OK;
   if (self->base.discount == 1) return check_ending(self, error);
-  self->offset = fmin(fmax(0, self->ordinary.least), self->ordinary.most);
+  self->offset = fmin(fmax(0, self->ordinary.low), self->ordinary.high);
   return AMSA_OK;
 }

@@ -34,12 +34,25 @@ static bool anneals(const amsa_problem *problem) {
   return !plans(problem) && !(entropy_of(problem) > 0);
 }
 
+static int check_finite(const amsa_problem *problem, bool planned, amsa_error *error) {
+  if (!problem->game->info.horizon || (planned && !(entropy_of(problem) > 0))) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "game.horizon: a finite zero-sum game is solved by backward induction, which "
+                   "needs sampler.name=exact, method=auto, at most 2000 actions, and no "
+                   "system.entropy or steps");
+}
+
 static int describe(amsa_problem *problem, amsa_error *error) {
-  static const char *const metrics[2][3] = {{"duality_gap", "exploitability"},
-                                            {"exploitability", "duality_gap"}};
+  static const char *const nash[] = {"exploitability", "duality_gap", NULL};
+  static const char *const regularized[] = {"duality_gap", "exploitability", NULL};
   const amsa_game_instance *game = problem->game;
-  AMSA_TRY(
-      amsa_tabular_describe(problem, level_names, metrics[!!isnan(entropy_of(problem))], error));
+  amsa_tabular_outline(problem, level_names, isnan(entropy_of(problem)) ? nash : regularized);
+  if (game->info.criterion == AMSA_AVERAGE)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.criterion: the system zero_sum does not solve for the average reward; "
+                     "set game.criterion=discounted");
+  bool planned = problem->method == AMSA_AUTO && problem->sampling.kind == AMSA_EXACT;
+  if (game->info.horizon) return check_finite(problem, planned, error);
   if (game->info.discount == 1 && entropy_of(problem) > 0)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "system.entropy: it needs a discount below 1; leave it out for the Nash "
@@ -52,7 +65,7 @@ static int describe(amsa_problem *problem, amsa_error *error) {
 }
 
 static int64_t iterations(const amsa_problem *problem) {
-  if (plans(problem)) return entropy_of(problem) > 0 ? 10000 : 1000;
+  if (plans(problem)) return entropy_of(problem) > 0 ? 10000 : 200;
   return amsa_tabular_iterations(problem, 8, 20000);
 }
 
@@ -60,6 +73,7 @@ static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   double actions = info->actions + info->actions2, tables = anneals(problem) ? 4 : 2;
   double entries = tables * amsa_game_width(info) + 12 * actions + 16 + AMSA_CHAIN_VECTORS;
+  if (info->horizon) entries += (double)info->horizon * (2 * actions + 3);
   double stage = plans(problem) ? actions * actions + amsa_game_width(info) : 0;
   return (entries * amsa_tabular_states(problem, ranks) + stage) * sizeof(double) +
          amsa_sampler_bytes(&problem->sampling, problem->game, 1, ranks);
@@ -140,14 +154,13 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
   amsa_zero_sum *self = trial->self;
   const amsa_level *level = trial->engine.level;
   for (int i = 0; i < 2; i++)
-    amsa_policy_softmax(&self->player[i].view, level[i].point, self->player[i].solution);
-  size_t size = (size_t)self->base.model->space.nodes * sizeof(double);
+    amsa_policy_softmax_all(&self->player[i].view, level[i].point, self->player[i].solution);
+  size_t size = (size_t)level[AMSA_ZERO_SUM_VALUE].size * sizeof(double);
   memcpy(self->value, level[AMSA_ZERO_SUM_VALUE].point, size);
   if (anneals(trial->problem))
     amsa_zero_sum_estimate(self, &trial->engine, self->value);
   else if (self->entropy == 0)
-    for (int64_t node = 0; node < trial->model->space.local_states; node++)
-      self->value[node] += amsa_zero_sum_lost_value(self);
+    amsa_zero_sum_restore_offset(self, self->value);
   memcpy(self->regularized_value, self->value, size);
   measure(trial, budget, result);
   result->provisional = plans(trial->problem) && !self->settled;
@@ -157,7 +170,7 @@ static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *result, 
   amsa_zero_sum *self = trial->self;
   AMSA_TRY(check_policies(self, error));
   /* There is no learner whose estimates could stand in. */
-  for (int64_t node = 0; node < self->base.model->space.local_states; node++)
+  for (int64_t node = 0; node < trial->engine.level[AMSA_ZERO_SUM_VALUE].size; node++)
     self->value[node] = self->regularized_value[node] = NAN;
   measure(trial, budget, result);
   return AMSA_OK;
@@ -167,8 +180,8 @@ static void open_player(amsa_trial *trial, amsa_player *player, int index) {
   const amsa_model *model = trial->model;
   amsa_arena *arena = &trial->arena;
   amsa_model *view = &player->view;
-  *view =
-      (amsa_model){.game = model->game, .info = model->info, .space = model->space, .layers = 1};
+  *view = (amsa_model){
+      .game = model->game, .info = model->info, .space = model->space, .layers = model->layers};
   view->actions = index == 0 ? model->info->actions : model->info->actions2;
   view->table = model->space.nodes * view->actions;
   if (model->barred) view->barred = AMSA_NEW(arena, double, view->table);
@@ -179,10 +192,11 @@ static void open_player(amsa_trial *trial, amsa_player *player, int index) {
   player->own = AMSA_NEW(arena, double, view->table);
   player->response = AMSA_NEW(arena, double, view->table);
   player->entropy = AMSA_NEW(arena, double, model->space.nodes);
-  amsa_array shape = amsa_array_widen(amsa_array_tiled(level_names[index], NULL, &model->space, 0),
-                                      index == 0 ? "action1" : "action2", view->actions);
-  amsa_tabular_level(trial, index, shape, view->table);
-  player->solution = amsa_tabular_solution(trial, shape, view->table);
+  amsa_array shape = amsa_array_widen(
+      amsa_array_tiled(level_names[index], NULL, &model->space, model->info->horizon),
+      index == 0 ? "action1" : "action2", view->actions);
+  amsa_tabular_level(trial, index, shape, model->layers * view->table);
+  player->solution = amsa_tabular_solution(trial, shape, model->layers * view->table);
 }
 
 static void open_critic(amsa_trial *trial, amsa_critic *critic) {
@@ -202,12 +216,12 @@ static void allocate(amsa_trial *trial, amsa_zero_sum *self) {
   int64_t nodes = model->space.nodes;
   for (int i = 0; i < 2; i++) open_player(trial, &self->player[i], i);
   amsa_array vector = amsa_model_vectors(model, "value", NULL);
-  amsa_tabular_level(trial, AMSA_ZERO_SUM_VALUE, vector, nodes);
-  self->value = amsa_tabular_solution(trial, vector, nodes);
+  amsa_tabular_level(trial, AMSA_ZERO_SUM_VALUE, vector, model->layers * nodes);
+  self->value = amsa_tabular_solution(trial, vector, model->layers * nodes);
   vector.name = "regularized_value";
-  self->regularized_value = amsa_tabular_solution(trial, vector, nodes);
-  double **work[] = {&self->iterate,    &self->change,   &self->noise,
-                     &self->correction, &self->bound[0], &self->bound[1]};
+  self->regularized_value = amsa_tabular_solution(trial, vector, model->layers * nodes);
+  double **work[] = {&self->iterate,    &self->change,  &self->size,
+                     &self->correction, &self->gain[0], &self->gain[1]};
   for (size_t i = 0; i < sizeof work / sizeof *work; i++) *work[i] = AMSA_NEW(arena, double, nodes);
   self->joint = AMSA_NEW(arena, double, model->table);
   self->tile = AMSA_NEW(arena, double, 2 * (int64_t)model->actions * AMSA_LANES);
@@ -239,6 +253,8 @@ static int build(amsa_trial *trial, amsa_error *error) {
 
 static bool plan(amsa_trial *trial) {
   const amsa_zero_sum *self = trial->self;
+  if (self->settled) return true;
+  if (trial->model->info->horizon) return amsa_zero_sum_backward_induction(trial);
   return self->entropy > 0 ? amsa_zero_sum_shapley(trial) : amsa_zero_sum_nash(trial);
 }
 
@@ -257,15 +273,18 @@ static int open_trial(amsa_trial *trial, amsa_error *error) {
   static const amsa_operators regularized = {amsa_zero_sum_sample, NULL, amsa_zero_sum_steps,
                                              amsa_zero_sum_observe};
   const amsa_problem *problem = trial->problem;
+  AMSA_TRY(check_finite(problem, plans(problem), error)); /* now that the steps are known */
   trial->calls = plans(problem) ? &planning : &learning;
   if (plans(problem))
-    trial->method = entropy_of(problem) > 0 ? "shapley_iteration" : "policy_iteration";
+    trial->method = trial->model->info->horizon ? "backward_induction"
+                    : entropy_of(problem) > 0   ? "shapley_iteration"
+                                                : "damped_newton";
   AMSA_TRY(amsa_tabular_connect(trial, build(trial, error),
                                 anneals(problem) ? &amsa_zero_sum_annealing : &regularized, 1,
                                 error));
   amsa_zero_sum *self = trial->self;
   int code = amsa_zero_sum_survey(trial, error);
-  if (code || trial->model->simulator) return code;
+  if (code || trial->model->simulator || trial->model->info->horizon) return code;
   return amsa_chain_open(&self->chain, trial->model, &trial->arena, error);
 }
 

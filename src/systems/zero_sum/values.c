@@ -44,12 +44,10 @@ static amsa_backup respond(const amsa_bellman *equation, const amsa_rows *rows) 
   return best;
 }
 
-amsa_bellman amsa_bellman_of_pair(amsa_zero_sum *self, amsa_budget *budget, double *policy1,
-                                  double *policy2) {
+amsa_bellman amsa_bellman_of_pair(amsa_zero_sum *self, amsa_budget *budget) {
   return (amsa_bellman){.self = self,
                         .budget = budget,
-                        .clip = self->base.rewards,
-                        .policy = {policy1, policy2},
+                        .policy = {self->player[0].solution, self->player[1].solution},
                         .backup = amsa_bellman_average,
                         .tolerance = AMSA_ZERO_SUM_ROUNDING};
 }
@@ -63,15 +61,13 @@ amsa_bellman amsa_bellman_of_response(const amsa_bellman *pair, int responder) {
   return equation;
 }
 
-double amsa_bellman_residual(amsa_bellman *equation, const double *x) {
+void amsa_bellman_apply(const amsa_bellman *equation, const double *x, double *y) {
   amsa_zero_sum *self = equation->self;
   amsa_model *model = self->base.model;
-  if (!amsa_budget_spend(equation->budget, model->space.team)) return NAN;
-  for (int64_t node = 0; node < model->space.nodes; node++) self->change[node] = fabs(x[node]);
+  for (int64_t node = 0; node < model->space.nodes; node++) self->size[node] = fabs(x[node]);
   const double *values = amsa_model_share(model, x, 0);
-  const double *sizes = amsa_model_share(model, self->change, 1);
+  const double *sizes = amsa_model_share(model, self->size, 1);
   double *next = self->tile, *next_size = next + (int64_t)model->actions * LANES;
-  double least_size = amsa_zero_sum_width(self) / 16, largest[2] = {0}; /* also relatively */
   for (int64_t node = 0; node < model->space.local_states; node++) {
     int64_t lane = node % LANES;
     if (lane == 0) amsa_model_backup(model, node / LANES, values, next);
@@ -79,8 +75,31 @@ double amsa_bellman_residual(amsa_bellman *equation, const double *x) {
     amsa_rows rows = {node, self->base.reward + amsa_table_at(node, model->actions), next + lane,
                       next_size + lane};
     amsa_backup backup = equation->backup(equation, &rows);
-    double change = backup.value - x[node], size = backup.size + least_size;
-    self->noise[node] = equation->tolerance * backup.size;
+    y[node] = backup.value;
+    self->size[node] = backup.size;
+  }
+}
+
+bool amsa_bellman_set_time(amsa_bellman *equation, int64_t time) {
+  amsa_zero_sum *self = equation->self;
+  amsa_model *model = self->base.model;
+  if (!amsa_budget_spend(equation->budget, model->space.team)) return false;
+  amsa_crowd now = {.time = time};
+  amsa_model_rewards(model, &now, self->base.reward);
+  amsa_model_freeze(model, &now, NULL);
+  for (int i = 0; i < 2; i++)
+    equation->policy[i] = self->player[i].solution + time * self->player[i].view.table;
+  return true;
+}
+
+double amsa_bellman_residual(amsa_bellman *equation, const double *x) {
+  amsa_zero_sum *self = equation->self;
+  const amsa_model *model = self->base.model;
+  if (!amsa_budget_spend(equation->budget, model->space.team)) return NAN;
+  amsa_bellman_apply(equation, x, self->change);
+  double least_size = amsa_zero_sum_width(self) / 16, largest[2] = {0}; /* also relatively */
+  for (int64_t node = 0; node < model->space.local_states; node++) {
+    double change = self->change[node] - x[node], size = self->size[node] + least_size;
     self->change[node] = fabs(change) <= equation->tolerance * size ? 0 : change;
     if (self->change[node] == 0) continue;
     largest[0] = fmax(largest[0], isnan(change) ? INFINITY : fabs(change));
@@ -91,7 +110,7 @@ double amsa_bellman_residual(amsa_bellman *equation, const double *x) {
   return isfinite(largest[0]) ? largest[0] : NAN;
 }
 
-bool amsa_bellman_correct(const amsa_bellman *equation, double *x) {
+bool amsa_bellman_correct(const amsa_bellman *equation, double discount, double *x) {
   amsa_zero_sum *self = equation->self;
   const amsa_space *space = &self->base.model->space;
   int64_t size1 = (int64_t)self->player[0].view.actions * LANES;
@@ -104,8 +123,8 @@ bool amsa_bellman_correct(const amsa_bellman *equation, double *x) {
           joint[l] = equation->policy[0][a + l] * equation->policy[1][b + l];
   memcpy(self->correction, self->change, (size_t)space->nodes * sizeof(double));
   amsa_chain_set(&self->chain, self->joint, equation->budget);
-  if (self->base.discount > 0 && !amsa_chain_solve(&self->chain, AMSA_VALUES, self->base.discount,
-                                                   self->change, self->correction))
+  if (discount > 0 &&
+      !amsa_chain_solve(&self->chain, AMSA_VALUES, discount, self->change, self->correction))
     return false;
   for (int64_t node = 0; node < space->local_states; node++) x[node] += self->correction[node];
   return true;
@@ -115,6 +134,7 @@ bool amsa_bellman_solve(amsa_bellman *equation, double *x) {
   for (;;) {
     double residual = amsa_bellman_residual(equation, x);
     if (residual == 0) return true;
-    if (isnan(residual) || !amsa_bellman_correct(equation, x)) return false;
+    if (isnan(residual) || !amsa_bellman_correct(equation, equation->self->base.discount, x))
+      return false;
   }
 }

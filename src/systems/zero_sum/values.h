@@ -8,7 +8,6 @@
 #include "systems/zero_sum/zero_sum.h"
 
 #include <float.h>
-#include <math.h>
 
 #define AMSA_ZERO_SUM_ROUNDING (8 * DBL_EPSILON)
 
@@ -27,16 +26,14 @@ typedef struct amsa_backup {
 struct amsa_bellman {
   amsa_zero_sum *self;
   amsa_budget *budget;
-  amsa_range clip;   /* of the rewards */
   double *policy[2]; /* of the chain; `backup` may choose them */
   amsa_backup (*backup)(const amsa_bellman *equation, const amsa_rows *rows);
   int responder;
   double tolerance; /* of a residual, relative to its terms */
 };
 
-/* The equation of what a pair of policies earns. */
-amsa_bellman amsa_bellman_of_pair(amsa_zero_sum *self, amsa_budget *budget, double *policy1,
-                                  double *policy2);
+/* The equation of what the players' `solution` earns. */
+amsa_bellman amsa_bellman_of_pair(amsa_zero_sum *self, amsa_budget *budget);
 
 /* The equation of a best response to the other player's policy in `pair`, with the rewards in the
  * responder's `own`, who maximises them. */
@@ -44,9 +41,7 @@ amsa_bellman amsa_bellman_of_response(const amsa_bellman *pair, int responder);
 
 static inline double amsa_bellman_reward(const amsa_bellman *equation, const amsa_rows *rows,
                                          int64_t pair) {
-  double reward = rows->reward[pair * AMSA_LANES];
-  reward = reward < equation->clip.least ? equation->clip.least : reward;
-  return (reward > equation->clip.most ? equation->clip.most : reward) - equation->self->offset;
+  return rows->reward[pair * AMSA_LANES] - equation->self->offset;
 }
 
 /* How much more one pair of actions pays than another. What the two share, however large, cancels
@@ -64,12 +59,19 @@ amsa_backup amsa_bellman_average(const amsa_bellman *equation, const amsa_rows *
 
 /* The rest are collective, and fail only with the budget or the chain. */
 
-/* Leaves T x - x in self->change, with 0 for what is rounding, and that rounding in self->noise.
- * Returns the largest entry, or NaN. */
+/* y = T x, with the size of its terms in self->size. `y` may be `x`. */
+void amsa_bellman_apply(const amsa_bellman *equation, const double *x, double *y);
+
+/* In a finite game: loads a time's rewards and transitions, and points the equation at the players'
+ * `solution` for that time. */
+bool amsa_bellman_set_time(amsa_bellman *equation, int64_t time);
+
+/* Leaves T x - x in self->change, with 0 for what is rounding. Returns the largest entry, or NaN.
+ */
 double amsa_bellman_residual(amsa_bellman *equation, const double *x);
 
-/* One step, after amsa_bellman_residual. */
-bool amsa_bellman_correct(const amsa_bellman *equation, double *x);
+/* One step, after amsa_bellman_residual. A lower discount than the game's damps it. */
+bool amsa_bellman_correct(const amsa_bellman *equation, double discount, double *x);
 
 /* From a first guess in x. */
 bool amsa_bellman_solve(amsa_bellman *equation, double *x);

@@ -12,6 +12,8 @@
 #include "systems/tabular.h"
 #include "systems/zero_sum/stage.h"
 
+#include <math.h>
+
 enum { AMSA_ZERO_SUM_VALUE = 2 }; /* the level after the two players' logits */
 
 typedef struct amsa_player {
@@ -35,8 +37,8 @@ typedef struct amsa_zero_sum {
   double entropy; /* 0 for the Nash equilibrium */
   amsa_player player[2];
 
-  amsa_range ordinary; /* of the rewards that are not huge penalties */
-  double offset;       /* which values.h takes off every reward, to save the values' digits */
+  amsa_clip ordinary; /* the range of the rewards that are not huge penalties */
+  double offset;      /* which values.h takes off every reward, to save the values' digits */
 
   double *joint;  /* the product of two policies */
   double *visits; /* agents alone, saved: how often each state was sampled */
@@ -48,17 +50,18 @@ typedef struct amsa_zero_sum {
 
   double *value, *regularized_value; /* of the solution */
   amsa_chain chain;
-  double *iterate, *change, *noise, *correction, *bound[2], *tile; /* work */
+  double *iterate, *change, *size, *correction, *gain[2], *tile; /* work */
 } amsa_zero_sum;
 
 /* The width of the ordinary rewards' range. */
 static inline double amsa_zero_sum_width(const amsa_zero_sum *self) {
-  return self->ordinary.most - self->ordinary.least;
+  const amsa_clip *range = &self->ordinary;
+  return range->high - range->low + (range->terminal_high - range->terminal_low);
 }
 
-/* What the offset takes off every value. */
-static inline double amsa_zero_sum_lost_value(const amsa_zero_sum *self) {
-  return self->offset == 0 ? 0 : self->offset / (1 - self->base.discount);
+static inline void amsa_zero_sum_restore_offset(const amsa_zero_sum *self, double *value) {
+  for (int64_t node = 0; self->offset != 0 && node < self->base.model->space.local_states; node++)
+    value[node] += self->offset / (1 - self->base.discount);
 }
 
 /* Collective, with failures agreed. Sets `ordinary` and `offset`, and checks that play ends if
@@ -71,6 +74,7 @@ void amsa_zero_sum_set_stage(amsa_zero_sum *self, int64_t node, const double *pa
 /* ---- One iteration from the model ---- */
 
 bool amsa_zero_sum_nash(amsa_trial *trial);
+bool amsa_zero_sum_backward_induction(amsa_trial *trial);
 bool amsa_zero_sum_shapley(amsa_trial *trial);
 
 /* ---- Learning ---- */
