@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from exact_answers import AGENTS, load, projected_bellman_error, random_game, save, td_values
+from exact_answers import (
+    AGENTS,
+    load,
+    projected_bellman_error,
+    random_game,
+    save,
+    td_system,
+    td_values,
+)
 from support import DATA, assert_reproducible, refusal, solve
 
 REFERENCE = DATA / "tdc.h5"
@@ -57,8 +65,25 @@ def test_the_bits_do_not_depend_on_ranks_or_resumes(tmp_path, agents):
     assert_reproducible(tmp_path, FILE, f"sampler.agents={agents}", iterations=70, ranks=(2, 4))
 
 
+@pytest.mark.parametrize("name", ["baird", "boyan_chain", "random_walk"])
+def test_the_built_in_games_converge_by_default(tmp_path, name):
+    assert solve(tmp_path / "r.h5", f"game.name={name}")["metrics/relative_gap"][0] < 2e-3
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-9, 0), (1, 1e4)])
+def test_the_yardstick_is_the_error_for_rewards_of_mean_zero(tmp_path, scale, shift):
+    game = off_policy_game(0)
+    mean = td_system(game)[0] @ (game["reward"] * game["target_policy"]).sum(axis=1)
+    expected = projected_bellman_error(game | {"reward": game["reward"] - mean}, np.zeros(5))
+    game["reward"] = scale * game["reward"] + shift
+    result = solve(tmp_path / "r.h5", save(tmp_path / "g.h5", game), "stop.iterations=0")
+    found = result["metrics/projected_bellman_error"][0] / result["metrics/relative_gap"][0]
+    assert found == pytest.approx(scale * expected, rel=1e-6, abs=0)
+
+
 def test_what_tdc_cannot_do_is_refused(tmp_path):
-    assert "robust_q" in refusal("check", "game.name=garnet", "system.name=tdc")
+    assert "below 1" in refusal("check", "game.name=baird", "game.discount=1")
+    assert "system.name=mdp" in refusal("check", "game.name=garnet", "system.name=tdc")
     assert "use agents" in refusal("check", FILE, "sampler.name=exact")
     words = ["game.name=random_walk", "game.behavior=1", f"output.file={tmp_path}/r.h5"]
     assert "state 0, action 0" in refusal("run", *words, ranks=2)

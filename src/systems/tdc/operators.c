@@ -27,7 +27,7 @@ void amsa_tdc_backup(amsa_tdc *self, int64_t step) {
                                                            .policy = self->behavior});
 }
 
-static double decay_at(const amsa_tdc *self, int64_t iteration) {
+double amsa_tdc_decay(const amsa_tdc *self, int64_t iteration) {
   return amsa_tabular_decay(iteration, 128 / self->scaling.rate);
 }
 
@@ -69,7 +69,7 @@ static double sample(void *system, amsa_engine *engine) {
   const amsa_tdc_scaling *scaling = &self->scaling;
   const double *momentum = level[AMSA_TDC_MOMENTUM].point;
   double agents = (double)self->base.sampler.sampling.agents;
-  double damping = 1 + decay_at(self, engine->iteration) * scaling->largest / agents;
+  double damping = 1 + amsa_tdc_decay(self, engine->iteration) * scaling->largest / agents;
   for (int64_t k = 0; k < n; k++) {
     level[AMSA_TDC_WEIGHTS].sample[k] = -amsa_dot(n, scaling->weights + k * n, momentum) / damping;
     level[AMSA_TDC_CORRECTION].sample[k] =
@@ -80,7 +80,7 @@ static double sample(void *system, amsa_engine *engine) {
 }
 
 static void default_steps(void *system, amsa_engine *engine) {
-  double decay = decay_at(system, engine->iteration);
+  double decay = amsa_tdc_decay(system, engine->iteration);
   engine->lambda = decay / 2;
   for (int i = 0; i < engine->levels; i++) {
     engine->level[i].step = decay * (1 << i) / 32;

@@ -4,6 +4,7 @@
 #include "systems/tdc/symmetric.h"
 #include "systems/tdc/tdc.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -21,20 +22,20 @@ static bool find_stationary(amsa_tdc *self, amsa_budget *budget) {
   return true;
 }
 
-static double projected_error(amsa_tdc *self) {
+/* Of these weights, with `level` taken off the rewards. Leaves their values in self->vector. */
+static double projected_error(amsa_tdc *self, const double *weights, double level) {
   amsa_model *model = self->base.model;
   int64_t n = self->size, states = model->space.states;
   double *value = self->vector, *gradient = self->list;
-  for (int64_t s = 0; s < states; s++)
-    value[s] = amsa_dot(n, self->features + s * n, self->weights);
+  for (int64_t s = 0; s < states; s++) value[s] = amsa_dot(n, self->features + s * n, weights);
   amsa_model_backup_all(model, value, self->table);
   memset(gradient, 0, (size_t)n * sizeof *gradient);
   for (int64_t s = 0; s < states; s++) {
     double delta = -value[s];
     int64_t row = amsa_table_at(s, model->actions);
     for (int a = 0; a < model->actions; a++, row += AMSA_LANES)
-      delta +=
-          self->target[row] * (self->base.reward[row] + self->base.discount * self->table[row]);
+      delta += self->target[row] *
+               (self->base.reward[row] - level + self->base.discount * self->table[row]);
     for (int64_t k = 0; k < n; k++)
       gradient[k] += self->stationary[s] * delta * self->features[s * n + k];
   }
@@ -46,14 +47,52 @@ static double projected_error(amsa_tdc *self) {
   return sqrt(squares);
 }
 
+static double mean_reward(const amsa_tdc *self) {
+  const amsa_model *model = self->base.model;
+  double mean = 0;
+  for (int64_t s = 0; s < model->space.states; s++) {
+    int64_t row = amsa_table_at(s, model->actions);
+    for (int a = 0; a < model->actions; a++, row += AMSA_LANES)
+      mean += self->stationary[s] * self->target[row] * self->base.reward[row];
+  }
+  return mean;
+}
+
+static bool know_stationary(amsa_tdc *self, amsa_budget *budget) {
+  if (!self->has_stationary) self->has_stationary = find_stationary(self, budget);
+  return self->has_stationary;
+}
+
 void amsa_tdc_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_tdc *self = trial->self;
   memcpy(self->weights, trial->engine.level[AMSA_TDC_WEIGHTS].point,
          (size_t)self->size * sizeof(double));
   if (!amsa_tabular_can_score(trial, budget, score)) return;
-  if (!self->has_stationary) self->has_stationary = find_stationary(self, budget);
-  if (self->has_stationary)
-    score->metric[0] = projected_error(self);
-  else
+  if (!know_stationary(self, budget)) {
     score->missing = "the behaviour policy's stationary distribution was not found in time";
+    return;
+  }
+  /* The slowest modes weigh little in the metric, and fade only about when the steps begin to fall.
+   */
+  score->provisional = amsa_tdc_decay(self, trial->engine.iteration) == 1;
+  score->metric[0] = projected_error(self, self->weights, 0);
+  for (int64_t s = 0; s < trial->model->space.states; s++)
+    score->rounding += 4 * DBL_EPSILON * self->stationary[s] * fabs(self->vector[s]);
+}
+
+/* The error of no weights at all once the rewards have the mean 0, which neither a constant in the
+ * rewards nor a poor start inflates. Where the features see no more than that constant, it is the
+ * error of no weights as it is, or else that of the game's own start. */
+double amsa_tdc_yardstick(amsa_trial *trial, amsa_budget *budget) {
+  amsa_tdc *self = trial->self;
+  const amsa_game_instance *game = trial->model->game;
+  amsa_model_freeze(trial->model, &amsa_no_crowd, NULL);
+  if (!know_stationary(self, budget)) return NAN;
+  memset(self->weights, 0, (size_t)self->size * sizeof(double));
+  double plain = projected_error(self, self->weights, 0);
+  double centred = projected_error(self, self->weights, mean_reward(self));
+  if (centred > 1e-9 * plain) return centred;
+  if (plain > 0 || !game->calls.weights) return plain;
+  game->calls.weights(game->data, self->weights);
+  return projected_error(self, self->weights, 0);
 }

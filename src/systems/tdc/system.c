@@ -17,11 +17,17 @@ static int describe(amsa_problem *problem, amsa_error *error) {
   if (!game->info.features || !game->calls.features || !game->calls.policies)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "system.name: tdc needs a game with features, a target policy and a behaviour "
-                     "policy; without them, set system.name=robust_q");
+                     "policy; without them, set system.name=mdp");
   if (game->info.features > MOST_FEATURES)
     return amsa_fail(error, AMSA_BAD_INPUT, "game: it has %d features; tdc takes up to %d",
                      game->info.features, MOST_FEATURES);
+  if (game->info.criterion == AMSA_DISCOUNTED && game->info.discount == 1)
+    return amsa_fail(error, AMSA_BAD_INPUT, "game.discount: tdc needs one below 1");
   return amsa_tabular_describe(problem, level_names, metrics, error);
+}
+
+static int64_t iterations(const amsa_problem *problem) {
+  return amsa_tabular_iterations(problem, problem->game->info.features / 4.0, 20000);
 }
 
 static double bytes(const amsa_problem *problem, int ranks) {
@@ -137,7 +143,8 @@ static int build(amsa_trial *trial, amsa_error *error) {
 }
 
 static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls calls = {.start = start, .score = amsa_tdc_score};
+  static const amsa_trial_calls calls = {
+      .start = start, .score = amsa_tdc_score, .yardstick = amsa_tdc_yardstick};
   trial->calls = &calls;
   return amsa_tabular_connect(trial, build(trial, error), &amsa_tdc_operators,
                               trial->model->info->features, error);
@@ -150,5 +157,6 @@ const amsa_system_kind amsa_tdc_system = {
     .game_kinds = 1U << AMSA_MDP,
     .samplers = 1U << AMSA_AGENTS,
     .describe = describe,
+    .iterations = iterations,
     .bytes = bytes,
     .open = open_trial};

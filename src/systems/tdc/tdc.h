@@ -36,6 +36,9 @@ typedef struct amsa_tdc {
 
 extern const amsa_operators amsa_tdc_operators;
 
+/* g(t), by which the default steps have fallen. */
+double amsa_tdc_decay(const amsa_tdc *self, int64_t iteration);
+
 /* Collective. Moves the agents. Each row's means are then its successors' `scaled` features. */
 void amsa_tdc_backup(amsa_tdc *self, int64_t step);
 
@@ -46,5 +49,6 @@ void amsa_tdc_covariance(const amsa_tdc *self, const double *weight, double *cov
 int amsa_tdc_pilot(amsa_trial *trial, amsa_error *error);
 
 void amsa_tdc_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
+double amsa_tdc_yardstick(amsa_trial *trial, amsa_budget *budget);
 
 #endif
