@@ -26,20 +26,49 @@ static double push_own_crowd(amsa_judge *judge, const double *policy, const amsa
   return amsa_space_largest(&model->space, model->space.nodes, judge->reward);
 }
 
-/* Replaces u by the limit of the chain frozen at u, for as long as that cuts the distance. */
+/* x = the limit from `start` of the frozen chain. */
+static bool find_limit(amsa_judge *judge, const double *policy, const double *start, double *x) {
+  memcpy(x, start, vector_bytes(judge));
+  amsa_chain_set(&judge->chain, policy, judge->budget);
+  return amsa_chain_limit(&judge->chain, AMSA_DENSITIES, x);
+}
+
+static double mass_between(amsa_judge *judge, const double *x, const double *y) {
+  const amsa_space *space = &judge->model->space;
+  for (int64_t i = 0; i < space->nodes; i++) judge->reward[i] = fabs(x[i] - y[i]);
+  return amsa_space_dot(space, space->nodes, judge->reward, NULL);
+}
+
+/* Replaces u by the limit of the chain frozen at u, for as long as that cuts the distance. The
+ * jumps are undone unless the chain at their end also leads there from their start: a leak that is
+ * dying out, as an epidemic does, would drain a frozen chain but not the crowd. */
 static bool jump_ahead(amsa_judge *judge, const double *policy, const amsa_flow *flow,
                        double *distance) {
-  for (;;) {
-    memcpy(judge->gain, flow->density, vector_bytes(judge));
-    amsa_chain_set(&judge->chain, policy, judge->budget);
-    if (!amsa_chain_limit(&judge->chain, AMSA_DENSITIES, flow->density)) return false;
+  double *start = judge->own, *last = judge->gain, *from_start = judge->best;
+  memcpy(start, flow->density, vector_bytes(judge));
+  bool sound = true;
+  for (bool first = true; sound; first = false) {
+    memcpy(last, flow->density, vector_bytes(judge));
+    if (!find_limit(judge, policy, last, flow->density) ||
+        (!first && !find_limit(judge, policy, start, from_start)))
+      return false;
+    sound = first || mass_between(judge, flow->density, from_start) < 1e-9;
     double after = push_own_crowd(judge, policy, flow);
     if (!(after < 0.9 * *distance)) break;
     *distance = after;
   }
-  memcpy(flow->density, judge->gain, vector_bytes(judge));
+  memcpy(flow->density, sound ? last : start, vector_bytes(judge));
   *distance = push_own_crowd(judge, policy, flow);
   return true;
+}
+
+/* A crowd that no longer moves may still be leaking from a well. Leaves in judge->spare where that
+ * leads, once what has died out is gone. */
+static bool follow_leaks(amsa_judge *judge, const double *policy, const amsa_flow *flow) {
+  for (int64_t i = 0; i < judge->model->space.nodes; i++)
+    if (flow->density[i] < 1e-27) flow->density[i] = 0;
+  push_own_crowd(judge, policy, flow);
+  return find_limit(judge, policy, flow->density, judge->spare);
 }
 
 /* Transitions that see the crowd may have several fixed points, so u <- (u + u P(u)) / 2 is
@@ -49,13 +78,14 @@ static bool settle(amsa_judge *judge, const double *policy, const amsa_flow *flo
   for (int64_t step = 0, next_jump = 128; amsa_judge_spend(judge); step++) {
     double distance = push_own_crowd(judge, policy, flow);
     if (step == next_jump) {
-      for (int64_t i = 0; i < space->nodes; i++)
-        judge->reward[i] = fabs(judge->spare[i] - flow->density[i]);
-      bool still = amsa_space_dot(space, space->nodes, judge->reward, NULL) < 1e-6;
+      bool still = mass_between(judge, judge->spare, flow->density) < 1e-6;
       if (still && !jump_ahead(judge, policy, flow, &distance)) return false;
       next_jump += step / 2;
     }
-    if (distance <= 2e-14) return true;
+    if (distance <= 2e-14) {
+      if (!follow_leaks(judge, policy, flow)) return false;
+      if (mass_between(judge, judge->spare, flow->density) < 1e-8) return true;
+    }
     for (int64_t i = 0; i < space->nodes; i++)
       flow->density[i] = (flow->density[i] + judge->spare[i]) / 2;
   }

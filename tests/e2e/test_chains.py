@@ -174,3 +174,32 @@ def test_large_towns_that_are_closed_or_well_linked_are_scored(leaks, share, tmp
     found = score(path)
     assert found["solution/mean_field"][0] @ first == pytest.approx(share, abs=1e-9)
     assert found["metrics/return"][0] == pytest.approx(share, abs=1e-9)
+
+
+def settled_crowd(folder, base, coupling, watched, initial):
+    """Of the chain base + coupling u(watched)."""
+    tables = dict(
+        transition=np.array(base, float)[:, None],
+        transition_coupling=np.array(coupling, float)[:, None, :, None],
+        aggregate=np.eye(len(base))[None, watched],
+        reward=np.zeros((len(base), 1)),
+    )
+    path = write_game(folder / "game.h5", dict(discount=0.9), initial=initial, **tables)
+    return score(path)["solution/mean_field"][0]
+
+
+def test_a_crowd_that_steers_its_own_tiny_leaks_settles(tmp_path):
+    """u 1e-30 (1 + 4 u) = (1 - u) 3e-30 at u = 1/2."""
+    base, coupling = [[1, 1e-30], [3e-30, 1]], [[-4e-30, 4e-30], [0, 0]]
+    found = settled_crowd(tmp_path, base, coupling, 0, [1.0, 0])
+    np.testing.assert_allclose(found, [0.5, 0.5], 1e-7)
+
+
+def test_an_epidemic_that_dies_out_spares_those_it_has_not_reached(tmp_path):
+    crowd = np.array([0.99, 0.01, 0])
+    base = np.array([[1, 0, 0], [0, 0.8, 0.2], [0, 0, 1]])
+    coupling = np.array([[-0.3, 0.3, 0], [0, 0, 0], [0, 0, 0]])
+    found = settled_crowd(tmp_path, base, coupling, 1, crowd)
+    for _ in range(5000):
+        crowd = (crowd + crowd @ (base + crowd[1] * coupling)) / 2
+    np.testing.assert_allclose(found, crowd, 0, 1e-9)
