@@ -90,6 +90,13 @@ def test_a_game_in_which_newtons_method_circles(tmp_path):
     assert state_gaps(game, *policies(solve_game(tmp_path, game))).max() < 1e-12
 
 
+@pytest.mark.parametrize("penalty", [1e9, 1e20])
+def test_huge_payoffs_that_cancel_in_a_mixture(tmp_path, penalty):
+    """Player 2 must mix evenly but for 1 / penalty, and not err towards the second row."""
+    game = matrix([[0.72, 0.25], [-penalty, penalty], [0.66, 0.65], [0.07, 0.29]])
+    assert exploitability(game, *policies(solve_game(tmp_path, game))) < 1e-12
+
+
 def test_soccer_at_a_discount_near_one(tmp_path):
     """Undamped steps wander here, between pairs of policies that stall the game."""
     result = solve(tmp_path / "r.h5", "game.name=soccer", "game.discount=0.9999")
@@ -101,6 +108,15 @@ def test_the_yardstick_ignores_the_size_of_an_avoided_penalty(tmp_path, seed):
     for penalty in (1e3, 1e20):
         game = awkward_game(seed, penalty, plain_units=True)[1]
         assert yardstick(tmp_path, game) == pytest.approx(uniform_exploitability(game), rel=1e-9)
+
+
+@pytest.mark.parametrize("cost", [1e-4, 1e-17])
+def test_large_payoffs_that_cannot_be_avoided_count_in_the_yardstick(tmp_path, cost):
+    game = random_game(5, 6, 3, 3)
+    game["reward"] *= cost
+    game["reward"][0], game["reward"][1] = 1, -1
+    expected = exploitability(game, np.ones((6, 3)), np.ones((6, 3)))
+    assert yardstick(tmp_path, game) == pytest.approx(expected, rel=1e-9)
 
 
 def test_the_yardstick_where_the_uniform_pair_is_an_equilibrium(tmp_path):

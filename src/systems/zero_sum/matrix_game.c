@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+static const double huge = 1e3; /* in units of the distance from maximin to minimax */
+
 double amsa_stage_secure(const amsa_stage *stage, int player, int64_t *action) {
   int64_t count[2] = {stage->rows, stage->columns}, stride[2] = {stage->columns, 1};
   double best = -INFINITY, sign = player == 0 ? 1 : -1;
@@ -35,16 +37,29 @@ static bool consider(search *best) {
     const double *policy = stage->policy + i * stage->rows;
     double most = -INFINITY;
     for (int64_t b = 0; b < count[!i]; b++) {
-      double payoff = 0;
-      for (int64_t a = 0; a < count[i]; a++)
-        payoff += policy[a] * stage->payoff[a * stride[i] + b * stride[!i]];
-      most = fmax(most, isnan(payoff) ? INFINITY : i == 0 ? -payoff : payoff);
+      double loss = 0;
+      for (int64_t a = 0; a < count[i]; a++) {
+        double payoff = stage->payoff[a * stride[i] + b * stride[!i]];
+        double rounding = fabs(payoff) > huge ? 8 * DBL_EPSILON * fabs(payoff) : 0;
+        loss += policy[a] * ((i == 0 ? -payoff : payoff) + rounding);
+      }
+      most = fmax(most, isnan(loss) ? INFINITY : loss);
     }
     if (!(most < best->gap[i])) continue;
     best->gap[i] = most;
     memcpy(stage->saved + i * stage->rows, policy, (size_t)count[i] * sizeof(double));
   }
-  return best->gap[0] + best->gap[1] <= 8 * DBL_EPSILON;
+  return best->gap[0] + best->gap[1] <= 16 * DBL_EPSILON;
+}
+
+/* Where huge payoffs cancel in a player's mixture, rounding would decide who gains. Taking them as
+ * a little worse for that player gives it a margin. */
+static bool consider_basis(search *best, double largest) {
+  const double margins[] = {0, 64 * DBL_EPSILON, -64 * DBL_EPSILON};
+  if (consider(best)) return true;
+  for (int i = 0; i < (largest > huge ? 3 : 1) && amsa_stage_resolve(best->stage, margins[i]); i++)
+    if (consider(best)) return true;
+  return false;
 }
 
 void amsa_stage_nash(amsa_stage *stage) {
@@ -65,7 +80,7 @@ void amsa_stage_nash(amsa_stage *stage) {
   double clip = fmin(largest, 1e10);
   while (clip >= 1) {
     amsa_stage_simplex(stage, clip);
-    if (consider(&best) || (amsa_stage_resolve(stage) && consider(&best))) break;
+    if (consider_basis(&best, largest)) break;
     clip /= 30;
   }
   memcpy(stage->policy, stage->saved, bytes);

@@ -61,13 +61,21 @@ static void read_policies(amsa_stage *stage) {
   for (int64_t action = 0; action < n; action++) stage->policy[action] /= total[action >= rows];
 }
 
-static void fill_tableau(amsa_stage *stage, double clip, double unit, double raise) {
+/* How a payoff q enters the tableau: (q + margin |q|) / unit, within [-limit, limit], plus `raise`.
+ */
+typedef struct {
+  double margin, unit, limit, raise;
+} scaling;
+
+static void fill_tableau(amsa_stage *stage, scaling by) {
   int64_t rows = stage->rows, columns = stage->columns;
   double *entry = stage->matrix;
   for (int64_t i = 0; i <= rows; i++) {
-    for (int64_t j = 0; j < columns; j++)
-      *entry++ =
-          i < rows ? fmin(fmax(stage->payoff[i * columns + j], -clip), clip) / unit + raise : -1;
+    for (int64_t j = 0; j < columns; j++) {
+      double q = i < rows ? stage->payoff[i * columns + j] : 0;
+      q = fmin(fmax((q + by.margin * fabs(q)) / by.unit, -by.limit), by.limit);
+      *entry++ = i < rows ? q + by.raise : -1;
+    }
     *entry++ = i < rows;
   }
   for (int64_t i = 0; i < rows + columns; i++) stage->variable[i] = i;
@@ -75,7 +83,7 @@ static void fill_tableau(amsa_stage *stage, double clip, double unit, double rai
 
 void amsa_stage_simplex(amsa_stage *stage, double clip) {
   int64_t rows = stage->rows, columns = stage->columns;
-  fill_tableau(stage, clip, clip, 2);
+  fill_tableau(stage, (scaling){.unit = clip, .limit = 1, .raise = 2});
   /* The limit only guards against cycling; the metrics would show a wrong answer. */
   for (int64_t pivots = 0; pivots < 100 * (rows + columns); pivots++) {
     int64_t column = entering(stage), row = column < 0 ? -1 : leaving(stage, column);
@@ -88,13 +96,13 @@ void amsa_stage_simplex(amsa_stage *stage, double clip) {
 }
 
 /* Complete pivoting takes the huge payoffs first, which then do not reach the other entries. */
-bool amsa_stage_resolve(amsa_stage *stage) {
+bool amsa_stage_resolve(amsa_stage *stage, double margin) {
   int64_t rows = stage->rows, columns = stage->columns, pivots = 0;
   double *waiting = stage->origin; /* 1 for the actions of the basis that are not yet exchanged */
   for (int64_t place = 0; place < rows + columns; place++)
     waiting[stage->variable[place]] = (place < rows) != (stage->variable[place] < rows);
   for (int64_t i = 0; i < rows; i++) pivots += waiting[i] > 0;
-  fill_tableau(stage, INFINITY, 1, 1);
+  fill_tableau(stage, (scaling){.margin = margin, .unit = 1, .limit = INFINITY, .raise = 1});
   for (; pivots > 0; pivots--) {
     int64_t row = 0, column = 0;
     double largest = 0;

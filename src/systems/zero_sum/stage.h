@@ -35,7 +35,7 @@ void amsa_stage_nash(amsa_stage *stage);
 void amsa_stage_simplex(amsa_stage *stage, double clip);
 
 /* Then, for a game whose value is in [0,1], sets `policy` to what the same basis gives with the
- * true payoffs. Returns false if that is singular. */
-bool amsa_stage_resolve(amsa_stage *stage);
+ * true payoffs, each raised by `margin` times its size. Returns false if that is singular. */
+bool amsa_stage_resolve(amsa_stage *stage, double margin);
 
 #endif

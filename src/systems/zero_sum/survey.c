@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum { LANES = AMSA_LANES };
 
@@ -15,6 +16,45 @@ static void approach_zero(double nearest[2], double x) {
 
 static double nearest_to_zero(const double nearest[2]) {
   return nearest[0] >= nearest[1] ? nearest[0] : -nearest[1];
+}
+
+/* Marks the states where each action of a player risks a penalty or a marked state. Returns whether
+ * a mark changed. */
+static bool mark_risks(amsa_zero_sum *self, int player, double bound, double *marked) {
+  amsa_model *model = self->base.model;
+  double sign = player == 0 ? 1 : -1, *risk = self->joint;
+  amsa_model_backup_all(model, marked, risk);
+  for (int64_t i = 0; i < model->table; i++)
+    risk[i] = -sign * (risk[i] > 0 || sign * self->base.reward[i] < sign * bound);
+  bool changed = false;
+  for (int64_t node = 0, action = 0; node < model->space.local_states; node++) {
+    amsa_zero_sum_set_stage(self, node, risk + amsa_table_at(node, model->actions));
+    double mark = amsa_stage_secure(&self->stage, player, &action) < 0;
+    changed |= mark != marked[node];
+    marked[node] = mark;
+  }
+  return amsa_team_any(model->space.team, changed);
+}
+
+/* Whether a player can keep clear of its payoffs beyond the range for good, whatever the other
+ * does, from half of the initial distribution. */
+static bool can_avoid(amsa_zero_sum *self, int player, const amsa_clip *range) {
+  amsa_model *model = self->base.model;
+  double *marked = self->iterate, bound = player == 0 ? range->low : range->high;
+  memset(marked, 0, (size_t)model->space.nodes * sizeof *marked);
+  if (model->info->horizon && model->game->calls.terminal_reward) {
+    amsa_model_terminal_rewards(model, &(amsa_crowd){.time = model->layers}, marked);
+    for (int64_t node = 0; node < model->space.local_states; node++)
+      marked[node] =
+          player == 0 ? marked[node] < range->terminal_low : marked[node] > range->terminal_high;
+  }
+  for (int64_t t = model->layers - 1; t >= 0; t--) {
+    amsa_crowd now = {.time = t};
+    amsa_model_rewards(model, &now, self->base.reward);
+    amsa_model_freeze(model, &now, NULL);
+    while (mark_risks(self, player, bound, marked) && !model->info->horizon) continue;
+  }
+  return amsa_space_dot(&model->space, model->space.nodes, model->initial, marked) < 0.501;
 }
 
 /* The value of a state's rewards alone lies between their pure maximin and minimax, which no
@@ -39,7 +79,14 @@ static amsa_clip find_ordinary(amsa_zero_sum *self) {
   amsa_team_max(model->space.team, sizeof found / sizeof(double), (double *)&found);
   amsa_reward_range range = {nearest_to_zero(found.maximin), nearest_to_zero(found.terminal),
                              .reach = isfinite(found.minus_reach) ? -found.minus_reach : 0};
-  amsa_range_grow(&range, model, &(amsa_flow){self->value, self->value}, self->tile);
+  const amsa_flow unseen = {self->value, self->value};
+  amsa_range_grow(&range, model, &unseen, self->tile);
+  /* What cannot be avoided is no penalty, as a goal beside a small cost for each move. */
+  while (range.beyond < INFINITY && !model->simulator &&
+         !(can_avoid(self, 0, &range.bounds) && can_avoid(self, 1, &range.bounds))) {
+    range.reach = range.beyond;
+    amsa_range_grow(&range, model, &unseen, self->tile);
+  }
   if (range.bounds.terminal_low > range.bounds.terminal_high) /* there are none */
     range.bounds.terminal_low = range.bounds.terminal_high = 0;
   return range.bounds;
