@@ -191,26 +191,27 @@ static bool iterate_policies(amsa_judge *judge, improvement *round) {
   return false;
 }
 
-/* Without a discount a free loop ties with the best action, so a choice is only ever given up for
- * one that is clearly better. */
-static bool find_best(amsa_judge *judge, improvement *round) {
+/* With `chosen`, from the policy in judge->choice. Its actions are given up only for clearly better
+ * ones, which is needed where episodes end: a free loop then ties with the best action. */
+static bool find_best(amsa_judge *judge, bool chosen, improvement *round) {
   const amsa_model *model = judge->model;
-  bool total = amsa_game_is_episodic(model->info);
-  bool rough = total || (is_average(judge) && !judge->chain.direct_first); /* as its solves are */
-  *round = (improvement){.first = !total,
+  bool episodic = amsa_game_is_episodic(model->info);
+  bool rough = episodic || (is_average(judge) && !judge->chain.direct_first); /* are its solves */
+  *round = (improvement){.first = !chosen && !episodic,
                          .largest_reward =
                              amsa_space_largest(&model->space, model->table, judge->rewards),
                          .tolerance = rough ? widest_tolerance : 1e-14,
                          .switches = judge->spare};
-  if (total && !(amsa_episodes_first_policy(judge) && evaluate_choice(judge))) return false;
-  bool final = !total && iterate_values(judge);
+  if (episodic && !chosen && !amsa_episodes_first_policy(judge)) return false;
+  if (!round->first && !evaluate_choice(judge)) return false;
+  bool final = round->first && iterate_values(judge);
   memset(round->switches, 0, (size_t)model->space.nodes * sizeof(double));
   return final || iterate_policies(judge, round);
 }
 
 bool amsa_best_response(amsa_judge *judge, double *response) {
   improvement round;
-  if (!find_best(judge, &round)) return false;
+  if (!find_best(judge, false, &round)) return false;
   round.response = response;
   if (response) improve(judge, &round);
   return true;
@@ -218,7 +219,9 @@ bool amsa_best_response(amsa_judge *judge, double *response) {
 
 bool amsa_best_policy(amsa_judge *judge) {
   improvement round;
-  bool found = find_best(judge, &round);
+  bool found = find_best(judge, false, &round);
   if (round.first) improve(judge, &round);
   return found;
 }
+
+bool amsa_improve_policy(amsa_judge *judge) { return find_best(judge, true, &(improvement){0}); }

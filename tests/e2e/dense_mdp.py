@@ -112,10 +112,10 @@ def moves_of(shape, random, states, actions):
     return moves
 
 
-def awkward_game(seed, shape, criterion, twist):
+def awkward_game(seed, shape, criterion, twist, states=None):
     """The game, and the same without its penalties, by which gaps are to be measured."""
     random = np.random.default_rng(seed)
-    states, actions = random.integers(6, 40), random.integers(2, 5)
+    states, actions = states or random.integers(6, 40), random.integers(2, 5)
     moves, reward = moves_of(shape, random, states, actions), random.random((states, actions))
     game = {"initial": np.eye(states)[0]}
     if criterion == "episodic":

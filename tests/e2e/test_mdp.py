@@ -28,7 +28,7 @@ from support import (
 
 FAMILY = list(enumerate(itertools.product(SHAPES, CRITERIA, TWISTS)))
 QUICK = [
-    case if case[0] % 6 == 0 else pytest.param(*case, marks=pytest.mark.long) for case in FAMILY
+    case if case[0] % 12 == 0 else pytest.param(*case, marks=pytest.mark.long) for case in FAMILY
 ]
 
 
@@ -57,6 +57,13 @@ def test_the_default_is_the_optimum_in_every_state(tmp_path, seed, kind):
     scale = np.ptp(plain["reward"])
     np.testing.assert_allclose(reported_values(game, result), values(game), 1e-9, 1e-7 * scale)
     assert abs(result["metrics/q_error"][0]) <= 1e-8 * scale
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("seed", "kind"), FAMILY[:75:2])
+def test_the_same_where_chains_are_solved_by_iteration(tmp_path, seed, kind):
+    game, plain = awkward_game(seed, *kind, states=300)
+    assert_honest(game, plain, solve(tmp_path / "r.h5", save(tmp_path / "g.h5", game)), 0)
 
 
 @pytest.mark.parametrize(("seed", "kind"), QUICK[::3])
@@ -164,6 +171,16 @@ def test_a_far_goal_is_found_from_every_state(tmp_path, scattered, step, discoun
     np.testing.assert_allclose(
         result["solution/value"][0, place[:length]], expected, 1e-11, -1e-13 * step
     )
+
+
+@pytest.mark.parametrize("penalty", [-1e9, -1e20])
+def test_a_penalty_paid_once_does_not_hide_a_better_gain(tmp_path, penalty):
+    """Two traps, each with a way into the other that has the penalty."""
+    reward = np.array([[penalty, 0, 1 + 1e-6], [penalty, 0, 1]])
+    game = dict(transition=np.eye(2)[[[1, 0, 0], [0, 1, 1]]], reward=reward, criterion="average")
+    source = write_game(tmp_path / "p.h5", policy=np.eye(3)[[0, 2]])
+    found = evaluate(save(tmp_path / "g.h5", game), "--policy", f"{source}:/policy")
+    assert found["exploitability"] == pytest.approx(1e-6)
 
 
 # ---- A discount of 1 ----

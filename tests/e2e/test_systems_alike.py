@@ -42,7 +42,7 @@ def test_simulators_are_solved_and_get_no_metrics(tmp_path, simulator, sampler):
     np.testing.assert_allclose(result["solution/q"][0], robust_q(simulators_model(4), 0.1), 0.01)
     assert np.isnan(result["metrics/q_error"][0])
 
-    result = solve(tmp_path / "r.h5", *words)
+    result = solve(tmp_path / "r.h5", *words, "system.name=mdp")
     np.testing.assert_allclose(result["solution/q"][0], robust_q(simulators_model(4), 0), 0.01)
     assert np.isnan(result["metrics/exploitability"][0]) and result["@estimated"]
 
