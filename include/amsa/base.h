@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-#define AMSA_VERSION "0.1.0"
+#define AMSA_VERSION "0.2.0"
 
 /* The plugin interface that these headers describe. A library loads this and every earlier one. */
 #define AMSA_INTERFACE 1

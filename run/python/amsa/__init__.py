@@ -6,4 +6,4 @@ from ._program import solve
 from ._result import load
 
 __all__ = ["Error", "load", "solve", "write_game"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"

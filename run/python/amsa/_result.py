@@ -95,5 +95,9 @@ def _read_group(group: h5py.Group, path: FilePath) -> dict[str, xr.Dataset]:
             nodes.update(_read_group(member, path))
         elif "digest" in member.attrs and member.name != "/history/point":
             variables[name] = _variable(member, path)
+    if group.file.attrs["format_version"] == 1 and {"mean_field_error", "exploitability"} <= set(
+        variables
+    ):
+        variables["settled_gap"] = variables["exploitability"]  # the name that it has today
     data = xr.Dataset(variables)
     return {group.name: data.set_coords("seconds") if group.name == "/history" else data, **nodes}
