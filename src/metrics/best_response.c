@@ -97,13 +97,27 @@ AMSA_INLINE double noise_size(const amsa_judge *judge, const improvement *round,
   return round->switches[node] < MOST_SWITCHES ? judge->chain.ordinary : round->largest_reward;
 }
 
+/* Q less the bias, if wells have made that too large to subtract. It is the gain for the present
+ * choice, and no more than is certain for the others. */
+static bool find_sure_q(amsa_judge *judge, int64_t tile, const improvement *round, double *q) {
+  if (round->first || round->sweeping || round->response ||
+      !amsa_chain_contrast(&judge->chain, tile, round->tolerance, q))
+    return false;
+  int64_t rows = (int64_t)judge->model->actions * AMSA_LANES;
+  for (int64_t i = 0; i < rows; i++)
+    q[i] = judge->choice[tile * rows + i] == 1 ? judge->gain[tile * AMSA_LANES + i % AMSA_LANES]
+                                               : judge->rewards[tile * rows + i] + q[i];
+  return true;
+}
+
 /* Q of a tile for judge->best. An action that leads to a lower gain than another gets -infinity. */
 AMSA_INLINE double *rank_actions(amsa_judge *judge, int64_t tile, const double *values,
                                  const double *gains, const improvement *round) {
   amsa_model *model = judge->model;
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   double *q = judge->tile[0], *next_gain = judge->tile[1], top[AMSA_LANES];
-  amsa_tile_q(model, tile, judge->rewards + tile * rows, values, q);
+  if (!gains || !find_sure_q(judge, tile, round, q))
+    amsa_tile_q(model, tile, judge->rewards + tile * rows, values, q);
   if (!gains) return q;
   amsa_model_backup(model, tile, gains, next_gain);
   amsa_tile_best(model->actions, amsa_tile_barred(model, tile), next_gain, top);

@@ -1,5 +1,6 @@
 #include "metrics/chain.h"
 
+#include "metrics/contrast.h"
 #include "metrics/substitution.h"
 #include "model/policy.h"
 
@@ -25,7 +26,7 @@ int amsa_chain_open(amsa_chain *chain, amsa_model *model, amsa_arena *arena, ams
 void amsa_chain_set(amsa_chain *chain, const double *policy, amsa_budget *budget) {
   chain->policy = chain->wells.policy = policy;
   chain->budget = chain->wells.budget = budget;
-  chain->factored = chain->summed = chain->has_wells = false;
+  chain->factored = chain->huge_bias = chain->summed = chain->has_wells = false;
 }
 
 /* y = P x. `y` may be `x`. */
@@ -79,6 +80,8 @@ static double largest_given(const problem *a) {
   const amsa_space *space = &a->chain->model->space;
   return amsa_space_largest(space, space->nodes, a->b ? a->b : a->chain->start);
 }
+
+static double reward_size(const problem *a) { return fmax(largest_given(a), a->chain->ordinary); }
 
 /* Whether each entry of the true residual is small beside its equation's terms and `floor`. */
 static bool is_solution(const problem *a, const double *x, double floor) {
@@ -134,8 +137,7 @@ static bool is_trusted(const problem *a, const double *x) {
   if (is_law(a)) return amsa_wells_trust_density(&chain->wells, chain->start, x);
   if (!a->b) return amsa_wells_trust_gain(&chain->wells, x, 1e-7 * reward_range(chain));
   /* The residual is small beside x, and must be so beside the rewards too. */
-  double reward = fmax(largest_given(a), chain->ordinary);
-  return amsa_space_largest(space, space->nodes, x) <= 1e-140 + 1e9 * reward;
+  return amsa_space_largest(space, space->nodes, x) <= 1e-140 + 1e9 * reward_size(a);
 }
 
 static const char *const stalled =
@@ -184,7 +186,10 @@ static const char *eliminate(const problem *a, double *x) {
   else if (leak > 0)
     amsa_substitute(direct, left, a->b, x);
   else
-    amsa_substitute_bias(direct, chain->policy, left, a->b, x);
+    amsa_substitute_bias(direct, chain->policy, left, a->b, chain->ordinary, x);
+  const amsa_space *space = &chain->model->space;
+  chain->huge_bias = a->b && leak == 0 && !left &&
+                     amsa_space_largest(space, space->nodes, x) > 1e5 * reward_size(a);
   return finish(a, 0, x) ? NULL : inexact;
 }
 
@@ -193,6 +198,7 @@ static bool solve(problem *a, double *x) {
   amsa_budget *budget = chain->budget;
   bool possible = chain->direct.possible, undiscounted = a->discount == 1;
   const char *failure = stalled;
+  chain->huge_bias = chain->contrasted = false;
   if (!chain->direct_first && !(possible && undiscounted && chain->has_wells))
     failure = iterate(a, x);
   if (!failure) return true;
@@ -214,4 +220,12 @@ bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x) {
 bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b,
                       double *x) {
   return solve(&(problem){.chain = chain, .side = side, .discount = discount, .b = b}, x);
+}
+
+bool amsa_chain_contrast(amsa_chain *chain, int64_t tile, double caution, double *mean) {
+  if (!chain->huge_bias) return false;
+  if (!chain->contrasted) amsa_contrast_find(&chain->direct);
+  chain->contrasted = true;
+  amsa_contrast_backup(&chain->direct, tile, caution, mean);
+  return true;
 }

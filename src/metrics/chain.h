@@ -26,7 +26,8 @@ typedef struct amsa_chain {
 
   amsa_elimination direct;
   bool direct_first;
-  bool factored; /* `direct` has this policy's factors, for its own leak */
+  bool factored;              /* `direct` has this policy's factors, for its own leak */
+  bool huge_bias, contrasted; /* the last solve was for one; `direct` has its differences */
 
   amsa_krylov krylov;
   amsa_wells wells;
@@ -50,5 +51,10 @@ bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x);
  * cut off where it would pass 1e300. */
 bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b,
                       double *x);
+
+/* Local. If the last solve was for a bias so large that neighbours' differences drown in it, writes
+ * mean[action][lane] = sum_s' P(s'|s,a) (x(s') - x(s)) for a tile, less `caution` times the size of
+ * the terms whose rounding is in it. Returns whether it was. */
+bool amsa_chain_contrast(amsa_chain *chain, int64_t tile, double caution, double *mean);
 
 #endif

@@ -71,11 +71,10 @@ AMSA_INLINE double amsa_tile_gradient(int actions, const double *restrict visits
   amsa_quads_clear(squares);
   for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
     AMSA_EACH_QUAD(k) {
-      amsa_quad entry = amsa_read_quads(policy + row)[k] *
+      amsa_quad entry = amsa_read_quads(visits)[k] * amsa_read_quads(policy + row)[k] *
                         (amsa_read_quads(q + row)[k] - amsa_read_quads(value)[k]);
       squares[k] += entry * entry;
     }
-  AMSA_EACH_QUAD(k) squares[k] *= amsa_read_quads(visits)[k] * amsa_read_quads(visits)[k];
   return amsa_lanes_sum((const double *)squares);
 }
 

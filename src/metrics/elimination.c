@@ -61,6 +61,8 @@ int amsa_elimination_open(amsa_elimination *self, amsa_model *model, amsa_arena 
   self->pivot = new_wides(arena, nodes);
   self->lost = new_wides(arena, nodes);
   self->x = new_wides(arena, nodes);
+  self->earned = new_wides(arena, nodes);
+  self->earned_size = new_wides(arena, nodes);
   self->law = new_wides(arena, nodes);
   self->of_class = new_wides(arena, nodes);
   self->share = AMSA_NEW(arena, double, (int64_t)model->actions *AMSA_LANES);

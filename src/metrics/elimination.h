@@ -32,10 +32,13 @@ typedef struct amsa_elimination {
   amsa_wides pivot; /* 1 at a root */
   bool *root;
 
-  /* Room for metrics/substitution.h. */
+  /* Room for metrics/substitution.h, and what that leaves for metrics/contrast.h. */
   double *whole;
   amsa_wides x, law, of_class;
   int32_t *class_of, *mode;
+  /* A bias that is 0 at the roots, before its back substitution, and the size of its terms. */
+  amsa_wides earned, earned_size;
+  bool shifted; /* the bias in `x` is not 0 at the roots */
 } amsa_elimination;
 
 /* Collective, with failures agreed. */

@@ -137,7 +137,11 @@ AMSA_VECTORISED(static, compare_actions,
   double *q = judge->tile[0], mean[AMSA_LANES];
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t row = tile * AMSA_LANES * actions;
-    amsa_tile_q(model, tile, judge->rewards + row, shared, q);
+    /* A constant in a state's Q changes nothing below. */
+    if (model->info->criterion == AMSA_AVERAGE && amsa_chain_contrast(&judge->chain, tile, 0, q))
+      for (int i = 0; i < actions * AMSA_LANES; i++) q[i] += judge->rewards[row + i];
+    else
+      amsa_tile_q(model, tile, judge->rewards + row, shared, q);
     amsa_tile_average(actions, policy + row, q, mean);
     if (advantage)
       amsa_tile_advantage(actions, amsa_tile_barred(model, tile), q, mean, advantage + row);

@@ -106,6 +106,8 @@ static void sum_until_roots(amsa_elimination *self, bool left) {
                    self->root[k] ? amsa_wides_get(self->of_class, self->class_of[k])
                                  : amsa_wide_of(self->whole[k], 0));
   forward(self, left, self->x);
+  for (int64_t k = 0; !self->shifted && k < self->nodes; k++)
+    amsa_wides_set(self->earned, k, amsa_wides_get(self->x, k));
   backward(self, left, self->x);
   for (int64_t k = 0; left && k < self->nodes; k++)
     if (self->root[k]) amsa_wides_set(self->x, k, zero);
@@ -120,8 +122,10 @@ static bool find_bias(amsa_elimination *self, bool left) {
     amsa_wides_set(self->of_class, k, zero);
     classes += self->root[k];
   }
+  self->shifted = false;
   sum_until_roots(self, left);
-  if (!left && classes > space->populations) {
+  self->shifted = !left && classes > space->populations;
+  if (self->shifted) {
     for (int64_t k = 0; k < self->nodes; k++) {
       int32_t root = self->class_of[k];
       if (root < 0) continue;
@@ -139,7 +143,7 @@ static bool find_bias(amsa_elimination *self, bool left) {
 /* The bias is the sum of b until a root is reached. On the long way to a rare state the rounding of
  * b would pile up, so the likeliest states become the roots. */
 void amsa_substitute_bias(amsa_elimination *self, const double *policy, bool left, const double *b,
-                          double *x) {
+                          double ordinary, double *x) {
   gather(self, b);
   find_classes(self);
   for (int32_t k = 0; k < self->nodes; k++)
@@ -151,5 +155,9 @@ void amsa_substitute_bias(amsa_elimination *self, const double *policy, bool lef
     amsa_elimination_factor(self, policy, leak, true);
     find_bias(self, left);
   }
+  for (int64_t k = 0; k < self->nodes; k++)
+    amsa_wides_set(self->earned_size, k,
+                   self->root[k] ? zero : amsa_wide_of(fabs(self->whole[k]) + ordinary, 0));
+  forward(self, false, self->earned_size);
   scatter(self, x);
 }

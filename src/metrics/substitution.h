@@ -11,8 +11,9 @@ void amsa_substitute(amsa_elimination *self, bool left, const double *b, double 
 /* Without one: x = the mean of P^t b over all t. */
 void amsa_substitute_limit(amsa_elimination *self, bool left, const double *b, double *x);
 
-/* Without one: x = b + P x, where b's limit is 0. It spoils the factors. */
+/* Without one: x = b + P x, where b's limit is 0. Its entries carry the rounding of numbers
+ * of size `ordinary`. It spoils the factors. */
 void amsa_substitute_bias(amsa_elimination *self, const double *policy, bool left, const double *b,
-                          double *x);
+                          double ordinary, double *x);
 
 #endif

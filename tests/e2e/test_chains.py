@@ -1,5 +1,7 @@
 """Laws and values of chains that hardly mix, against rational arithmetic and closed forms."""
 
+from decimal import Decimal, localcontext
+
 import numpy as np
 import pytest
 from exact_chains import Chain, exact
@@ -174,6 +176,59 @@ def test_large_towns_that_are_closed_or_well_linked_are_scored(leaks, share, tmp
     found = score(path)
     assert found["solution/mean_field"][0] @ first == pytest.approx(share, abs=1e-9)
     assert found["metrics/return"][0] == pytest.approx(share, abs=1e-9)
+
+
+def leaning_line(states, odds):
+    """A walk that leans to the nearer end, a little more or less by the action."""
+    lean = np.where(np.arange(states) < states / 2, 1 / odds, odds)[:, None] * [0.8, 1.25]
+    up, down = 0.5 * lean / (1 + lean), 0.5 / (1 + lean)
+    up[-1] = down[0] = 0
+    here = np.eye(states)[:, None]
+    moves = np.roll(here, 1, 2) * up[..., None] + np.roll(here, -1, 2) * down[..., None]
+    return up, down, moves + here * (1 - up - down)[..., None]
+
+
+def best_gain_on_a_line(up, down, reward):
+    """Policy iteration with 300 digits, on the closed forms of the law and the bias's steps."""
+    up, down, reward = np.vectorize(Decimal, otypes=[object])([up, down, reward])
+    states, choice, last = np.arange(len(up)), np.zeros(len(up), int), None
+    with localcontext() as context:
+        context.prec = 300
+        while not np.array_equal(choice, last):
+            rises, falls, paid = up[states, choice], down[states, choice], reward[states, choice]
+            law = np.r_[1, np.cumprod(rises[:-1] / falls[1:])]
+            gain = law @ paid / law.sum()
+            steps = np.r_[0, np.cumsum(law * (gain - paid))[:-1] / (law * rises)[:-1], 0][:, None]
+            last, choice = choice, (reward + up * steps[1:] - down * steps[:-1]).argmax(1)
+    return float(gain)
+
+
+def test_the_best_response_sees_into_a_well_that_it_cannot_leave(tmp_path):
+    states = 200
+    up, down, moves = leaning_line(states, 3)
+    reward = np.cos(np.arange(states) / states * 4 * np.pi)[:, None]
+    reward = reward + 0.3 * np.random.default_rng(2).normal(size=(states, 2))
+    found = score(write_chain(tmp_path, AVERAGE, moves.reshape(-1, states), reward=reward))
+    best = found["metrics/return"][0] + found["metrics/exploitability"][0]
+    assert best == pytest.approx(best_gain_on_a_line(up, down, reward), 1e-12)
+
+
+def test_the_gradient_counts_what_an_action_does_to_the_shares_of_wells(tmp_path):
+    """On a line the gain has a closed form, whose differences give the gradient."""
+    states, reward = 80, np.random.default_rng(0).normal(size=(80, 2))
+    up, down, moves = leaning_line(states, 1e5)
+
+    def gain(logits):
+        policy = softmax(logits, 1)
+        rises = np.log((policy * up).sum(1)[:-1] / (policy * down).sum(1)[1:])
+        return softmax(np.r_[0, rises.cumsum()]) @ (policy * reward).sum(1)
+
+    nudges = 1e-4 * np.eye(2 * states).reshape(-1, states, 2)
+    gradient = [(gain(nudge) - gain(-nudge)) / 2e-4 for nudge in nudges]
+    order = np.random.default_rng(1).permutation(states)
+    moves = moves[order][..., order].reshape(-1, states)
+    found = score(write_chain(tmp_path, AVERAGE, moves, reward=reward[order]), ranks=2)
+    assert found["metrics/gradient_norm"][0] == pytest.approx(np.linalg.norm(gradient), 1e-6)
 
 
 def settled_crowd(folder, base, coupling, watched, initial):
