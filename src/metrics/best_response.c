@@ -110,23 +110,60 @@ static bool find_sure_q(amsa_judge *judge, int64_t tile, const improvement *roun
   return true;
 }
 
-/* Q of a tile for judge->best. An action that leads to a lower gain than another gets -infinity. */
+typedef struct {
+  const double *gains, *own; /* shared, and the tile's */
+  double noise[AMSA_LANES];
+  double *drift;
+  double sign; /* of the margin for rounding */
+} gain_drift;
+
+static void add_drift(void *context, int64_t row, int64_t slot, double probability) {
+  const gain_drift *sum = context;
+  double change = sum->gains[slot] - sum->own[row % AMSA_LANES];
+  double noise = sum->noise[row % AMSA_LANES];
+  if (fabs(change) > noise) sum->drift[row] += probability * (change + sum->sign * noise);
+}
+
+/* Gives -infinity to the actions that lead to a lower gain than another. The gains' differences are
+ * summed and not the gains, so that a leak of any size into another class counts. */
+static void bar_lower_gains(amsa_judge *judge, int64_t tile, const double *gains,
+                            const improvement *round, double *q) {
+  amsa_model *model = judge->model;
+  int64_t rows = (int64_t)model->actions * AMSA_LANES;
+  gain_drift sum = {gains, judge->gain + tile * AMSA_LANES, .drift = judge->tile[1], .sign = -1};
+  double top[AMSA_LANES];
+  for (int l = 0; l < AMSA_LANES; l++)
+    sum.noise[l] = 100 * round->tolerance *
+                   fmax(noise_size(judge, round, tile * AMSA_LANES + l), fabs(sum.own[l]));
+  memset(sum.drift, 0, (size_t)rows * sizeof(double));
+  amsa_model_visit(model, tile, add_drift, &sum);
+  amsa_tile_best(model->actions, amsa_tile_barred(model, tile), sum.drift, top);
+  sum.sign = 1;
+  memset(sum.drift, 0, (size_t)rows * sizeof(double));
+  amsa_model_visit(model, tile, add_drift, &sum);
+  for (int64_t i = 0; i < rows; i++)
+    if (sum.drift[i] < top[i % AMSA_LANES]) q[i] = -INFINITY;
+}
+
+/* Q of a tile for judge->best. `gains` is NULL unless they differ. */
 AMSA_INLINE double *rank_actions(amsa_judge *judge, int64_t tile, const double *values,
                                  const double *gains, const improvement *round) {
   amsa_model *model = judge->model;
-  int64_t rows = (int64_t)model->actions * AMSA_LANES;
-  double *q = judge->tile[0], *next_gain = judge->tile[1], top[AMSA_LANES];
-  if (!gains || !find_sure_q(judge, tile, round, q))
-    amsa_tile_q(model, tile, judge->rewards + tile * rows, values, q);
-  if (!gains) return q;
-  amsa_model_backup(model, tile, gains, next_gain);
-  amsa_tile_best(model->actions, amsa_tile_barred(model, tile), next_gain, top);
-  for (int l = 0; l < AMSA_LANES; l++)
-    top[l] -= 1e-10 * fmax(noise_size(judge, round, tile * AMSA_LANES + l), fabs(top[l]));
-  for (int64_t row = 0; row < rows; row += AMSA_LANES)
-    for (int l = 0; l < AMSA_LANES; l++)
-      q[row + l] = next_gain[row + l] < top[l] ? -INFINITY : q[row + l];
+  double *q = judge->tile[0];
+  if (!is_average(judge) || !find_sure_q(judge, tile, round, q))
+    amsa_tile_q(model, tile, judge->rewards + tile * model->actions * AMSA_LANES, values, q);
+  if (gains) bar_lower_gains(judge, tile, gains, round, q);
   return q;
+}
+
+static bool gains_differ(const amsa_judge *judge) {
+  const amsa_space *space = &judge->model->space;
+  double reach[2] = {-INFINITY, -INFINITY};
+  for (int64_t i = 0; i < space->nodes; i++)
+    if (amsa_node_state(space, i) < space->states)
+      reach[0] = fmax(reach[0], judge->gain[i]), reach[1] = fmax(reach[1], -judge->gain[i]);
+  amsa_team_max(space->team, 2, reach);
+  return reach[0] + reach[1] > 1e-12 * judge->chain.ordinary;
 }
 
 /* Gives a lane its best action, unless the present choice is within `slack` of that. */
@@ -145,7 +182,8 @@ AMSA_VECTORISED(static, improve, (amsa_judge * judge, improvement *round), (judg
   amsa_model *model = judge->model;
   int actions = model->actions;
   const double *values = amsa_model_share(model, judge->best, 0);
-  const double *gains = is_average(judge) ? amsa_model_share(model, judge->gain, 1) : NULL;
+  bool several = is_average(judge) && gains_differ(judge);
+  const double *gains = several ? amsa_model_share(model, judge->gain, 1) : NULL;
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t row = tile * AMSA_LANES * actions;
     const double *barred = amsa_tile_barred(model, tile),

@@ -79,6 +79,13 @@ def steep(rng, states, actions):
     return birth_and_death(up, np.ones_like(up)), np.ones(states)
 
 
+def leaks(rng, states, actions):
+    """Sure moves, some of which leak elsewhere once in a very long while."""
+    moves, initial = sure_moves(rng, states, actions)
+    rare = (rng.random(moves.shape) < 0.15) * 10.0 ** -rng.integers(6, 30, moves.shape)
+    return moves + rare, initial
+
+
 def plain(rng, game):
     return game
 
@@ -108,14 +115,14 @@ def tied(rng, game):
     return replace(game, reward=np.round(2 * game.reward) / 2)
 
 
-SHAPES = (dense, sure_moves, ring, fork, absorbing, wells, steep)
+SHAPES = (dense, sure_moves, ring, fork, absorbing, wells, steep, leaks)
 TWISTS = (plain, scaled, shifted, patient, penalty, tied)
 
 
 def generate(seed):
-    """Any 210 consecutive seeds have every kind with every shape and twist."""
+    """Any 240 consecutive seeds have every kind with every shape and twist."""
     rng = np.random.default_rng(seed)
-    kind, shape, twist = KINDS[seed % 5], SHAPES[seed % 7], TWISTS[seed % 6]
+    kind, shape, twist = KINDS[seed % 5], SHAPES[seed % 8], TWISTS[seed // 8 % 6]
     states = int(rng.integers(3, 9))
     actions = tuple(rng.integers(2, 4, 2 if kind == "zero_sum" else 1))
     moves, initial = shape(rng, states, int(np.prod(actions)))

@@ -1,4 +1,4 @@
-"""The exploitability of a small game by its definition, in decimal arithmetic of 300 digits.
+"""The exploitability of a small game by its definition, in decimal arithmetic of 600 digits.
 
 Nothing underflows or cancels there, so the long run is simply a discount next to 1."""
 
@@ -7,7 +7,7 @@ from decimal import Decimal, localcontext
 import numpy as np
 
 # The leak of a policy from outside, whose probabilities may be 1e-300; and that of a best response.
-OWN_LEAK, BEST_LEAK = Decimal("1e-9000"), Decimal("1e-100")
+OWN_LEAK, BEST_LEAK = Decimal("1e-9000"), Decimal("1e-250")
 exact = np.frompyfunc(lambda x: Decimal(float(x)), 1, 1)
 
 
@@ -38,7 +38,7 @@ def best_mean_reward(transition, reward, leak):
     while True:
         value = occupancy(transition[states, choice], leak) @ reward[states, choice]
         q = leak * reward + (1 - leak) * (transition @ value)
-        better = (q.max(1) > q[states, choice] + Decimal("1e-250")).astype(bool)
+        better = (q.max(1) > q[states, choice] + Decimal("1e-550")).astype(bool)
         if not better.any():
             return value
         choice = np.where(better, q.argmax(1), choice)
@@ -78,6 +78,6 @@ def exploitability(game, *policies):
         zero_sum_gap if game.kind == "zero_sum" else finite_gap if game.horizon else stationary_gap
     )
     with localcontext() as context:
-        context.prec = 300
+        context.prec = 600
         arrays = rows(game.transition), exact(game.reward), rows(game.initial)
         return float(gap(game, *arrays, *map(rows, policies)))

@@ -40,17 +40,17 @@ def judge(seed, folder, *words):
 
 
 def test_a_quick_part(tmp_path):
-    statuses = [judge(seed, tmp_path) for seed in range(42)]
+    statuses = [judge(seed, tmp_path) for seed in range(48)]
     assert statuses.count(0) >= 30  # failing on all would be honest too
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", range(42, 630))
+@pytest.mark.parametrize("seed", range(48, 720))
 def test_the_family(seed, tmp_path):
     judge(seed, tmp_path)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", range(630, 735))
+@pytest.mark.parametrize("seed", range(720, 840))
 def test_the_family_with_a_sampler(seed, tmp_path):
-    judge(seed, tmp_path, "sampler.name=" + ("agents", "states")[seed // 7 % 2])
+    judge(seed, tmp_path, "sampler.name=" + ("agents", "states")[seed // 3 % 2])

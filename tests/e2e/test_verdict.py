@@ -86,9 +86,9 @@ def with_fine(game, penalty):
         (0, (0.9, 0)),
         (0, (1.0, 0)),
         (0, (1.0, 4)),
-        (126, (0.9, 0)),
-        (126, (1.0, 4)),
-        (168, (0.9, 0)),
+        (96, (0.9, 0)),
+        (96, (1.0, 4)),
+        (48, (0.9, 0)),
     ],
 )
 def test_the_relative_gap_ignores_scale_shift_and_avoided_penalties(seed, terms, tmp_path):
