@@ -8,10 +8,10 @@ import numpy as np
 from measure import ROOT, Array, launch, print_hardware, print_table
 
 CASES = [
-    "game.file=zero_sum.h5",
+    "game.file=zero_sum.h5 system.entropy=0.1",
     "game.file=zero_sum.h5 system.entropy=0.02",
-    "game.name=matrix_game",
-    "game.name=soccer game.width=3 game.height=2",
+    "game.name=matrix_game system.entropy=0.1",
+    "game.name=soccer game.width=3 game.height=2 system.entropy=0.1",
     "game.file=robust_q.h5 system.radius=0.1",
     "game.file=robust_q.h5 system.radius=0",
     "game.file=robust_q.h5 system.radius=1",

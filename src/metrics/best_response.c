@@ -245,7 +245,7 @@ static bool iterate_policies(amsa_judge *judge, improvement *round) {
 
 /* With `chosen`, from the policy in judge->choice. Its actions are given up only for clearly better
  * ones, which is needed where episodes end: a free loop then ties with the best action. */
-static bool find_best(amsa_judge *judge, bool chosen, improvement *round) {
+static bool search(amsa_judge *judge, bool chosen, improvement *round) {
   const amsa_model *model = judge->model;
   bool episodic = amsa_game_is_episodic(model->info);
   bool rough = episodic || (is_average(judge) && !judge->chain.direct_first); /* are its solves */
@@ -261,9 +261,32 @@ static bool find_best(amsa_judge *judge, bool chosen, improvement *round) {
   return final || iterate_policies(judge, round);
 }
 
+/* With the average reward it may be best to pay a penalty once, on the way to a better closed
+ * class. The rounding of that state's bias would hide the gain, so the search begins with mild
+ * penalties. */
+static bool find_best(amsa_judge *judge, improvement *round) {
+  const amsa_model *model = judge->model;
+  double mild = -1e5 * judge->chain.ordinary, *rewards = judge->rewards;
+  bool harsh = false;
+  for (int64_t i = 0; is_average(judge) && i < model->table; i++) harsh |= rewards[i] < mild;
+  if (!is_average(judge) || !amsa_team_any(model->space.team, harsh))
+    return search(judge, false, round);
+  amsa_arena scratch = {0};
+  double *raised = judge->rewards = AMSA_NEW(&scratch, double, model->table);
+  *round = (improvement){0};
+  bool found = !amsa_team_any(model->space.team, !raised);
+  for (int64_t i = 0; found && raised && i < model->table; i++) raised[i] = fmax(rewards[i], mild);
+  memset(judge->best, 0, (size_t)model->space.nodes * sizeof(double));
+  memset(judge->gain, 0, (size_t)model->space.nodes * sizeof(double));
+  found = found && search(judge, false, round);
+  judge->rewards = rewards;
+  amsa_arena_release(&scratch);
+  return found && search(judge, true, round);
+}
+
 bool amsa_best_response(amsa_judge *judge, double *response) {
   improvement round;
-  if (!find_best(judge, false, &round)) return false;
+  if (!find_best(judge, &round)) return false;
   round.response = response;
   if (response) improve(judge, &round);
   return true;
@@ -271,9 +294,7 @@ bool amsa_best_response(amsa_judge *judge, double *response) {
 
 bool amsa_best_policy(amsa_judge *judge) {
   improvement round;
-  bool found = find_best(judge, false, &round);
+  bool found = find_best(judge, &round);
   if (round.first) improve(judge, &round);
   return found;
 }
-
-bool amsa_improve_policy(amsa_judge *judge) { return find_best(judge, true, &(improvement){0}); }

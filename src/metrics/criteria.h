@@ -26,9 +26,6 @@ bool amsa_best_response(amsa_judge *judge, double *response);
  * best so far. */
 bool amsa_best_policy(amsa_judge *judge);
 
-/* The same, from the policy in judge->choice. */
-bool amsa_improve_policy(amsa_judge *judge);
-
 /* Collective. The return and the welfare of the values `own`, and their gaps to `best`. `settled`
  * is the crowd of a stationary game, or NULL. */
 void amsa_weigh_returns(const amsa_model *model, const double *density, const double *own,

@@ -46,8 +46,8 @@ typedef struct amsa_score {
   bool estimated;  /* the solution holds the learner's estimates, not what its policy induces */
   double coverage; /* the share of the legal rows that the last iteration sampled, or NaN */
   double rounding; /* how far rounding alone may have moved the first metric */
-  /* An exact method is still changing a part of the solution that the first metric does not weigh,
-   * such as the values of unreachable states. A run without a tolerance then goes on. */
+  /* The first metric does not yet tell whether the method is done: it may still be changing the
+   * values of unreachable states, say. A run without a tolerance then goes on. */
   bool provisional;
   const char *diagnosis; /* why the iterate is no solution, as a clause for the user; or NULL */
 } amsa_score;

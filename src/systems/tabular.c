@@ -15,7 +15,7 @@ int amsa_tabular_describe(amsa_problem *problem, const char *const *levels,
                      "game.criterion: the system %s solves discounted games only; set "
                      "game.criterion=discounted%s",
                      problem->system->name,
-                     problem->game->info.kind == AMSA_MDP ? ", or system.name=mfg" : "");
+                     problem->game->info.kind == AMSA_MDP ? ", or system.name=mdp" : "");
   amsa_tabular_outline(problem, levels, metrics);
   return AMSA_OK;
 }

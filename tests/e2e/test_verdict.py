@@ -44,6 +44,15 @@ def test_a_crowd_that_took_the_wrong_way_for_good_is_exploitable(fork, tmp_path)
     assert score(tmp_path, fork, policy=[[0.6, 0.4]] * 3)["relative_gap"] < 1e-13
 
 
+def test_a_better_class_behind_a_huge_toll_counts_in_the_average_reward(tmp_path):
+    """From state 0, the toll leads through state 1 to state 2, which pays 1 a step for good."""
+    arrays = dict(transition=np.eye(3)[[[0, 1], [2, 0], [2, 2]]], initial=[1.0, 0, 0])
+    arrays["reward"] = [[0.25, -1e20], [-1e20, 0], [1, 1]]
+    game = write_game(tmp_path / "toll.h5", {"criterion": "average"}, **arrays)
+    found = score(tmp_path, f"game.file={game}", policy=[[1.0, 0], [0, 1], [1, 0]])
+    assert found["exploitability"] == pytest.approx(0.75)
+
+
 def test_welfare_weighs_the_populations_by_their_shares(path):
     result = solve(path, "game.name=sir", "game.horizon=20", "stop.iterations=0")
     returns = (result["solution/mean_field"][0, 0] * result["solution/value"][0, 0]).sum(-1)

@@ -70,6 +70,11 @@ def test_game_files(tmp_path):
     assert len(sweep(tmp_path, f"sweep.game={json.dumps(games)}", *SHORT)) == len(games)
 
 
+def test_robust_q_learning(tmp_path):
+    samplers = listed("sampler.name", ["exact", "agents", "states"])
+    assert len(sweep(tmp_path, "game.name=garnet", "system.radius=0.1", samplers, *SHORT)) == 3
+
+
 def test_systems_without_a_game(tmp_path):
     plugin = build_plugin(ROOT / "run" / "examples" / "queue_system.c", tmp_path)
     systems = json.dumps([{"name": "nested"}, {"plugin": str(plugin)}])

@@ -185,26 +185,6 @@ static void set_rewards(amsa_planner *self, bool faint) {
       (faint ? 1e-200 : 1) * amsa_ordinary_size(model->space.team, model->table, judge->rewards);
 }
 
-/* With the average reward it may be best to pay a penalty once, on the way to a better closed
- * class. The rounding of that state's bias would hide the gain, so the search begins with mild
- * penalties. */
-static bool find_best(amsa_planner *self) {
-  amsa_judge *judge = &self->judge;
-  const amsa_model *model = judge->model;
-  double mild = -1e5 * judge->chain.ordinary;
-  bool raised = false;
-  for (int64_t i = 0; is_average(self) && i < model->table; i++) {
-    raised |= judge->rewards[i] < mild;
-    judge->rewards[i] = fmax(judge->rewards[i], mild);
-  }
-  if (!amsa_team_any(model->space.team, raised)) return amsa_best_policy(judge);
-  memset(judge->best, 0, (size_t)model->space.nodes * sizeof(double));
-  memset(judge->gain, 0, (size_t)model->space.nodes * sizeof(double));
-  bool found = amsa_best_policy(judge);
-  set_rewards(self, false);
-  return found && amsa_improve_policy(judge);
-}
-
 /* Shifts a bias to a mean of zero over the states whose bias is not huge. */
 static void centre(amsa_judge *judge, double *bias) {
   const amsa_space *space = &judge->model->space;
@@ -256,7 +236,7 @@ static bool optimise_stationary(amsa_planner *self, const amsa_plan *plan) {
   set_rewards(self, true);
   memcpy(judge->best, plan->progress, bytes);
   memset(judge->gain, 0, bytes);
-  bool found = find_best(self);
+  bool found = amsa_best_policy(judge);
   if (judge->budget->interrupted || judge->budget->failure) return false;
   if (!found && amsa_game_is_episodic(model->info)) return false; /* it may not end yet */
   memcpy(plan->policy, judge->choice, (size_t)model->table * sizeof(double));
@@ -281,7 +261,7 @@ static bool evaluate_stationary(amsa_planner *self, const amsa_plan *plan,
   bool known = plan->progress && amsa_game_is_episodic(judge->model->info);
   memcpy(judge->best, known ? plan->progress : judge->own, bytes);
   if (is_average(self)) memcpy(judge->own, judge->gain, bytes);
-  if (!known && !find_best(self)) return false;
+  if (!known && !amsa_best_policy(judge)) return false;
   const double *best = is_average(self) ? judge->gain : judge->best;
   double least = judge->chain.ordinary * steps_of(self);
   double ordinary = amsa_ordinary_size(space->team, space->nodes, best);
