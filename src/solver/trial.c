@@ -153,11 +153,11 @@ void amsa_trial_take_yardstick(amsa_trial *trial, amsa_budget *budget) {
   trial->lacks_yardstick = isnan(yardstick);
 }
 
-/* A gap below 0, or below its own rounding, is no better known than that. */
+/* The most that the gap may be. One below 0 is in error by as much. */
 static double relative_gap(double gap, double rounding, double yardstick) {
   if (isnan(gap) || isnan(yardstick)) return NAN;
   if (yardstick == 0) return fabs(gap) <= AMSA_ROUNDING_MARGIN * rounding ? 0 : 1;
-  return fmax(fabs(gap), rounding) / yardstick;
+  return (fabs(gap) + rounding) / yardstick;
 }
 
 static int finish_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score, int code,

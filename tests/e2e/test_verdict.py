@@ -169,10 +169,10 @@ RANDOM = ["game.name=random_mfg", "game.states=6", "game.actions=3"]
         (["sampler.agents=4096"], "converged", 0, (1e-8, 1e-3), "reached 0.001"),
         (["method=fictitious_play"], "converged", 0, (1e-8, 1e-4), "budget"),
         (["system.entropy=1"], "unconverged", 3, (1e-2, 1), "stopped gaining"),
-        (["stop.iterations=0"], "finished", 0, (1, 1), "stop.iterations"),
+        (["stop.iterations=0"], "finished", 0, (1, 1 + 1e-12), "stop.iterations"),
         (["stop.relative=0.1", "method=amsa"], "converged", 0, (1e-4, 0.1), "stop.relative"),
-        (["stop.relative=0.1", "stop.iterations=0"], "unconverged", 3, (1, 1), "stop.relative"),
-        (["stop.tolerance=1e-30", "stop.relative=2"], "converged", 0, (1, 1), "stop.relative"),
+        (["stop.relative=0.1", "stop.iterations=0"], "unconverged", 3, (1, 1 + 1e-12), "stop.relative"),
+        (["stop.tolerance=1e-30", "stop.relative=2"], "converged", 0, (1, 1 + 1e-12), "stop.relative"),
     ],
 )
 def test_the_stopping_rules(path, words, status, code, bounds, reason):
