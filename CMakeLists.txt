@@ -57,13 +57,12 @@ target_include_directories(amsa_games PRIVATE include)
 target_compile_definitions(amsa_games PRIVATE AMSA_BUILT_IN)
 
 # The numerical core needs MPI and nothing else.
-amsa_sources(core_sources base parallel model engine samplers metrics systems methods solver
-             simulate)
+amsa_sources(core_sources base parallel linalg model dp samplers sa solver systems simulate)
 add_library(amsa_core STATIC ${core_sources} $<TARGET_OBJECTS:amsa_games>)
 target_include_directories(amsa_core PUBLIC include src)
 target_link_libraries(amsa_core PUBLIC MPI::MPI_C m)
 
-amsa_sources(driver_sources config io run)
+amsa_sources(driver_sources config storage results loaders run sweep)
 add_library(amsa_driver STATIC ${driver_sources})
 target_include_directories(amsa_driver SYSTEM PUBLIC ${HDF5_INCLUDE_DIRS} ${YAML_INCLUDE_DIR})
 target_compile_definitions(amsa_driver PUBLIC ${HDF5_DEFINITIONS})

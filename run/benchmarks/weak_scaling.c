@@ -5,9 +5,9 @@
  * `apart` gives each rank a problem of its own. With RANKS, blocks of the grid are as thin as on so
  * many ranks. Prints the seconds of the set-up and of an iteration.
  */
-#include "solver/solver.h"
+#include "solver/trial.h"
 #include "systems/mfg/learner.h"
-#include "systems/mfg/mfg.h"
+#include "systems/systems.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -48,7 +48,7 @@ static int time_iterations(amsa_trial *trial, double *best, amsa_error *error) {
     bool diverged = false;
     MPI_Barrier(MPI_COMM_WORLD);
     double since = MPI_Wtime();
-    AMSA_TRY(amsa_trial_advance(trial, trial->engine.iteration + ITERATIONS, &diverged, error));
+    AMSA_TRY(amsa_trial_advance(trial, trial->iteration + ITERATIONS, &diverged, error));
     if (diverged) return amsa_fail(error, AMSA_FAILED, "the run diverged");
     double seconds = time_of_slowest(since) / ITERATIONS;
     if (round > 0) *best = fmin(*best, seconds);
@@ -65,23 +65,25 @@ typedef struct {
   amsa_trial trial;
 } benchmark;
 
-static int set_up(benchmark *self, const char *kind, const amsa_team *team, int thin_as,
+static int set_up(benchmark *self, const char *kind, const amsa_comm *comm, int thin_as,
                   amsa_error *error) {
   bool agents = strcmp(kind, "agents") == 0;
   const amsa_schedule automatic = {NAN, NAN, NAN, NAN};
   amsa_problem *problem = &self->problem;
-  AMSA_TRY(open_game(&self->game, agents, team->size, thin_as, &self->arena, error));
-  *problem = (amsa_problem){.system = &amsa_mfg_system,
-                            .options = &self->options,
-                            .game = &self->game,
-                            .method = AMSA_AMSA,
-                            .sampling = {.kind = agents ? AMSA_AGENTS : AMSA_EXACT,
-                                         .agents = (int64_t)AGENTS_A_RANK * team->size},
-                            .steps = {automatic, automatic, automatic},
-                            .estimate = automatic};
+  AMSA_TRY(open_game(&self->game, agents, comm->size, thin_as, &self->arena, error));
+  *problem =
+      (amsa_problem){.system = &amsa_mfg_system,
+                     .options = &self->options,
+                     .game = &self->game,
+                     .sampling = {.type = agents ? &amsa_agents_sampler : &amsa_exact_sampler,
+                                  .draws = 1,
+                                  .agents = (int64_t)AGENTS_A_RANK * comm->size},
+                     .steps = {automatic, automatic, automatic},
+                     .estimate = automatic};
   AMSA_TRY(amsa_problem_describe(problem, error));
-  AMSA_TRY(amsa_problem_open_model(problem, team, &self->model, error));
-  AMSA_TRY(amsa_trial_open(&self->trial, problem, &self->model, team, 0, error));
+  AMSA_TRY(amsa_problem_choose_method(problem, "amsa", error));
+  AMSA_TRY(amsa_problem_open_model(problem, comm, &self->model, error));
+  AMSA_TRY(amsa_trial_open(&self->trial, problem, &self->model, comm, 0, error));
   AMSA_TRY(amsa_trial_start(&self->trial, error));
   amsa_trial_restore(&self->trial);
   /* Step control measures less often as a run goes on. A simulation cannot wait for that. */
@@ -89,11 +91,11 @@ static int set_up(benchmark *self, const char *kind, const amsa_team *team, int 
   return AMSA_OK;
 }
 
-static int measure(const char *kind, const amsa_team *team, int thin_as, double seconds[2],
+static int measure(const char *kind, const amsa_comm *comm, int thin_as, double seconds[2],
                    amsa_error *error) {
   benchmark self = {0};
   double since = MPI_Wtime();
-  int code = set_up(&self, kind, team, thin_as, error);
+  int code = set_up(&self, kind, comm, thin_as, error);
   seconds[0] = time_of_slowest(since);
   if (!code) code = time_iterations(&self.trial, &seconds[1], error);
   amsa_trial_close(&self.trial);
@@ -106,14 +108,14 @@ static int measure(const char *kind, const amsa_team *team, int thin_as, double 
 
 int main(int count, char **words) {
   MPI_Init(&count, &words);
-  amsa_team world;
-  amsa_team_open(&world, MPI_COMM_WORLD);
+  amsa_comm world;
+  amsa_comm_open(&world, MPI_COMM_WORLD);
   amsa_error error = {0};
   double seconds[2] = {0};
-  const amsa_team *team = count > 2 && strcmp(words[2], "apart") == 0 ? amsa_team_alone() : &world;
-  int thin_as = count > 3 ? (int)strtol(words[3], NULL, 10) : team->size;
+  const amsa_comm *comm = count > 2 && strcmp(words[2], "apart") == 0 ? amsa_comm_alone() : &world;
+  int thin_as = count > 3 ? (int)strtol(words[3], NULL, 10) : comm->size;
   int code = count > 2 && thin_as > 0
-                 ? measure(words[1], team, thin_as, seconds, &error)
+                 ? measure(words[1], comm, thin_as, seconds, &error)
                  : amsa_fail(&error, AMSA_BAD_INPUT,
                              "usage: weak_scaling agents|exact together|apart [RANKS]");
   if (code) {
@@ -121,7 +123,7 @@ int main(int count, char **words) {
     MPI_Abort(MPI_COMM_WORLD, code);
   }
   if (world.rank == 0) printf("%g %g\n", seconds[0], seconds[1]);
-  amsa_team_close(&world);
+  amsa_comm_close(&world);
   MPI_Finalize();
   return 0;
 }

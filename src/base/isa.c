@@ -31,7 +31,7 @@ const char *amsa_isa_name(void) { return names[amsa_isa()]; }
 #if defined(__x86_64__)
 enum { FLUSH_BITS = 0x8040 }; /* flush-to-zero and denormals-are-zero */
 static unsigned long float_mode(void) { return __builtin_ia32_stmxcsr(); }
-void amsa_restore_subnormals(unsigned long mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
+void amsa_restore_subnormals(const unsigned long *mode) { __builtin_ia32_ldmxcsr((unsigned)*mode); }
 #elif defined(__aarch64__)
 enum { FLUSH_BITS = 1 << 24 };
 static unsigned long float_mode(void) {
@@ -39,15 +39,17 @@ static unsigned long float_mode(void) {
   __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
   return mode;
 }
-void amsa_restore_subnormals(unsigned long mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+void amsa_restore_subnormals(const unsigned long *mode) {
+  __asm__ volatile("msr fpcr, %0" : : "r"(*mode));
+}
 #else
 enum { FLUSH_BITS = 0 };
 static unsigned long float_mode(void) { return 0; }
-void amsa_restore_subnormals(unsigned long mode) { (void)mode; }
+void amsa_restore_subnormals(const unsigned long *mode) { (void)mode; }
 #endif
 
 unsigned long amsa_flush_subnormals(void) {
   unsigned long mode = float_mode();
-  amsa_restore_subnormals(mode | FLUSH_BITS);
+  amsa_restore_subnormals(&(unsigned long){mode | FLUSH_BITS});
   return mode;
 }

@@ -12,7 +12,12 @@ const char *amsa_isa_name(void);
 /* Subnormal numbers cost a hundred times the usual, and decaying entries reach them. The first
  * call makes them zero and returns the mode to restore. */
 unsigned long amsa_flush_subnormals(void);
-void amsa_restore_subnormals(unsigned long mode);
+void amsa_restore_subnormals(const unsigned long *mode);
+
+/* Does both: the second when the enclosing block is left. */
+#define AMSA_WITHOUT_SUBNORMALS                                                          \
+  __attribute__((cleanup(amsa_restore_subnormals), unused)) unsigned long callers_mode = \
+      amsa_flush_subnormals()
 
 #define AMSA_INLINE static inline __attribute__((always_inline))
 

@@ -113,13 +113,13 @@ static int read_words(const amsa_cli *cli, int first, amsa_input *input, const c
 
 static int read_settings(const amsa_cli *cli, int first, amsa_run *run, amsa_error *error) {
   const char *file = NULL;
-  AMSA_TRY(amsa_team_agree(cli->world, read_words(cli, first, &run->input, &file, error), error));
+  AMSA_TRY(amsa_comm_agree(cli->world, read_words(cli, first, &run->input, &file, error), error));
   return file ? amsa_run_read_file(run, file, error) : AMSA_OK;
 }
 
 int amsa_cli_with_run(const amsa_cli *cli, int first, amsa_cli_action *action, amsa_error *error) {
   amsa_run *run = NULL;
-  AMSA_TRY(amsa_run_create(&run, cli->world->comm, error));
+  AMSA_TRY(amsa_run_create(&run, cli->world->mpi, error));
   int status = read_settings(cli, first, run, error);
   if (!status) status = action(cli, run, error);
   amsa_run_destroy(run);

@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 #include "model/conformance.h"
 #include "run/memory.h"
-#include "run/sweep/sweep.h"
+#include "sweep/sweep.h"
 
 #include <inttypes.h>
 #include <libgen.h>
@@ -23,10 +23,10 @@ static void look_at_output(const char *path, amsa_error *error) {
     amsa_note(error, "output.file: %s exists, so a run needs --continue or --force", path);
 }
 
-/* The last team has the fewest ranks, and the first the most trials. */
+/* The last communicator has the fewest ranks, and the first the most trials. */
 static double bytes_of_fullest_rank(const amsa_settings *settings, int ranks) {
   amsa_share share = amsa_share_of(settings, ranks, 0);
-  if (share.ranks > ranks / share.teams) share.ranks = ranks / share.teams;
+  if (share.ranks > ranks / share.groups) share.ranks = ranks / share.groups;
   return amsa_memory_for_trials(settings, &share);
 }
 
@@ -35,7 +35,7 @@ static int set_up(amsa_run *run, amsa_error *error) {
   AMSA_TRY(amsa_job_open(run, &run->input, error)); /* the conformance test has loaded the game */
   if (job->settings.trials > run->world.size) job->settings.trials = run->world.size;
   AMSA_TRY(amsa_crew_open(&job->crew, &job->settings, &run->world, error));
-  return amsa_team_agree(&run->world, amsa_crew_start(&job->crew, &job->settings, error), error);
+  return amsa_comm_agree(&run->world, amsa_crew_start(&job->crew, &job->settings, error), error);
 }
 
 static void print_report(const char *resolved, const amsa_game_info *info,
@@ -51,13 +51,13 @@ static void print_report(const char *resolved, const amsa_game_info *info,
 
 static int examine(const amsa_cli *cli, amsa_run *run, const amsa_settings *settings, int64_t ranks,
                    amsa_error *error) {
-  const amsa_team *world = &run->world;
+  const amsa_comm *world = &run->world;
   const char *resolved = amsa_config_resolved(settings->config);
   amsa_conformance tested = {0};
   int code = resolved ? AMSA_OK : amsa_fail(error, AMSA_FAILED, "out of memory");
   if (!code && world->rank == 0 && settings->problem.game)
     code = amsa_conformance_test(&settings->game, &tested, error);
-  AMSA_TRY(amsa_team_agree(world, code, error));
+  AMSA_TRY(amsa_comm_agree(world, code, error));
 
   amsa_error shortage = {0};
   double here = bytes_of_fullest_rank(settings, world->size);
@@ -76,7 +76,7 @@ static int check(const amsa_cli *cli, amsa_run *run, bool uses_output, amsa_erro
   int64_t ranks = 0;
   AMSA_TRY(amsa_cli_integer(cli, "--ranks", 1, INT_MAX, &ranks, error));
   amsa_settings settings;
-  int code = amsa_team_agree(&run->world, amsa_settings_open(&settings, &run->input, error), error);
+  int code = amsa_comm_agree(&run->world, amsa_settings_open(&settings, &run->input, error), error);
   if (!code)
     code = examine(cli, run, &settings, ranks == AMSA_UNSET ? run->world.size : ranks, error);
   if (!code && uses_output) look_at_output(settings.output.file, error);
@@ -88,7 +88,7 @@ static int check_sweep(const amsa_cli *cli, amsa_run *given, amsa_error *error) 
   amsa_sweep sweep = {.world = cli->world};
   amsa_run *first = NULL;
   int code = amsa_sweep_open(&sweep, &given->input, error);
-  if (!code) code = amsa_sweep_point_run(&sweep, 0, cli->world->comm, &first, error);
+  if (!code) code = amsa_sweep_point_run(&sweep, 0, cli->world->mpi, &first, error);
   if (!code) code = check(cli, first, false, error);
   if (!code && cli->world->rank == 0)
     printf("# This is the first of the sweep's %d points, whose settings are all valid.\n",
@@ -107,7 +107,7 @@ static int print_output_file(const amsa_cli *cli, const amsa_input *input, amsa_
   if (!code) code = amsa_config_bind(config, "", options, (void *)&path, error);
   if (!code && path && cli->world->rank == 0) puts(path);
   amsa_config_destroy(config);
-  return amsa_team_agree(cli->world, code, error);
+  return amsa_comm_agree(cli->world, code, error);
 }
 
 static int check_either(const amsa_cli *cli, amsa_run *run, amsa_error *error) {

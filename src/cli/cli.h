@@ -2,7 +2,7 @@
 #ifndef AMSA_CLI_CLI_H
 #define AMSA_CLI_CLI_H
 
-#include "parallel/team.h"
+#include "parallel/comm.h"
 #include "run/input.h"
 
 enum { AMSA_MAX_FLAGS = 8 };
@@ -30,7 +30,7 @@ typedef struct amsa_command {
 
 struct amsa_cli {
   const amsa_command *command;
-  const amsa_team *world; /* amsa_team_alone() unless the command is parallel */
+  const amsa_comm *world; /* amsa_comm_alone() unless the command is parallel */
   int count;
   char **words; /* the arguments that are not flags */
   const char *values[AMSA_MAX_FLAGS];

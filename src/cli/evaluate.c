@@ -25,7 +25,7 @@ static void print_table(const amsa_job *job) {
 }
 
 static int evaluate(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
-  amsa_evaluation request = {
+  amsa_evaluate_request request = {
       .policy = amsa_cli_flag(cli, "--policy"),
       .player = {amsa_cli_flag(cli, "--policy1"), amsa_cli_flag(cli, "--policy2")},
       .output = amsa_cli_flag(cli, "--output")};

@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "io/result_view.h"
+#include "results/view.h"
 
 static void announce(const char *path, int64_t rows) {
   printf("%s: %lld row%s\n", path, (long long)rows, rows == 1 ? "" : "s");

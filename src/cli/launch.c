@@ -44,7 +44,7 @@ static bool is_alone(void) {
   return !launcher_rank() || (!by_mpirun && tasks && strcmp(tasks, "1") == 0);
 }
 
-void amsa_launch_start(amsa_team *world, amsa_error *error) {
+void amsa_launch_start(amsa_comm *world, amsa_error *error) {
   bool alone = is_alone();
   if (alone) { /* Open MPI then starts no daemon and probes no network, which saves 0.4 s */
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
@@ -56,7 +56,7 @@ void amsa_launch_start(amsa_team *world, amsa_error *error) {
     unsetenv("SLURM_STEP_ID");
   }
   MPI_Init(NULL, NULL);
-  amsa_team_open(world, MPI_COMM_WORLD);
+  amsa_comm_open(world, MPI_COMM_WORLD);
   const char *tasks = getenv(alone ? "SLURM_STEP_NUM_TASKS" : "OMPI_COMM_WORLD_SIZE");
   if (world->size == 1 && tasks && strtol(tasks, NULL, 10) > 1)
     amsa_note(error,

@@ -99,22 +99,22 @@ static int report(const amsa_cli *cli, int status, amsa_error *error) {
 /* A launcher ends all ranks when one fails, so the first reports before any can leave. */
 static int run_in_parallel(amsa_cli cli, int status, amsa_error *error) {
   if (cli.command->stops) amsa_cli_catch_signals();
-  amsa_team world;
+  amsa_comm world;
   amsa_launch_start(&world, error);
   cli.world = &world;
   amsa_cli_print_note(&cli, error);
-  status = amsa_team_agree(&world, status, error);
+  status = amsa_comm_agree(&world, status, error);
   if (!status) status = cli.command->run(&cli, error);
   if (world.rank == 0) status = report(&cli, status, error);
-  MPI_Bcast(&status, 1, MPI_INT, 0, world.comm);
-  amsa_team_close(&world);
+  MPI_Bcast(&status, 1, MPI_INT, 0, world.mpi);
+  amsa_comm_close(&world);
   MPI_Finalize();
   return status;
 }
 
 int main(int argc, char **argv) {
   signal(SIGXFSZ, SIG_IGN); /* a write past the file-size limit then fails, and is reported */
-  amsa_cli cli = {.world = amsa_team_alone()};
+  amsa_cli cli = {.world = amsa_comm_alone()};
   amsa_error error = {0};
   bool first = !amsa_launch_repeats_first(argc, argv);
   int status = understand(&cli, argc - 1, argv + 1, first, &error);

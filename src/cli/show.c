@@ -1,6 +1,6 @@
 #include "base/interval.h"
 #include "cli/cli.h"
-#include "io/result_view.h"
+#include "results/view.h"
 
 #include <math.h>
 

@@ -92,7 +92,7 @@ static int play(const amsa_cli *cli, amsa_run *run, amsa_simulation_job *job, am
   AMSA_TRY(amsa_cli_integer(cli, "--trial", 0, AMSA_MAX_TRIALS - 1, &job->trial, error));
   int code = job->config ? sort_keys(amsa_run_input(run), job->config, error)
                          : amsa_fail(error, AMSA_FAILED, "out of memory");
-  AMSA_TRY(amsa_team_agree(cli->world, code, error));
+  AMSA_TRY(amsa_comm_agree(cli->world, code, error));
   AMSA_TRY(amsa_simulation_job_prepare(job, run, error));
   amsa_cli_print_note(cli, error);
   AMSA_TRY(amsa_simulation_job_play(job, run, error));

@@ -2,8 +2,8 @@
 
 #include "base/interval.h"
 #include "cli/progress.h"
-#include "methods/methods.h"
 #include "systems/mfg/mfg.h"
+#include "systems/systems.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -40,11 +40,12 @@ static void print_headline(const amsa_run *run) {
     return;
   }
   if (job->resumed_from) printf(", resumed from %" PRId64 ",", job->resumed_from);
-  printf(" in %s (%s, ", amsa_duration(amsa_clock() - job->began, duration), amsa_job_method(job));
-  if (sampling->kind == AMSA_AGENTS)
+  printf(" in %s (%s, ", amsa_duration(amsa_clock() - job->began, duration),
+         amsa_problem_method(&job->settings.problem));
+  if (sampling->type->has_agents)
     printf("%" PRId64 " agent%s", sampling->agents, plural(sampling->agents));
   else
-    printf("%s sampler", amsa_sampler_name(sampling->kind));
+    printf("%s sampler", sampling->type->name);
   printf(", %d rank%s)\n", run->world.size, plural(run->world.size));
 }
 
@@ -141,9 +142,9 @@ static void print_resume(const amsa_settings *settings, const char *path) {
 static void advise_on_sampling(const amsa_job *job) {
   const amsa_problem *problem = &job->settings.problem;
   double coverage = job->verdicts[0].coverage;
-  if (problem->sampling.kind == AMSA_EXACT) return;
+  if (problem->sampling.type->exact) return;
   printf("  - more sampler.%s, for less noise",
-         problem->sampling.kind == AMSA_AGENTS ? "agents" : "draws");
+         problem->sampling.type->has_agents ? "agents" : "draws");
   if (coverage < 0.5)
     printf("; the last iteration met %.2g%% of the states and actions", 100 * coverage);
   putchar('\n');
@@ -151,8 +152,8 @@ static void advise_on_sampling(const amsa_job *job) {
 }
 
 static void advise_on_entropy(const amsa_problem *problem) {
-  if (problem->system != &amsa_mfg_system || problem->method == AMSA_OMD ||
-      problem->method == AMSA_FICTITIOUS_PLAY)
+  if (problem->system != &amsa_mfg_system ||
+      !(problem->method->stochastic || problem->method->suits))
     return;
   puts(((const amsa_mfg_options *)problem->options)->entropy > 0
            ? "  - less system.entropy: it shifts the equilibrium, which the exploitability shows"
@@ -167,10 +168,11 @@ static void advise_on_steps(const amsa_job *job) {
            diverged ? "smaller" : "other");
   else if (diverged)
     printf("  - a smaller steps.%s.initial than /history/step shows\n", problem->outline.level[0]);
-  if (amsa_newton_was_passed_over(problem))
-    puts("  - method=newton, which is surer but takes more memory; `amsa check` says how much");
-  if (problem->method != AMSA_AUTO && problem->method != AMSA_NEWTON &&
-      problem->sampling.kind == AMSA_EXACT)
+  if (problem->passed_over)
+    printf("  - method=%s, which is surer but takes more memory; `amsa check` says how much\n",
+           problem->passed_over);
+  bool named = strcmp(job->settings.method, "auto") != 0 || problem->from_levels;
+  if (named && !problem->method->suits && problem->sampling.type->exact)
     printf("  - method=auto, which may accelerate%s\n",
            job->settings.start.file ? " if start.policy replaces start.file" : "");
 }
@@ -191,7 +193,7 @@ static void print_remedies(const amsa_job *job, const char *path) {
   print_resume(settings, path);
   printf(" stop.iterations=%" PRId64, job->iteration < 1000 ? 10000 : 10 * job->iteration);
   if (isnan(settings->stop.tolerance) && isnan(settings->stop.relative))
-    printf(" stop.relative=%g", amsa_acceptable_gap(settings));
+    printf(" stop.relative=%g", amsa_acceptable_gap(&settings->problem));
   putchar('\n');
   advise_on_steps(job);
   advise_on_sampling(job);

@@ -1,5 +1,5 @@
 /* amsa sweep. */
-#include "run/sweep/sweep.h"
+#include "sweep/sweep.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
 
@@ -48,7 +48,7 @@ static void on_report(void *context, const amsa_point_report *report) {
 
 static void print_plan(const amsa_sweep *sweep) {
   fprintf(stderr, "%d of %d point%s to run, %d at a time\n", sweep->pending, sweep->grid.points,
-          sweep->grid.points == 1 ? "" : "s", sweep->teams);
+          sweep->grid.points == 1 ? "" : "s", sweep->groups);
 }
 
 static void print_summary(const amsa_sweep *sweep, const int *counts) {
@@ -98,7 +98,7 @@ static int sweep_with(const amsa_cli *cli, amsa_sweep *sweep, const amsa_input *
                       amsa_error *error) {
   audience *self = sweep->context;
   bool speaks = cli->world->rank == 0;
-  AMSA_TRY(amsa_team_agree(cli->world, read_flags(cli, sweep, error), error));
+  AMSA_TRY(amsa_comm_agree(cli->world, read_flags(cli, sweep, error), error));
   AMSA_TRY(amsa_sweep_open(sweep, input, error));
   if (speaks) print_note(self, error->note);
   error->note[0] = '\0';
@@ -108,7 +108,7 @@ static int sweep_with(const amsa_cli *cli, amsa_sweep *sweep, const amsa_input *
   int status = amsa_sweep_run(sweep, error);
   amsa_cli_print_note(cli, error);
   if (speaks) status = conclude(self, status, error);
-  MPI_Bcast(&status, 1, MPI_INT, 0, cli->world->comm);
+  MPI_Bcast(&status, 1, MPI_INT, 0, cli->world->mpi);
   return status;
 }
 

@@ -84,7 +84,7 @@ int amsa_aggregates_open(amsa_model *model, amsa_error *error) {
 
 static void copy_distribution(amsa_model *model, const double *density, double *aggregates) {
   const amsa_space *space = &model->space;
-  if (space->team->size > 1) {
+  if (space->comm->size > 1) {
     amsa_space_gather(space, AMSA_LANES * sizeof(double), density, model->aggregator->whole);
     density = model->aggregator->whole;
   }
@@ -120,5 +120,5 @@ void amsa_model_aggregates(amsa_model *model, const double *density, const doubl
       part = 0;
     }
   }
-  amsa_team_sum(model->space.team, model->info->aggregates, self->sums, aggregates);
+  amsa_comm_sum(model->space.comm, model->info->aggregates, self->sums, aggregates);
 }

@@ -111,7 +111,7 @@ static int follow_policy(examination *exam, int64_t steps, amsa_error *error) {
 
 static int test_whole(examination *exam, const amsa_game_instance *game, amsa_error *error) {
   const amsa_game_info *info = &game->info;
-  AMSA_TRY(amsa_model_open(&exam->model, game, amsa_team_alone(), AMSA_TO_SWEEP, error));
+  AMSA_TRY(amsa_model_open(&exam->model, game, amsa_comm_alone(), AMSA_TO_SWEEP, error));
   AMSA_TRY(prepare(exam, error));
   double affordable = fmax(most_work / POLICIES / work_of(info, info->states), 2);
   int64_t steps =
@@ -166,12 +166,12 @@ static int test_block(examination *exam, const amsa_game_instance *game, amsa_sp
 static int test_blocks(examination *exam, const amsa_game_instance *game, amsa_error *error) {
   const amsa_game_info *info = &game->info;
   double work = work_of(info, info->states), tiles = ceil((double)info->states / AMSA_LANES);
-  amsa_team ranks = {.size = (int)fmin(ceil(work / most_work_in_block), tiles)};
+  amsa_comm ranks = {.size = (int)fmin(ceil(work / most_work_in_block), tiles)};
   int64_t blocks = (int64_t)fmin(fmax(most_work / work * ranks.size, 2), ranks.size);
   for (int64_t i = 0; i < blocks; i++) {
     int rank = i ? (int)(i * (ranks.size - 1) / (blocks - 1)) : 0;
     amsa_space block = amsa_space_of_rank(&ranks, rank, info->states, info->populations);
-    block.team = amsa_team_alone();
+    block.comm = amsa_comm_alone();
     AMSA_TRY(test_block(exam, game, block, blocks, error));
     finish(exam);
   }

@@ -3,6 +3,7 @@
 #include "model/declarations.h"
 
 #include "base/random.h"
+#include "model/parts.h"
 #include "model/policy.h"
 #include "model/probes.h"
 
@@ -58,9 +59,10 @@ static void choose_densities(search *self, crowd_kind kind) {
 }
 
 /* The times run from the last down. Every tile is asked once, and then the tiles take turns. */
-static void ask_tiles(search *self, crowd_kind kind) {
+static int ask_tiles(search *self, crowd_kind kind, amsa_error *error) {
   amsa_model *model = self->model;
   for (int64_t tile = 0; tile < model->space.tiles && !model->fault.code; tile++) {
+    AMSA_TRY(amsa_model_poll(model, error));
     amsa_crowd crowd = {model->layers - 1, self->density, self->aggregates};
     if (kind == AT_FIRST_STATE) amsa_probe_declarations(model, &crowd, tile, self->rewards);
     int64_t turn = (model->space.first_tile + tile + kind) % self->stride;
@@ -69,6 +71,7 @@ static void ask_tiles(search *self, crowd_kind kind) {
       amsa_probe_declarations(model, &crowd, tile, self->rewards);
     }
   }
+  return AMSA_OK;
 }
 
 static void plan(search *self) {
@@ -82,7 +85,7 @@ static void plan(search *self) {
 
 int amsa_declarations_test(amsa_model *model, amsa_error *error) {
   const amsa_game_info *info = model->info;
-  const amsa_team *team = model->space.team;
+  const amsa_comm *comm = model->space.comm;
   amsa_arena arena = {0};
   search self = {.model = model};
   self.density = AMSA_NEW(&arena, double, model->space.nodes);
@@ -90,13 +93,13 @@ int amsa_declarations_test(amsa_model *model, amsa_error *error) {
   self.aggregates = AMSA_NEW(&arena, double, info->aggregates);
   self.rewards = AMSA_NEW(&arena, double, model->actions *AMSA_LANES);
   plan(&self);
-  int code = amsa_team_agree(team, amsa_arena_check(&arena, error), error);
+  int code = amsa_comm_agree(comm, amsa_arena_check(&arena, error), error);
   for (crowd_kind kind = 0; kind < CROWDS && !code; kind++) {
     if (info->aggregates) find_aggregates(&self, kind);
     choose_densities(&self, kind);
-    ask_tiles(&self, kind);
+    code = ask_tiles(&self, kind, error);
     if (model->fault.code) code = amsa_fail(error, model->fault.code, "%s", model->fault.message);
-    code = amsa_team_agree(team, code, error);
+    code = amsa_comm_agree(comm, code, error);
   }
   amsa_arena_release(&arena);
   return code;

@@ -109,7 +109,7 @@ static void list_exports(amsa_model *model, const ghost_set *set, int64_t *next,
 static int find_exports(amsa_model *model, const ghost_set *set, int32_t **targets,
                         amsa_arena *scratch, amsa_error *error) {
   amsa_kernel *kernel = model->kernel;
-  int ranks = model->space.team->size;
+  int ranks = model->space.comm->size;
   int64_t *next = AMSA_NEW(scratch, int64_t, ranks + 1);
   AMSA_TRY(amsa_arena_check(scratch, error));
   list_exports(model, set, next + 1, NULL);
@@ -168,7 +168,7 @@ int amsa_kernel_open(amsa_model *model, const amsa_crowd *start, amsa_error *err
   int64_t ghosts = 0;
   int32_t *targets = NULL;
   int code =
-      amsa_team_agree(space->team, build(model, start, &ghosts, &targets, &scratch, error), error);
+      amsa_comm_agree(space->comm, build(model, start, &ghosts, &targets, &scratch, error), error);
   amsa_kernel *kernel = model->kernel;
   if (!code)
     code = amsa_halo_open(&kernel->reads, space, ghosts, kernel->ghost, &model->arena, error);

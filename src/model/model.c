@@ -123,7 +123,7 @@ static int load_block(amsa_model *model, amsa_error *error) {
 static int agree(amsa_model *model, int code, amsa_error *error) {
   if (!code && model->fault.code)
     code = amsa_fail(error, model->fault.code, "%s", model->fault.message);
-  return amsa_team_agree(model->space.team, code, error);
+  return amsa_comm_agree(model->space.comm, code, error);
 }
 
 static bool has_kernel(const amsa_game_instance *game, amsa_model_use use) {
@@ -159,10 +159,10 @@ int amsa_model_open_block(amsa_model *model, const amsa_game_instance *game, ams
   return load_block(model, error);
 }
 
-int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_team *team,
+int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_comm *comm,
                     amsa_model_use use, amsa_error *error) {
   amsa_space space =
-      amsa_space_of_rank(team, team->rank, game->info.states, game->info.populations);
+      amsa_space_of_rank(comm, comm->rank, game->info.states, game->info.populations);
   AMSA_TRY(agree(model, amsa_model_open_block(model, game, space, error), error));
   AMSA_TRY(normalise_initial(model, error));
   amsa_arena scratch = {0};

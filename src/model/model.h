@@ -62,7 +62,7 @@ typedef enum { AMSA_TO_SWEEP, AMSA_TO_PLAY } amsa_model_use;
 
 /* Collective. Loads this rank's block and checks every row, reward and the initial distribution.
  * amsa_model_close follows always. */
-int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_team *team,
+int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_comm *comm,
                     amsa_model_use use, amsa_error *error);
 void amsa_model_close(amsa_model *model);
 

@@ -116,5 +116,5 @@ static int check_rows(const amsa_model *model, double *policy, amsa_error *error
 }
 
 int amsa_policy_check(const amsa_model *model, double *policy, amsa_error *error) {
-  return amsa_team_agree(model->space.team, check_rows(model, policy, error), error);
+  return amsa_comm_agree(model->space.comm, check_rows(model, policy, error), error);
 }

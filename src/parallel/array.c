@@ -10,24 +10,24 @@ static void add_axis(amsa_array *array, const char *axis, int64_t length) {
 }
 
 amsa_array amsa_array_block(const char *name, amsa_element element, void *data, const char *axis,
-                            int64_t length, const amsa_team *team) {
-  amsa_array array = {.name = name, .element = element, .data = data, .team = team};
+                            int64_t length, const amsa_comm *comm) {
+  amsa_array array = {.name = name, .element = element, .data = data, .comm = comm};
   array.outer = array.inner = 1;
   array.length = length;
-  array.first = amsa_block_start(length, team->size, team->rank);
-  array.count = amsa_block_start(length, team->size, team->rank + 1) - array.first;
+  array.first = amsa_block_start(length, comm->size, comm->rank);
+  array.count = amsa_block_start(length, comm->size, comm->rank + 1) - array.first;
   if (axis) add_axis(&array, axis, length);
   return array;
 }
 
 amsa_array amsa_array_plain(const char *name, amsa_element element, void *data, const char *axis,
                             int64_t length) {
-  return amsa_array_block(name, element, data, axis, axis ? length : 1, amsa_team_alone());
+  return amsa_array_block(name, element, data, axis, axis ? length : 1, amsa_comm_alone());
 }
 
 amsa_array amsa_array_tiled(const char *name, double *data, const amsa_space *space,
                             int64_t times) {
-  amsa_array array = {.name = name, .element = AMSA_FLOAT64, .team = space->team, .space = space};
+  amsa_array array = {.name = name, .element = AMSA_FLOAT64, .comm = space->comm, .space = space};
   array.data = data;
   array.outer = (times ? times : 1) * space->populations;
   array.length = space->states;

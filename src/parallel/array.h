@@ -24,7 +24,7 @@ typedef struct amsa_array {
 
   int64_t outer, length, inner;
   int64_t first, count;
-  const amsa_team *team; /* the ranks that share it in rank order; of size 1 if it is replicated */
+  const amsa_comm *comm; /* the ranks that share it in rank order; of size 1 if it is replicated */
   const amsa_space *space; /* set if the memory is in tiles */
 } amsa_array;
 
@@ -34,7 +34,7 @@ amsa_array amsa_array_plain(const char *name, amsa_element element, void *data, 
 
 /* A list of which this rank holds one block. */
 amsa_array amsa_array_block(const char *name, amsa_element element, void *data, const char *axis,
-                            int64_t length, const amsa_team *team);
+                            int64_t length, const amsa_comm *comm);
 
 /* Vectors of a space, one for each time: [(time,) (population,) state]. With times = 0 there is
  * one vector and no time axis. */

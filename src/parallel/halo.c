@@ -26,32 +26,32 @@ static int group_by_owner(amsa_halo *halo, const amsa_space *space, int64_t coun
 static int find_reach(const amsa_halo *halo) {
   double reach = 0;
   for (int i = 0; i < halo->owners; i++) {
-    int apart = abs(halo->owner[i].rank - halo->team->rank);
-    if (2 * apart > halo->team->size) apart = halo->team->size - apart;
+    int apart = abs(halo->owner[i].rank - halo->comm->rank);
+    if (2 * apart > halo->comm->size) apart = halo->comm->size - apart;
     if (apart > reach) reach = apart;
   }
-  amsa_team_max(halo->team, 1, &reach);
+  amsa_comm_max(halo->comm, 1, &reach);
   return (int)reach;
 }
 
 /* `counts` has two entries for each rank. */
 static void find_askers(amsa_halo *halo, int reach, int64_t *counts) {
-  const amsa_team *team = halo->team;
-  int64_t *asked_of = counts, *asked_by = counts + team->size;
+  const amsa_comm *comm = halo->comm;
+  int64_t *asked_of = counts, *asked_by = counts + comm->size;
   for (int i = 0; i < halo->owners; i++) asked_of[halo->owner[i].rank] = halo->owner[i].count;
   int pending = 0;
-  for (int rank = 0; rank < team->size; rank++) {
-    int apart = abs(rank - team->rank);
-    if (apart == 0 || (apart > reach && team->size - apart > reach)) continue;
-    MPI_Irecv(&asked_by[rank], 1, MPI_INT64_T, rank, TAG, team->comm, &halo->requests[pending++]);
-    MPI_Isend(&asked_of[rank], 1, MPI_INT64_T, rank, TAG, team->comm, &halo->requests[pending++]);
+  for (int rank = 0; rank < comm->size; rank++) {
+    int apart = abs(rank - comm->rank);
+    if (apart == 0 || (apart > reach && comm->size - apart > reach)) continue;
+    MPI_Irecv(&asked_by[rank], 1, MPI_INT64_T, rank, TAG, comm->mpi, &halo->requests[pending++]);
+    MPI_Isend(&asked_of[rank], 1, MPI_INT64_T, rank, TAG, comm->mpi, &halo->requests[pending++]);
   }
   MPI_Waitall(pending, halo->requests, MPI_STATUSES_IGNORE);
-  for (int rank = 0; rank < team->size; rank++) {
+  for (int rank = 0; rank < comm->size; rank++) {
     if (!asked_by[rank]) continue;
     halo->asker[halo->askers++] = (amsa_peer){rank, halo->served, asked_by[rank]};
     halo->served += asked_by[rank];
-    if (rank < team->rank) halo->served_below = halo->served;
+    if (rank < comm->rank) halo->served_below = halo->served;
   }
 }
 
@@ -60,11 +60,11 @@ static void send_to_owners(amsa_halo *halo, MPI_Datatype type, size_t size, cons
   MPI_Request *request = halo->requests;
   for (const amsa_peer *peer = halo->asker; peer < halo->asker + halo->askers; peer++)
     MPI_Irecv((char *)to + peer->start * size, (int)peer->count, type, peer->rank, TAG,
-              halo->team->comm, request++);
+              halo->comm->mpi, request++);
   for (int i = 0; i < halo->owners; i++) {
     const amsa_peer *peer = &halo->owner[i];
     MPI_Isend((const char *)from + peer->start * size, (int)peer->count, type, peer->rank, TAG,
-              halo->team->comm, request++);
+              halo->comm->mpi, request++);
   }
   MPI_Waitall((int)(request - halo->requests), halo->requests, MPI_STATUSES_IGNORE);
 }
@@ -85,26 +85,26 @@ static void find_stretches(amsa_halo *halo, const int32_t *node, int64_t first_n
 
 int amsa_halo_open(amsa_halo *halo, const amsa_space *space, int64_t count, const int32_t *nodes,
                    amsa_arena *arena, amsa_error *error) {
-  const amsa_team *team = space->team;
-  *halo = (amsa_halo){.team = team};
-  if (team->size == 1) return AMSA_OK;
-  AMSA_TRY(amsa_team_agree(team, group_by_owner(halo, space, count, nodes, arena, error), error));
+  const amsa_comm *comm = space->comm;
+  *halo = (amsa_halo){.comm = comm};
+  if (comm->size == 1) return AMSA_OK;
+  AMSA_TRY(amsa_comm_agree(comm, group_by_owner(halo, space, count, nodes, arena, error), error));
 
   int reach = find_reach(halo);
-  int64_t *counts = AMSA_NEW(arena, int64_t, 2 * team->size);
+  int64_t *counts = AMSA_NEW(arena, int64_t, 2 * comm->size);
   halo->asker = AMSA_NEW(arena, amsa_peer, 2 * reach);
   halo->requests = AMSA_NEW(arena, MPI_Request, 4 * reach);
-  AMSA_TRY(amsa_team_agree(team, amsa_arena_check(arena, error), error));
+  AMSA_TRY(amsa_comm_agree(comm, amsa_arena_check(arena, error), error));
   find_askers(halo, reach, counts);
 
   halo->buffer = AMSA_NEW(arena, double, halo->served);
-  AMSA_TRY(amsa_team_agree(team, amsa_arena_check(arena, error), error));
+  AMSA_TRY(amsa_comm_agree(comm, amsa_arena_check(arena, error), error));
   int32_t *named = (int32_t *)halo->buffer;
   send_to_owners(halo, MPI_INT32_T, sizeof *nodes, nodes, named);
   find_stretches(halo, named, 0);
   halo->stretch = AMSA_NEW(arena, amsa_stretch, halo->stretches);
   find_stretches(halo, named, space->first_tile * AMSA_LANES);
-  return amsa_team_agree(team, amsa_arena_check(arena, error), error);
+  return amsa_comm_agree(comm, amsa_arena_check(arena, error), error);
 }
 
 void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, double *above) {
@@ -112,15 +112,15 @@ void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, doubl
   MPI_Request *request = halo->requests;
   for (int i = 0; i < halo->owners; i++) {
     const amsa_peer *peer = &halo->owner[i];
-    double *to = (peer->rank < halo->team->rank ? below : above) + peer->start;
-    MPI_Irecv(to, (int)peer->count, MPI_DOUBLE, peer->rank, TAG, halo->team->comm, request++);
+    double *to = (peer->rank < halo->comm->rank ? below : above) + peer->start;
+    MPI_Irecv(to, (int)peer->count, MPI_DOUBLE, peer->rank, TAG, halo->comm->mpi, request++);
   }
   double *packed = halo->buffer;
   for (int64_t i = 0; i < halo->stretches; packed += halo->stretch[i++].count)
     amsa_copy_few(halo->stretch[i].count, vector + halo->stretch[i].node, packed);
   for (const amsa_peer *peer = halo->asker; peer < halo->asker + halo->askers; peer++)
     MPI_Isend(halo->buffer + peer->start, (int)peer->count, MPI_DOUBLE, peer->rank, TAG,
-              halo->team->comm, request++);
+              halo->comm->mpi, request++);
   MPI_Waitall((int)(request - halo->requests), halo->requests, MPI_STATUSES_IGNORE);
 }
 

@@ -16,7 +16,7 @@ typedef struct amsa_stretch {
 } amsa_stretch;
 
 typedef struct amsa_halo {
-  const amsa_team *team;
+  const amsa_comm *comm;
   int owners, askers;
   amsa_peer *owner;             /* runs of this rank's list, by owner */
   amsa_peer *asker;             /* runs of `buffer`, by the rank that named them, in rank order */

@@ -7,12 +7,12 @@
 
 static int64_t tiles_for(int64_t states) { return (states + AMSA_LANES - 1) / AMSA_LANES; }
 
-amsa_space amsa_space_of_rank(const amsa_team *team, int rank, int64_t states, int populations) {
+amsa_space amsa_space_of_rank(const amsa_comm *comm, int rank, int64_t states, int populations) {
   int64_t all = tiles_for(states);
-  int64_t first = amsa_block_start(all, team->size, rank);
-  int64_t end = amsa_block_start(all, team->size, rank + 1);
+  int64_t first = amsa_block_start(all, comm->size, rank);
+  int64_t end = amsa_block_start(all, comm->size, rank + 1);
   int64_t first_state = first < all ? first * AMSA_LANES : states;
-  return (amsa_space){.team = team,
+  return (amsa_space){.comm = comm,
                       .states = states,
                       .populations = populations,
                       .first_state = first_state,
@@ -28,12 +28,12 @@ double amsa_space_largest_block(int64_t states, int populations, int ranks) {
 }
 
 int64_t amsa_space_first_tile(const amsa_space *space, int rank) {
-  return amsa_block_start(tiles_for(space->states), space->team->size, rank) * space->populations;
+  return amsa_block_start(tiles_for(space->states), space->comm->size, rank) * space->populations;
 }
 
 int amsa_space_owner(const amsa_space *space, int64_t node) {
   int64_t all = tiles_for(space->states), index = node / AMSA_LANES / space->populations;
-  int64_t each = all / space->team->size, extra = all % space->team->size;
+  int64_t each = all / space->comm->size, extra = all % space->comm->size;
   return (int)(index < extra * (each + 1) ? index / (each + 1) : (index - extra) / each);
 }
 
@@ -58,7 +58,7 @@ double amsa_space_dot(const amsa_space *space, int64_t count, const double *x, c
   amsa_sum sum = {0};
   double value;
   amsa_sum_products(&sum, count, x, y);
-  amsa_team_sum(space->team, 1, &sum, &value);
+  amsa_comm_sum(space->comm, 1, &sum, &value);
   return value;
 }
 
@@ -85,7 +85,7 @@ double amsa_largest(int64_t count, const double *x) {
 
 double amsa_space_largest(const amsa_space *space, int64_t count, const double *x) {
   double largest = amsa_largest(count, x);
-  amsa_team_max(space->team, 1, &largest);
+  amsa_comm_max(space->comm, 1, &largest);
   return largest;
 }
 
@@ -100,7 +100,7 @@ AMSA_INLINE void find_totals(const amsa_space *space, int layers, const double *
     for (int64_t tile = 0; tile < space->tiles; tile++, vectors += AMSA_LANES)
       amsa_sum_add(&sums[layer * space->populations + amsa_tile_population(space, tile)],
                    amsa_lanes_sum(vectors));
-  amsa_team_sum(space->team, layers * space->populations, sums, totals);
+  amsa_comm_sum(space->comm, layers * space->populations, sums, totals);
 }
 
 AMSA_VECTORISED(, amsa_space_totals,
@@ -141,7 +141,7 @@ AMSA_VECTORISED(static, centre_tiles, (const amsa_space *space, double *vector),
 /* A single trajectory of a small game projects four times in a fraction of a microsecond. These
  * give the same bits as the above. */
 static bool is_one_tile(const amsa_space *space) {
-  return space->all_tiles == 1 && space->team->size == 1;
+  return space->all_tiles == 1 && space->comm->size == 1;
 }
 
 AMSA_VECTORISED(static, normalise_tile, (double *vector), (vector)) {
@@ -170,10 +170,10 @@ void amsa_space_centre(const amsa_space *space, double *vector) {
 }
 
 void amsa_space_gather(const amsa_space *space, size_t tile_bytes, const void *local, void *whole) {
-  const amsa_team *team = space->team;
+  const amsa_comm *comm = space->comm;
   char *mine = (char *)whole + (size_t)space->first_tile * tile_bytes;
   if (mine != local) memcpy(mine, local, (size_t)space->tiles * tile_bytes);
-  int64_t start[team->size + 1];
-  for (int rank = 0; rank <= team->size; rank++) start[rank] = amsa_space_first_tile(space, rank);
-  amsa_team_gather(team, tile_bytes, start, whole);
+  int64_t start[comm->size + 1];
+  for (int rank = 0; rank <= comm->size; rank++) start[rank] = amsa_space_first_tile(space, rank);
+  amsa_comm_gather(comm, tile_bytes, start, whole);
 }

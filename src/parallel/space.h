@@ -7,17 +7,18 @@
  * every vector that is summed must be zero there.
  *
  * Sums run in a fixed order within a tile and through amsa_sum across tiles, which makes them
- * independent of the number of ranks. On a team of one, a space is a replica of the whole. */
+ * independent of the number of ranks. On a communicator of one, a space is a replica of the whole.
+ */
 #ifndef AMSA_PARALLEL_SPACE_H
 #define AMSA_PARALLEL_SPACE_H
 
 #include "base/lanes.h"
-#include "parallel/team.h"
+#include "parallel/comm.h"
 
 enum { AMSA_MAX_POPULATIONS = 64 };
 
 typedef struct amsa_space {
-  const amsa_team *team;
+  const amsa_comm *comm;
   int64_t states;
   int populations;
   int64_t first_state, local_states;
@@ -25,13 +26,13 @@ typedef struct amsa_space {
   int64_t nodes; /* tiles * AMSA_LANES */
 } amsa_space;
 
-/* The block of one rank of the team. */
-amsa_space amsa_space_of_rank(const amsa_team *team, int rank, int64_t states, int populations);
+/* The block of one rank of the communicator. */
+amsa_space amsa_space_of_rank(const amsa_comm *comm, int rank, int64_t states, int populations);
 
 /* The most nodes that one of `ranks` ranks holds, for estimates of memory. */
 double amsa_space_largest_block(int64_t states, int populations, int ranks);
 
-/* Where a rank's block begins; for the team's size, where the last one ends. */
+/* Where a rank's block begins; for the communicator's size, where the last one ends. */
 int64_t amsa_space_first_tile(const amsa_space *space, int rank);
 
 /* The rank that owns a global node. */
@@ -72,7 +73,7 @@ static inline int64_t amsa_table_at(int64_t node, int64_t width) {
 void amsa_space_clear_padding(const amsa_space *space, int64_t width, double *table);
 
 /* Adds x . y (or, if y is NULL, the sum of x) over `count` local entries, a whole number of tiles.
- * amsa_team_sum finishes any number of these in one reduction. */
+ * amsa_comm_sum finishes any number of these in one reduction. */
 void amsa_sum_products(amsa_sum *sum, int64_t count, const double *x, const double *y);
 
 /* Collective: the same, finished. */

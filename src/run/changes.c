@@ -1,6 +1,6 @@
 /* What may differ between a saved run and the job that goes on with it. */
-#include "io/digest.h"
 #include "run/run.h"
+#include "storage/digest.h"
 
 #include <strings.h>
 
@@ -75,6 +75,6 @@ int amsa_job_compare(amsa_run *run, const amsa_result *result, const char *path,
   int code = run->world.rank == 0 ? compare(&self, &run->input, error) : AMSA_OK;
   amsa_config_destroy(self.before);
   amsa_config_destroy(self.after);
-  *ending_changed = amsa_team_any(&run->world, self.ending_changed);
-  return amsa_team_agree(&run->world, code, error);
+  *ending_changed = amsa_comm_any(&run->world, self.ending_changed);
+  return amsa_comm_agree(&run->world, code, error);
 }

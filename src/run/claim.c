@@ -1,6 +1,6 @@
 /* Which files a job may replace: never one that it reads, and a snapshot only if amsa wrote it. */
-#include "io/game_file/game_file.h"
-#include "io/import.h"
+#include "loaders/game_file.h"
+#include "results/import.h"
 #include "run/run.h"
 
 #include <dirent.h>
@@ -61,8 +61,8 @@ int amsa_job_claim(amsa_run *run, const char *path, bool afresh, bool *exists, a
   int code = AMSA_OK;
   if (run->world.rank == 0) code = spare_inputs(run, path, afresh, error);
   if (run->world.rank == 0 && !code) code = amsa_output_claim(&run->job.output, path, error);
-  *exists = amsa_team_any(&run->world, run->world.rank == 0 && stat(path, &file) == 0);
-  return amsa_team_agree(&run->world, code, error);
+  *exists = amsa_comm_any(&run->world, run->world.rank == 0 && stat(path, &file) == 0);
+  return amsa_comm_agree(&run->world, code, error);
 }
 
 /* ---- Snapshots ---- */
@@ -77,7 +77,7 @@ static int stem_length(const char *path) {
 static bool is_snapshot(const char *path, int64_t iteration) {
   amsa_result result;
   amsa_error ignored = {0};
-  bool found = !amsa_result_open(&result, amsa_team_alone(), path, &ignored) &&
+  bool found = !amsa_result_open(&result, amsa_comm_alone(), path, &ignored) &&
                result.header.status == AMSA_RUNNING && result.header.iteration == iteration &&
                !amsa_result_verify(&result, "/", &ignored);
   amsa_result_close(&result);
@@ -112,7 +112,7 @@ static int check_snapshots(const amsa_run *run, amsa_arena *arena, amsa_error *e
     if (strncmp(entry->d_name, name, stem) != 0 || entry->d_name[stem] != '.') continue;
     int64_t iteration = strtoll(entry->d_name + stem + 1, NULL, 10);
     const char *path = NULL;
-    if (iteration > job->iteration && iteration <= job->settings.iterations &&
+    if (iteration > job->iteration && iteration <= job->settings.stop.budget &&
         iteration % job->settings.output.snapshot_every == 0)
       code = amsa_job_snapshot_path(run, iteration, arena, &path, error);
   }
@@ -125,5 +125,5 @@ int amsa_job_check_snapshots(const amsa_run *run, amsa_error *error) {
   amsa_arena arena = {0};
   int code = run->world.rank == 0 ? check_snapshots(run, &arena, error) : AMSA_OK;
   amsa_arena_release(&arena);
-  return amsa_team_agree(&run->world, code, error);
+  return amsa_comm_agree(&run->world, code, error);
 }

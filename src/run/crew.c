@@ -5,15 +5,15 @@
 
 amsa_share amsa_share_of(const amsa_settings *settings, int ranks, int rank) {
   int64_t trials = settings->trials, useful = amsa_problem_useful_ranks(&settings->problem);
-  int teams = trials < ranks ? (int)trials : ranks, team = 0;
-  while (amsa_block_start(ranks, teams, team + 1) <= rank) team++;
-  int64_t leader = amsa_block_start(ranks, teams, team);
-  int64_t size = amsa_block_start(ranks, teams, team + 1) - leader;
+  int groups = trials < ranks ? (int)trials : ranks, group = 0;
+  while (amsa_block_start(ranks, groups, group + 1) <= rank) group++;
+  int64_t leader = amsa_block_start(ranks, groups, group);
+  int64_t size = amsa_block_start(ranks, groups, group + 1) - leader;
   if (size > useful) size = useful > 1 ? useful : 1;
-  if (rank >= leader + size) return (amsa_share){.teams = teams, .team = teams};
-  int64_t first = amsa_block_start(trials, teams, team);
-  return (amsa_share){teams, team, (int)size, first,
-                      amsa_block_start(trials, teams, team + 1) - first};
+  if (rank >= leader + size) return (amsa_share){.groups = groups, .group = groups};
+  int64_t first = amsa_block_start(trials, groups, group);
+  return (amsa_share){groups, group, (int)size, first,
+                      amsa_block_start(trials, groups, group + 1) - first};
 }
 
 int amsa_vet_game(amsa_model *model, const amsa_settings *settings, amsa_error *error) {
@@ -29,40 +29,40 @@ static int open_trials(amsa_crew *crew, const amsa_settings *settings, amsa_erro
   crew->trials = AMSA_NEW(&crew->arena, amsa_trial, count);
   crew->records = AMSA_NEW(&crew->arena, amsa_record, count);
   crew->scored = AMSA_NEW(&crew->arena, int64_t, count);
-  AMSA_TRY(amsa_team_agree(&crew->team, amsa_arena_check(&crew->arena, error), error));
+  AMSA_TRY(amsa_comm_agree(&crew->comm, amsa_arena_check(&crew->arena, error), error));
   crew->has_model = problem->game != NULL;
   if (crew->has_model) {
-    int code = amsa_problem_open_model(problem, &crew->team, &crew->model, error);
-    AMSA_TRY(amsa_team_agree(&crew->team, code, error));
+    int code = amsa_problem_open_model(problem, &crew->comm, &crew->model, error);
+    AMSA_TRY(amsa_comm_agree(&crew->comm, code, error));
     AMSA_TRY(amsa_vet_game(&crew->model, settings, error));
   }
   while (crew->opened < count) {
     int64_t i = crew->opened++, index = crew->share.first + i;
     AMSA_TRY(amsa_trial_open(&crew->trials[i], problem, crew->has_model ? &crew->model : NULL,
-                             &crew->team, index, error));
+                             &crew->comm, index, error));
     int code = amsa_record_open(&crew->records[i], &crew->trials[i], index, settings->output.record,
                                 error);
-    AMSA_TRY(amsa_team_agree(&crew->team, code, error));
+    AMSA_TRY(amsa_comm_agree(&crew->comm, code, error));
     crew->records[i].status = AMSA_RUNNING;
     crew->scored[i] = -1;
   }
   return AMSA_OK;
 }
 
-int amsa_crew_open(amsa_crew *crew, const amsa_settings *settings, const amsa_team *world,
+int amsa_crew_open(amsa_crew *crew, const amsa_settings *settings, const amsa_comm *world,
                    amsa_error *error) {
   crew->share = amsa_share_of(settings, world->size, world->rank);
   double bytes = amsa_memory_for_trials(settings, &crew->share);
   AMSA_TRY(amsa_memory_check(world, bytes, settings, error));
-  amsa_team_split(&crew->team, world, crew->share.team);
+  amsa_comm_split(&crew->comm, world, crew->share.group);
   int code = crew->share.count ? open_trials(crew, settings, error) : AMSA_OK;
-  return amsa_team_agree(world, code, error);
+  return amsa_comm_agree(world, code, error);
 }
 
 void amsa_crew_close(amsa_crew *crew) {
   for (int64_t i = 0; i < crew->opened; i++) amsa_trial_close(&crew->trials[i]);
   if (crew->has_model) amsa_model_close(&crew->model);
-  amsa_team_close(&crew->team);
+  amsa_comm_close(&crew->comm);
   amsa_arena_release(&crew->arena);
   *crew = (amsa_crew){0};
 }
@@ -70,14 +70,14 @@ void amsa_crew_close(amsa_crew *crew) {
 int amsa_crew_score(amsa_crew *crew, int64_t i, amsa_budget *budget, amsa_error *error) {
   amsa_trial *trial = &crew->trials[i];
   amsa_score *score = &crew->records[i].score;
-  if (crew->scored[i] == trial->engine.iteration) return AMSA_OK;
+  if (crew->scored[i] == trial->iteration) return AMSA_OK;
   if (budget) {
     bool wanted = budget->passes > 0;
     AMSA_TRY(amsa_trial_score(trial, budget, score, error));
     if (score->missing && !wanted) score->missing = "metrics.exploitability is false";
-    budget->interrupted = amsa_team_any(&crew->team, budget->interrupted);
+    budget->interrupted = amsa_comm_any(&crew->comm, budget->interrupted);
     if (!budget->interrupted) {
-      crew->scored[i] = trial->engine.iteration;
+      crew->scored[i] = trial->iteration;
       return AMSA_OK;
     }
   }

@@ -1,16 +1,17 @@
-/* The ranks' shares of a run. There are min(trials, ranks) teams of consecutive ranks, each with
- * consecutive trials and one model for them all. A rank that its team could not keep busy idles. */
+/* The ranks' shares of a run. There are min(trials, ranks) communicators of consecutive ranks, each
+ * with consecutive trials and one model for them all. A rank that its communicator could not keep
+ * busy idles. */
 #ifndef AMSA_RUN_CREW_H
 #define AMSA_RUN_CREW_H
 
-#include "io/record.h"
+#include "results/record.h"
 #include "run/settings.h"
 
 #include <string.h>
 
 typedef struct amsa_share {
-  int teams, team;      /* `team` is `teams` on an idle rank */
-  int ranks;            /* of this team */
+  int groups, group;    /* `group` is `groups` on an idle rank */
+  int ranks;            /* of this communicator */
   int64_t first, count; /* its trials */
 } amsa_share;
 
@@ -20,7 +21,7 @@ amsa_share amsa_share_of(const amsa_settings *settings, int ranks, int rank);
 /* A zeroed one holds nothing. It must not move in memory. */
 typedef struct amsa_crew {
   amsa_share share;
-  amsa_team team;
+  amsa_comm comm;
   amsa_model model;
   bool has_model;
   int64_t opened; /* share.count, unless opening failed */
@@ -32,21 +33,22 @@ typedef struct amsa_crew {
 
 /* Collective over the world. Refuses a run that would not fit into memory, loads the model and
  * allocates the trials. amsa_crew_close follows always. */
-int amsa_crew_open(amsa_crew *crew, const amsa_settings *settings, const amsa_team *world,
+int amsa_crew_open(amsa_crew *crew, const amsa_settings *settings, const amsa_comm *world,
                    amsa_error *error);
 void amsa_crew_close(amsa_crew *crew);
 
-/* Collective over the model's team, and its failure is agreed. Refuses a user's game that reads
- * what it did not declare. amsa's own games are left to its tests. */
+/* Collective over the model's communicator, and its failure is agreed. Refuses a user's game that
+ * reads what it did not declare. amsa's own games are left to its tests. */
 int amsa_vet_game(amsa_model *model, const amsa_settings *settings, amsa_error *error);
 
-/* The rest is collective over the team, and the caller agrees on failure over the world. */
+/* The rest is collective over the communicator, and the caller agrees on failure over the world. */
 
 /* Begins every trial afresh, from start.policy or start.file if there is one. */
 int amsa_crew_start(amsa_crew *crew, const amsa_settings *settings, amsa_error *error);
 
-/* Scores this team's trial `i` within the budget, unless that iterate has its score. If the budget
- * is NULL, or the scoring is interrupted, it fills the solution and leaves the trial unscored. */
+/* Scores this communicator's trial `i` within the budget, unless that iterate has its score. If the
+ * budget is NULL, or the scoring is interrupted, it fills the solution and leaves the trial
+ * unscored. */
 int amsa_crew_score(amsa_crew *crew, int64_t i, amsa_budget *budget, amsa_error *error);
 
 static inline bool amsa_is_policy(const amsa_array *array) {

@@ -1,5 +1,5 @@
 /* Scoring a policy that no run of this job produced. */
-#include "io/import.h"
+#include "results/import.h"
 #include "run/run.h"
 
 #include <inttypes.h>
@@ -23,7 +23,7 @@ static int open_job(amsa_run *run, const char *source, amsa_result *result, amsa
                      fault.message);
   }
   int code = amsa_input_open_saved(saved, result->header.config, source, given, error);
-  AMSA_TRY(amsa_team_agree(&run->world, code, error));
+  AMSA_TRY(amsa_comm_agree(&run->world, code, error));
   amsa_config_remove(saved->base, "start");
   amsa_config_remove(saved->base, "stop");
   amsa_config_remove(saved->base, "metrics");
@@ -33,8 +33,8 @@ static int open_job(amsa_run *run, const char *source, amsa_result *result, amsa
 }
 
 /* A config may have a warm start. It counts only if no policy is named, and then not silently. */
-static amsa_evaluation heed_start(amsa_evaluation request, struct amsa_start_settings *start,
-                                  amsa_error *error) {
+static amsa_evaluate_request heed_start(amsa_evaluate_request request,
+                                        struct amsa_start_settings *start, amsa_error *error) {
   if (request.policy || request.player[0] || request.player[1])
     *start = (struct amsa_start_settings){0};
   if (start->policy || start->file)
@@ -45,29 +45,21 @@ static amsa_evaluation heed_start(amsa_evaluation request, struct amsa_start_set
   return request;
 }
 
-/* One trial that never iterates needs no agents and no method's memory. */
-static void narrow(amsa_settings *settings) {
-  amsa_problem *problem = &settings->problem;
-  settings->trials = 1;
-  settings->output.record = 0;
-  problem->method = AMSA_AMSA;
-  if (amsa_problem_has_exact(problem)) problem->sampling.kind = AMSA_EXACT;
-}
-
-static int list_sources(amsa_input *input, const amsa_evaluation *request, amsa_error *error) {
+static int list_sources(amsa_input *input, const amsa_evaluate_request *request,
+                        amsa_error *error) {
   AMSA_TRY(amsa_input_add_file(input, request->policy, error));
   AMSA_TRY(amsa_input_add_file(input, request->player[0], error));
   return amsa_input_add_file(input, request->player[1], error);
 }
 
 /* An earlier evaluation may be replaced, but neither a run's result nor a file of another kind. */
-static int claim(amsa_run *run, const amsa_evaluation *request, amsa_error *error) {
+static int claim(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error) {
   const char *path = request->output;
   bool exists = false;
   struct stat file;
-  AMSA_TRY(amsa_team_agree(&run->world, list_sources(&run->input, request, error), error));
+  AMSA_TRY(amsa_comm_agree(&run->world, list_sources(&run->input, request, error), error));
   AMSA_TRY(amsa_job_claim(run, path, true, &exists, error));
-  if (!amsa_team_any(&run->world, exists && stat(path, &file) == 0 && file.st_size > 0))
+  if (!amsa_comm_any(&run->world, exists && stat(path, &file) == 0 && file.st_size > 0))
     return AMSA_OK;
   amsa_result result = {0};
   amsa_error ignored = {0};
@@ -82,14 +74,14 @@ static int claim(amsa_run *run, const amsa_evaluation *request, amsa_error *erro
                    path);
 }
 
-static const char *source_of(const amsa_evaluation *request, const char *name) {
+static const char *source_of(const amsa_evaluate_request *request, const char *name) {
   for (int i = 0; i < 2; i++)
     if (request->player[i] && strcmp(name, i ? "policy2" : "policy1") == 0)
       return request->player[i];
   return request->policy;
 }
 
-static int import_policies(const amsa_trial *trial, const amsa_evaluation *request,
+static int import_policies(const amsa_trial *trial, const amsa_evaluate_request *request,
                            amsa_error *error) {
   for (int i = 0; i < trial->solution.count; i++) {
     const amsa_array *array = &trial->solution.item[i];
@@ -106,19 +98,19 @@ static int import_policies(const amsa_trial *trial, const amsa_evaluation *reque
 }
 
 /* A system that is scored by its levels, not by a policy, takes them from a result. */
-static int score_levels(amsa_record *record, const amsa_evaluation *request, amsa_budget *budget,
-                        amsa_error *error) {
+static int score_levels(amsa_record *record, const amsa_evaluate_request *request,
+                        amsa_budget *budget, amsa_error *error) {
   amsa_trial *trial = record->trial;
   if (request->policy) {
     int code = amsa_import_levels(request->policy, request->trial < 0 ? 0 : request->trial,
                                   &trial->state, error);
-    AMSA_TRY(amsa_team_agree(trial->team, code, error));
+    AMSA_TRY(amsa_comm_agree(trial->comm, code, error));
     amsa_trial_restore(trial);
   }
   return amsa_trial_score(trial, budget, &record->score, error);
 }
 
-static int score(amsa_job *job, const amsa_evaluation *request, amsa_error *error) {
+static int score(amsa_job *job, const amsa_evaluate_request *request, amsa_error *error) {
   amsa_record *record = job->crew.records;
   amsa_trial *trial = record->trial;
   amsa_budget budget = {.passes = job->settings.passes};
@@ -128,22 +120,24 @@ static int score(amsa_job *job, const amsa_evaluation *request, amsa_error *erro
                      request->player[0] ? 1 : 2, job->settings.problem.system->name);
   AMSA_TRY(amsa_crew_start(&job->crew, &job->settings, error));
   record->status = AMSA_FINISHED;
-  if (!trial->calls->evaluate) return score_levels(record, request, &budget, error);
+  if (!trial->problem->system->evaluate) return score_levels(record, request, &budget, error);
   amsa_trial_take_yardstick(trial, &budget);
   AMSA_TRY(amsa_crew_score(&job->crew, 0, NULL, error));
-  AMSA_TRY(amsa_team_agree(trial->team, import_policies(trial, request, error), error));
+  AMSA_TRY(amsa_comm_agree(trial->comm, import_policies(trial, request, error), error));
   if (!amsa_trial_evaluate(trial, &budget, &record->score, error)) return AMSA_OK;
   return request->policy ? amsa_error_place(error, "%s", request->policy) : error->code;
 }
 
-static int evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *error) {
+static int evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error) {
   amsa_job *job = &run->job;
-  narrow(&job->settings);
+  job->settings.trials = 1;
+  job->settings.output.record = 0;
+  amsa_problem_narrow(&job->settings.problem);
   job->unsaved = !request->output;
   if (request->output) AMSA_TRY(claim(run, request, error));
   AMSA_TRY(amsa_crew_open(&job->crew, &job->settings, &run->world, error));
   int code = job->crew.share.count ? score(job, request, error) : AMSA_OK;
-  AMSA_TRY(amsa_team_agree(&run->world, code, error));
+  AMSA_TRY(amsa_comm_agree(&run->world, code, error));
   job->status = AMSA_FINISHED;
   snprintf(job->reason, sizeof job->reason, "this is an evaluation, not a run");
   AMSA_TRY(amsa_job_conclude(run, error));
@@ -155,7 +149,7 @@ static int evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *e
   return amsa_result_write(&run->world, &job->output, NULL, &content, error);
 }
 
-int amsa_run_evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *error) {
+int amsa_run_evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error) {
   amsa_result result = {0};
   amsa_input saved = {0};
   const char *source = request->policy ? request->policy : request->player[!request->player[0]];
@@ -163,7 +157,7 @@ int amsa_run_evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error 
   amsa_input_close(&saved);
   amsa_result_close(&result);
   if (!code) {
-    amsa_evaluation heeded = heed_start(*request, &run->job.settings.start, error);
+    amsa_evaluate_request heeded = heed_start(*request, &run->job.settings.start, error);
     code = evaluate(run, &heeded, error);
   }
   amsa_output_release(&run->job.output);

@@ -1,8 +1,8 @@
 /* Digests of a job's inputs: to tell later that a file has changed, and now that the ranks differ.
  */
-#include "io/digest.h"
-#include "io/game_file/game_file.h"
+#include "loaders/game_file.h"
 #include "run/run.h"
+#include "storage/digest.h"
 
 #include <sys/stat.h>
 
@@ -69,7 +69,7 @@ int amsa_job_fingerprint(amsa_run *run, amsa_error *error) {
   int code = run->world.rank == 0 ? list_all_files(&files, &job->settings, error) : AMSA_OK;
   job->game_fingerprint = files.game;
   job->system_fingerprint = files.system;
-  return amsa_team_agree(&run->world, code, error);
+  return amsa_comm_agree(&run->world, code, error);
 }
 
 int amsa_job_notice_changed_game(amsa_run *run, const amsa_result *result, amsa_error *error) {
@@ -97,20 +97,20 @@ static uint64_t digest_settings(const char *yaml) {
 }
 
 /* Collective. The first rank whose digest is not rank 0's, or 0. */
-static int first_to_differ(const amsa_team *world, uint64_t digest) {
+static int first_to_differ(const amsa_comm *world, uint64_t digest) {
   uint64_t first = digest;
-  MPI_Bcast(&first, 1, MPI_UINT64_T, 0, world->comm);
+  MPI_Bcast(&first, 1, MPI_UINT64_T, 0, world->mpi);
   int rank = digest == first ? world->size : world->rank;
-  MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_MIN, world->comm);
+  MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_MIN, world->mpi);
   return rank % world->size;
 }
 
 int amsa_job_check_alike(amsa_run *run, amsa_error *error) {
-  const amsa_team *world = &run->world;
+  const amsa_comm *world = &run->world;
   const amsa_settings *settings = &run->job.settings;
   if (world->size == 1) return AMSA_OK;
   listing files = {.quick = true, .arena = &run->job.arena};
-  AMSA_TRY(amsa_team_agree(world, list_all_files(&files, settings, error), error));
+  AMSA_TRY(amsa_comm_agree(world, list_all_files(&files, settings, error), error));
   int rank =
       first_to_differ(world, amsa_digest_text(amsa_digest_text(0, files.game), files.system));
   if (rank)

@@ -2,7 +2,7 @@
  * chooses a round's length, so nothing that is saved may depend on it: trials are scored and judged
  * only at history points, which end a round wherever they fall. */
 #include "run/run.h"
-#include "run/schedule.h"
+#include "solver/history_points.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -49,12 +49,12 @@ static int64_t next_point(const loop *self) {
   int64_t point = (int64_t)-self->news.minus_points, from = last_point(timeline) + 1;
   if (point < timeline->points) return timeline->iteration[point];
   if (from < self->job->iteration) from = self->job->iteration;
-  return amsa_schedule_next(self->job->settings.output.metrics_every, from);
+  return amsa_next_history_point(self->job->settings.output.metrics_every, from);
 }
 
 static bool work_remains(const loop *self) {
   return any_under_way(self) &&
-         (current(self) < self->job->settings.iterations || next_point(self) == current(self));
+         (current(self) < self->job->settings.stop.budget || next_point(self) == current(self));
 }
 
 /* Ends a round: shares the news, and agrees on `code`. */
@@ -70,7 +70,7 @@ static int meet(loop *self, int code, amsa_error *error) {
   all->minus_iteration = all->minus_points = all->value = -INFINITY;
   for (int64_t i = 0; i < crew->share.count; i++) {
     const amsa_record *record = &crew->records[i];
-    double iteration = (double)crew->trials[i].engine.iteration, points = (double)record->points;
+    double iteration = (double)crew->trials[i].iteration, points = (double)record->points;
     all->furthest = fmax(all->furthest, iteration);
     all->most_points = fmax(all->most_points, points);
     if (record->status != AMSA_RUNNING) continue;
@@ -81,7 +81,7 @@ static int meet(loop *self, int code, amsa_error *error) {
   amsa_watch_max(&self->run->watch, sizeof *all / sizeof(double), (double *)all);
   if (all->interrupted && all->wish == AMSA_GO_ON) all->wish = AMSA_STOP_SOON;
   self->job->iteration = (int64_t)all->furthest;
-  return all->failed ? amsa_team_agree(&self->run->world, code, error) : AMSA_OK;
+  return all->failed ? amsa_comm_agree(&self->run->world, code, error) : AMSA_OK;
 }
 
 static int advance(loop *self, int64_t until, amsa_error *error) {
@@ -89,7 +89,7 @@ static int advance(loop *self, int64_t until, amsa_error *error) {
   double since = self->run->watch.busy_since = amsa_clock();
   for (int64_t i = 0; i < crew->share.count && !self->news.interrupted; i++) {
     amsa_trial *trial = &crew->trials[i];
-    if (crew->records[i].status != AMSA_RUNNING || trial->engine.iteration >= until) continue;
+    if (crew->records[i].status != AMSA_RUNNING || trial->iteration >= until) continue;
     bool diverged = false;
     trial->should_stop = amsa_watch_interrupts;
     trial->stop_context = &self->run->watch;
@@ -107,7 +107,8 @@ static int score(loop *self, int64_t i, amsa_error *error) {
   amsa_budget budget = {.passes = self->job->settings.passes,
                         .should_stop = amsa_watch_interrupts,
                         .context = &self->run->watch};
-  /* Many quick scorings never ask for a stop themselves. A team with several trials is one rank. */
+  /* Many quick scorings never ask for a stop themselves. A communicator with several trials is one
+   * rank. */
   if (i > 0 && amsa_watch_interrupts(budget.context)) self->news.interrupted = true;
   amsa_trial *trials = self->job->crew.trials;
   if (isnan(trials[i].yardstick)) trials[i].yardstick = trials[0].yardstick;
@@ -120,14 +121,13 @@ static int score(loop *self, int64_t i, amsa_error *error) {
 static void warn_if_untested(loop *self, const amsa_record *record, amsa_error *error) {
   const amsa_settings *settings = &self->job->settings;
   bool absolute = !isnan(settings->stop.tolerance);
-  int metric = absolute ? settings->stop_metric : settings->problem.outline.metrics - 1;
+  int metric = absolute ? settings->stop.metric : settings->problem.outline.metrics - 1;
   if (self->warned || (!absolute && isnan(settings->stop.relative)) || !record->score.missing ||
-      !isnan(record->score.metric[metric]) || self->job->crew.share.team != 0)
+      !isnan(record->score.metric[metric]) || self->job->crew.share.group != 0)
     return;
   self->warned = true;
   amsa_note(error, "stop.%s cannot be tested at iteration %" PRId64 ": %s",
-            absolute ? "tolerance" : "relative", record->trial->engine.iteration,
-            record->score.missing);
+            absolute ? "tolerance" : "relative", record->trial->iteration, record->score.missing);
 }
 
 /* A trial whose scoring is interrupted lacks the point, and so comes back to it on resume. */
@@ -138,15 +138,13 @@ static int add_point(loop *self, int64_t iteration, int64_t point, amsa_error *e
   for (int64_t i = 0; i < crew->share.count; i++) {
     amsa_record *record = &crew->records[i];
     if (record->status != AMSA_RUNNING || record->points != point ||
-        crew->trials[i].engine.iteration != iteration)
+        crew->trials[i].iteration != iteration)
       continue;
     AMSA_TRY(score(self, i, error));
     if (self->news.interrupted) break;
     if (!code) code = amsa_record_add_point(record, error);
     warn_if_untested(self, record, error);
-    if (!code)
-      record->status = amsa_verdict_at_point(&self->job->settings, &self->job->timeline, record,
-                                             record->score.provisional);
+    if (!code) record->status = amsa_job_verdict(self->job, record, record->score.provisional);
   }
   self->news.score_seconds = amsa_clock() - self->run->watch.busy_since;
   return code;
@@ -180,15 +178,15 @@ static void report(loop *self) {
   self->next_report = now + ROUND_SECONDS / 2;
   if (!run->report || !any_under_way(self)) return;
   double rate = (double)(current(self) - self->first_iteration) / (now - self->since);
-  double left = (double)(settings->iterations - current(self)) / rate;
+  double left = (double)(settings->stop.budget - current(self)) / rate;
   amsa_progress progress = {.size = sizeof progress,
                             .iteration = current(self),
-                            .iterations = settings->iterations,
+                            .iterations = settings->stop.budget,
                             .seconds = now - self->job->began,
                             .rate = rate,
                             .seconds_left =
                                 fmax(0, fmin(left, amsa_watch_deadline(&run->watch) - now)),
-                            .metric = settings->stop.metric,
+                            .metric = settings->stop_metric,
                             .value = self->news.value == -INFINITY ? NAN : self->news.value};
   run->report(run->report_context, &progress);
 }
@@ -197,8 +195,9 @@ static int play_round(loop *self, amsa_error *error) {
   amsa_job *job = self->job;
   int64_t from = current(self), point = (int64_t)-self->news.minus_points, due = next_point(self);
   int64_t every = job->unsaved ? 0 : job->settings.output.snapshot_every;
-  int64_t snapshot = every ? amsa_schedule_next(every, job->iteration + 1) : INT64_MAX;
-  int64_t until = least(least(from + self->length, job->settings.iterations), least(due, snapshot));
+  int64_t snapshot = every ? amsa_next_history_point(every, job->iteration + 1) : INT64_MAX;
+  int64_t until =
+      least(least(from + self->length, job->settings.stop.budget), least(due, snapshot));
 
   self->news = (news){0};
   int code = advance(self, until, error);
@@ -207,7 +206,7 @@ static int play_round(loop *self, amsa_error *error) {
 
   if (self->news.most_points > (double)job->timeline.points) {
     code = amsa_timeline_add(&job->timeline, due, amsa_job_seconds(job), error);
-    AMSA_TRY(amsa_team_agree(&self->run->world, code, error));
+    AMSA_TRY(amsa_comm_agree(&self->run->world, code, error));
   }
   if (until == due) self->score_seconds = self->news.score_seconds;
   choose_length(self, until - from);
@@ -219,7 +218,7 @@ static int play_round(loop *self, amsa_error *error) {
   return AMSA_OK;
 }
 
-static int judge_trials(loop *self, bool stopping, amsa_error *error) {
+static int score_last_iterates(loop *self, bool stopping, amsa_error *error) {
   const amsa_job *job = self->job;
   const amsa_crew *crew = &job->crew;
   self->run->watch.busy_since = amsa_clock();
@@ -227,9 +226,10 @@ static int judge_trials(loop *self, bool stopping, amsa_error *error) {
     amsa_record *record = &crew->records[i];
     AMSA_TRY(score(self, i, error));
     if (record->status != AMSA_RUNNING) continue;
-    bool scored = crew->scored[i] == crew->trials[i].engine.iteration;
-    record->status =
-        stopping || !scored ? AMSA_STOPPED : amsa_verdict_at_end(&job->settings, record);
+    bool scored = crew->scored[i] == crew->trials[i].iteration;
+    record->status = stopping || !scored
+                         ? AMSA_STOPPED
+                         : amsa_verdict_at_end(&job->settings.stop, record->trial, &record->score);
   }
   return AMSA_OK;
 }
@@ -239,7 +239,7 @@ static int add_provisional_point(loop *self, amsa_error *error) {
   amsa_job *job = self->job;
   if (last_point(&job->timeline) == job->iteration) return AMSA_OK;
   for (int64_t i = 0; i < job->crew.share.count; i++)
-    if (job->crew.trials[i].engine.iteration == job->iteration &&
+    if (job->crew.trials[i].iteration == job->iteration &&
         job->crew.records[i].points == job->timeline.points)
       AMSA_TRY(amsa_record_add_point(&job->crew.records[i], error));
   job->timeline.provisional = true;
@@ -267,11 +267,11 @@ static int finish(loop *self, amsa_error *error) {
   self->job->cut_short = self->news.interrupted;
   if (self->news.wish > self->run->watch.wish) self->run->watch.wish = (int)self->news.wish;
   self->news = (news){.interrupted = hurried};
-  int code = judge_trials(self, stopping, error);
+  int code = score_last_iterates(self, stopping, error);
   if (!code) code = add_provisional_point(self, error);
   amsa_job *job = self->job;
   for (int64_t i = 0; !code && i < job->crew.share.count; i++)
-    if (job->crew.scored[i] != job->crew.trials[i].engine.iteration)
+    if (job->crew.scored[i] != job->crew.trials[i].iteration)
       recall_score(&job->timeline, &job->crew.records[i]);
   AMSA_TRY(meet(self, code, error));
   job->status = stopping || self->news.interrupted ? AMSA_STOPPED : AMSA_CONVERGED;

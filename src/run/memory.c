@@ -1,6 +1,6 @@
 #include "run/memory.h"
 
-#include "run/schedule.h"
+#include "solver/history_points.h"
 
 #include <limits.h>
 #include <math.h>
@@ -62,12 +62,12 @@ static double room_under_limit(int resource, const char *used) {
   return (double)limit.rlim_cur - 1024 * read_figure("/proc/self", "status", used, 0);
 }
 
-int amsa_memory_require(const amsa_team *world, double bytes, const char *what, const char *remedy,
+int amsa_memory_require(const amsa_comm *world, double bytes, const char *what, const char *remedy,
                         amsa_error *error) {
   MPI_Comm node;
   double together = bytes;
   int ranks = 1, code = AMSA_OK;
-  MPI_Comm_split_type(world->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  MPI_Comm_split_type(world->mpi, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
   MPI_Comm_size(node, &ranks);
   MPI_Allreduce(MPI_IN_PLACE, &together, 1, MPI_DOUBLE, MPI_SUM, node);
   MPI_Comm_free(&node);
@@ -85,7 +85,7 @@ int amsa_memory_require(const amsa_team *world, double bytes, const char *what, 
                      "not enough memory: %s needs about %.4g GB on a rank, and its limit (ulimit "
                      "-v, -d) leaves %.4g GB; %s",
                      what, bytes / 1e9, fmax(own, 0) / 1e9, remedy);
-  return amsa_team_agree(world, code, error);
+  return amsa_comm_agree(world, code, error);
 }
 
 double amsa_memory_for_trials(const amsa_settings *settings, const amsa_share *share) {
@@ -96,21 +96,21 @@ double amsa_memory_for_trials(const amsa_settings *settings, const amsa_share *s
          (double)share->count * bookkeeping;
 }
 
-int amsa_memory_check(const amsa_team *world, double bytes, const amsa_settings *settings,
+int amsa_memory_check(const amsa_comm *world, double bytes, const amsa_settings *settings,
                       amsa_error *error) {
   const char *remedy = settings->trials > world->size ? "use more nodes or fewer trials"
-                       : settings->problem.sampling.kind == AMSA_AGENTS
+                       : settings->problem.sampling.type->has_agents
                            ? "use fewer agents, or for a large game sampler.name=states, which "
                              "splits it over the ranks"
                            : "use more nodes or a smaller game";
   return amsa_memory_require(world, bytes, "the run", remedy, error);
 }
 
-int amsa_memory_check_history(const amsa_team *world, const amsa_crew *crew,
+int amsa_memory_check_history(const amsa_comm *world, const amsa_crew *crew,
                               const amsa_settings *settings, int64_t iteration, amsa_error *error) {
   int64_t every = settings->output.metrics_every;
   if (every == AMSA_UNSET && !settings->output.record) return AMSA_OK;
-  double points = (double)amsa_schedule_points(every, iteration, settings->iterations);
+  double points = (double)amsa_count_history_points(every, iteration, settings->stop.budget);
   double width = crew->share.count ? (double)crew->records[0].width : 0;
   double bytes = points * (2 + (double)crew->share.count * width) * sizeof(double);
   /* The trials are allocated, but only their touched pages are missing from the room. */
@@ -120,9 +120,9 @@ int amsa_memory_check_history(const amsa_team *world, const amsa_crew *crew,
   if (!amsa_memory_require(world, bytes, "the rest of the run, with its history,",
                            "raise output.metrics_every, or keep less in output.record", &shortage))
     return AMSA_OK;
-  const struct amsa_stop_settings *stop = &settings->stop;
+  const amsa_stop_rule *stop = &settings->stop;
   if (settings->output.record && isnan(stop->tolerance) && isnan(stop->relative) &&
-      isnan(stop->seconds))
+      isnan(settings->stop_seconds))
     return amsa_fail(error, shortage.code, "%s", shortage.message);
   amsa_note(error, "if all iterations are run there is %s", shortage.message);
   return AMSA_OK;

@@ -9,16 +9,16 @@ double amsa_memory_for_trials(const amsa_settings *settings, const amsa_share *s
 
 /* Collective. Fails with the estimate if a rank's `bytes` exceed its resource limits, or those of a
  * node's ranks exceed the node's available memory or their control group's. */
-int amsa_memory_require(const amsa_team *world, double bytes, const char *what, const char *remedy,
+int amsa_memory_require(const amsa_comm *world, double bytes, const char *what, const char *remedy,
                         amsa_error *error);
 
 /* Collective. The same for a run, with the remedy that suits its settings. */
-int amsa_memory_check(const amsa_team *world, double bytes, const amsa_settings *settings,
+int amsa_memory_check(const amsa_comm *world, double bytes, const amsa_settings *settings,
                       amsa_error *error);
 
 /* Collective. The same for the history that is still to come after `iteration`. Where the run may
  * well end before the memory does, it leaves a note instead. */
-int amsa_memory_check_history(const amsa_team *world, const amsa_crew *crew,
+int amsa_memory_check_history(const amsa_comm *world, const amsa_crew *crew,
                               const amsa_settings *settings, int64_t iteration, amsa_error *error);
 
 #endif

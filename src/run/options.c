@@ -1,5 +1,6 @@
 /* The options that belong to no game and no system. */
 #include "run/settings.h"
+#include "systems/systems.h"
 
 #define AT(field) offsetof(amsa_settings, field)
 
@@ -11,10 +12,11 @@ const amsa_option amsa_system_options[] = {
     {0}};
 
 const amsa_option amsa_method_options[] = {
-    {"method", AMSA_CHOICE, AT(method), "auto", "auto|amsa|msa|omd|fictitious_play|newton",
-     "auto is amsa, except that with the exact sampler and no step it may accelerate"},
-    {"sampler.name", AMSA_CHOICE, AT(sampler.name), NULL, "agents|states|exact",
-     "By default exact; agents if sampler.agents is set or there is no model to use"},
+    {"method", AMSA_TEXT, AT(method), NULL, NULL,
+     "One of the system's methods; by default `auto`, the first that suits the problem"},
+    {"sampler.name", AMSA_TEXT, AT(sampler.name), NULL, NULL,
+     "agents, states or exact. By default exact; agents if sampler.agents is set or there is no "
+     "model"},
     {"sampler.agents", AMSA_INTEGER, AT(sampler.agents), NULL, "[1,100000000000]",
      "Agents over all ranks; by default about 16 a state and action, from 1024 to 1048576"},
     {"sampler.draws", AMSA_INTEGER, AT(sampler.draws), NULL, "[1,1000000]",
@@ -32,9 +34,9 @@ const amsa_option amsa_run_options[] = {
      "A trial has converged when its relative_gap is at most this"},
     {"stop.tolerance", AMSA_REAL, AT(stop.tolerance), NULL, "[0,inf)",
      "A trial has converged when stop.metric is at most this"},
-    {"stop.metric", AMSA_TEXT, AT(stop.metric), NULL, NULL,
+    {"stop.metric", AMSA_TEXT, AT(stop_metric), NULL, NULL,
      "The metric of the tolerance and the progress display; by default the system's first"},
-    {"stop.seconds", AMSA_REAL, AT(stop.seconds), NULL, "[0,inf)",
+    {"stop.seconds", AMSA_REAL, AT(stop_seconds), NULL, "[0,inf)",
      "Save and stop this long after each launch; by default never"},
     {"trials", AMSA_INTEGER, AT(trials), "1", "[1,1000000]",
      "Independent trials, spread over the ranks"},
@@ -67,8 +69,12 @@ void amsa_settings_print_options(FILE *stream) {
   fputs("\nThe run\n", stream);
   amsa_options_print(stream, "", amsa_run_options);
   fputs("\nFor `amsa sweep`, sweep.KEY takes a list of values for any of these keys.\n", stream);
-  for (const amsa_system_kind *const *kind = amsa_built_in_systems; *kind; kind++) {
+  for (const amsa_system_type *const *kind = amsa_built_in_systems; *kind; kind++) {
     fprintf(stream, "\nsystem.name=%s: %s\n", (*kind)->name, (*kind)->summary);
+    fputs("  (methods: msa", stream);
+    for (const amsa_method *const *method = (*kind)->methods; *method; method++)
+      fprintf(stream, ", %s", (*method)->name);
+    fputs(")\n", stream);
     if ((*kind)->options) amsa_options_print(stream, "system", (*kind)->options);
   }
 }

@@ -1,22 +1,22 @@
 /* What a job has found, for every rank. */
-#include "io/import.h"
+#include "results/import.h"
 #include "run/run.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 double amsa_job_metric_at(const amsa_job *job, const amsa_record *record, int64_t point) {
-  int metric = job->settings.stop_metric;
+  int metric = job->settings.stop.metric;
   if (metric < 0 || point < 0 || point >= record->points) return NAN;
   return record->rows[point * record->width + metric];
 }
 
 /* Merges the ranks' copies of something that is zero wherever a rank has no say. */
-static void combine(const amsa_team *world, void *bytes, size_t size) {
+static void combine(const amsa_comm *world, void *bytes, size_t size) {
   const size_t most = 1 << 26;
   for (size_t at = 0; at < size; at += most)
     MPI_Allreduce(MPI_IN_PLACE, (char *)bytes + at, (int)(size - at < most ? size - at : most),
-                  MPI_BYTE, MPI_BOR, world->comm);
+                  MPI_BYTE, MPI_BOR, world->mpi);
 }
 
 /* The reason is that of the first trial with the job's status. */
@@ -27,8 +27,9 @@ static void explain(amsa_run *run, const amsa_verdict *verdicts) {
   while (worst + 1 < job->settings.trials && verdicts[worst].status != job->status) worst++;
   char reason[AMSA_REASON_SIZE] = "";
   int64_t own = worst - crew->share.first;
-  if (own >= 0 && own < crew->share.count && crew->team.rank == 0)
-    amsa_verdict_explain(&job->settings, &crew->records[own], reason);
+  if (own >= 0 && own < crew->share.count && crew->comm.rank == 0)
+    amsa_verdict_explain(&job->settings.stop, &crew->trials[own], &crew->records[own].score,
+                         crew->records[own].status, reason);
   combine(&run->world, reason, sizeof reason);
   if (job->settings.trials == 1)
     snprintf(job->reason, sizeof job->reason, "%s", reason);
@@ -40,21 +41,21 @@ int amsa_job_conclude(amsa_run *run, amsa_error *error) {
   amsa_job *job = &run->job;
   const amsa_crew *crew = &job->crew;
   amsa_verdict *verdicts = AMSA_NEW(&job->arena, amsa_verdict, job->settings.trials);
-  AMSA_TRY(amsa_team_agree(&run->world, amsa_arena_check(&job->arena, error), error));
+  AMSA_TRY(amsa_comm_agree(&run->world, amsa_arena_check(&job->arena, error), error));
   amsa_error missing = {0}; /* its note collects the reasons */
   if (job->missing) amsa_note(&missing, "%s", job->missing);
-  for (int64_t i = 0; crew->team.rank == 0 && i < crew->share.count; i++) {
+  for (int64_t i = 0; crew->comm.rank == 0 && i < crew->share.count; i++) {
     const amsa_record *record = &crew->records[i];
     amsa_verdict *verdict = &verdicts[record->index];
     verdict->status = record->status;
-    verdict->iteration = record->trial->engine.iteration;
+    verdict->iteration = record->trial->iteration;
     verdict->metrics_iteration = record->score.iteration;
     memcpy(verdict->metric, record->score.metric, sizeof verdict->metric);
     verdict->coverage = job->untouched ? NAN : record->score.coverage;
     if (record->score.missing) amsa_note(&missing, "%s", record->score.missing);
   }
   combine(&run->world, verdicts, (size_t)job->settings.trials * sizeof *verdicts);
-  amsa_team_agree(&run->world, AMSA_OK, &missing);
+  amsa_comm_agree(&run->world, AMSA_OK, &missing);
   job->missing = missing.note[0] ? amsa_arena_print(&job->arena, "%s", missing.note) : NULL;
   for (int64_t k = 0; k < job->settings.trials; k++)
     if (verdicts[k].status > job->status) job->status = verdicts[k].status;
@@ -90,7 +91,7 @@ double amsa_run_metric(const amsa_run *run, const char *name, int64_t trial) {
   return NAN;
 }
 
-/* Sets `array` on the ranks of the trial's team. */
+/* Sets `array` on the ranks of the trial's communicator. */
 static int find_array(const amsa_job *job, const char *name, int64_t trial,
                       const amsa_array **array, amsa_error *error) {
   const amsa_share *share = &job->crew.share;
@@ -103,14 +104,14 @@ static int find_array(const amsa_job *job, const char *name, int64_t trial,
   return amsa_import_array(job->settings.output.file, trial, *array, NULL, error);
 }
 
-/* The leader of the trial's team tells all ranks the axes. */
+/* The leader of the trial's communicator tells all ranks the axes. */
 static void describe_array(amsa_run *run, const amsa_array *array) {
   amsa_job *job = &run->job;
   struct {
     int64_t axes, shape[AMSA_MAX_AXES];
     char axis[AMSA_MAX_AXES][2 * AMSA_NAME_SIZE];
   } told = {0};
-  for (; array && job->crew.team.rank == 0 && told.axes < array->axes; told.axes++) {
+  for (; array && job->crew.comm.rank == 0 && told.axes < array->axes; told.axes++) {
     told.shape[told.axes] = array->shape[told.axes];
     snprintf(told.axis[told.axes], sizeof *told.axis, "%s", array->axis[told.axes]);
   }
@@ -129,10 +130,10 @@ int amsa_run_solution(amsa_run *run, const char *name, int64_t trial,
   const amsa_array *array = NULL;
   *solution = NULL;
   amsa_arena_release(&job->solution_arena);
-  AMSA_TRY(amsa_team_agree(&run->world, find_array(job, name, trial, &array, error), error));
+  AMSA_TRY(amsa_comm_agree(&run->world, find_array(job, name, trial, &array, error), error));
   describe_array(run, array);
   double *values = AMSA_NEW(&job->solution_arena, double, job->solution.count);
-  AMSA_TRY(amsa_team_agree(&run->world, amsa_arena_check(&job->solution_arena, error), error));
+  AMSA_TRY(amsa_comm_agree(&run->world, amsa_arena_check(&job->solution_arena, error), error));
   for (int64_t outer = 0; array && outer < array->outer; outer++)
     amsa_array_get(array, outer, array->first, array->count,
                    values + (outer * array->length + array->first) * array->inner);

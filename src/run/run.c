@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-static int create(amsa_run **run, const amsa_team *world, amsa_error *error) {
+static int create(amsa_run **run, const amsa_comm *world, amsa_error *error) {
   *run = calloc(1, sizeof **run);
   if (!*run) return amsa_fail(error, AMSA_FAILED, "out of memory");
   (*run)->world = *world;
@@ -24,11 +24,11 @@ int amsa_run_create(amsa_run **run, MPI_Comm comm, amsa_error *error) {
   if (!started || ended || comm == MPI_COMM_NULL)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "amsa_run_create: it needs a communicator, after MPI_Init");
-  amsa_team world;
-  amsa_team_open(&world, comm);
-  int code = amsa_team_agree(&world, create(run, &world, error), error);
+  amsa_comm world;
+  amsa_comm_open(&world, comm);
+  int code = amsa_comm_agree(&world, create(run, &world, error), error);
   if (!code) return AMSA_OK;
-  if (!*run) amsa_team_close(&world);
+  if (!*run) amsa_comm_close(&world);
   amsa_run_destroy(*run);
   *run = NULL;
   return code;
@@ -39,20 +39,20 @@ void amsa_run_destroy(amsa_run *run) {
   if (!run) return;
   amsa_job_close(&run->job);
   amsa_input_close(&run->input);
-  amsa_team_close(&run->world);
+  amsa_comm_close(&run->world);
   free(run);
 }
 
 /* Rank 0 reads for all, since a pipe reaches no other, and an editor may save meanwhile. */
-static int share_text(const amsa_team *world, const char *path, amsa_arena *arena, amsa_text *text,
+static int share_text(const amsa_comm *world, const char *path, amsa_arena *arena, amsa_text *text,
                       amsa_error *error) {
   int code =
       world->rank ? AMSA_OK : amsa_text_read(arena, path, AMSA_MAX_CONFIG_BYTES, text, error);
-  AMSA_TRY(amsa_team_agree(world, code, error));
-  MPI_Bcast(&text->length, 1, MPI_INT64_T, 0, world->comm);
+  AMSA_TRY(amsa_comm_agree(world, code, error));
+  MPI_Bcast(&text->length, 1, MPI_INT64_T, 0, world->mpi);
   if (world->rank) text->data = AMSA_NEW(arena, char, text->length + 1);
-  AMSA_TRY(amsa_team_agree(world, amsa_arena_check(arena, error), error));
-  MPI_Bcast(text->data, (int)text->length, MPI_CHAR, 0, world->comm);
+  AMSA_TRY(amsa_comm_agree(world, amsa_arena_check(arena, error), error));
+  MPI_Bcast(text->data, (int)text->length, MPI_CHAR, 0, world->mpi);
   return AMSA_OK;
 }
 
@@ -64,19 +64,19 @@ int amsa_run_read_file(amsa_run *run, const char *path, amsa_error *error) {
   if (!code) code = amsa_config_read_file(run->input.base, text.data, path, error);
   if (!code) code = amsa_input_add_file(&run->input, path, error);
   amsa_arena_release(&arena);
-  return amsa_team_agree(&run->world, code, error);
+  return amsa_comm_agree(&run->world, code, error);
 }
 
 int amsa_run_read_text(amsa_run *run, const char *yaml, amsa_error *error) {
   AMSA_DEFAULT_FLOATS;
   int code = amsa_config_read_text(run->input.base, yaml, "settings", ".", error);
-  return amsa_team_agree(&run->world, code, error);
+  return amsa_comm_agree(&run->world, code, error);
 }
 
 int amsa_run_set(amsa_run *run, const char *assignment, amsa_error *error) {
   AMSA_DEFAULT_FLOATS;
   int code = amsa_config_assign(run->input.overrides, assignment, error);
-  return amsa_team_agree(&run->world, code, error);
+  return amsa_comm_agree(&run->world, code, error);
 }
 
 void amsa_run_use_game(amsa_run *run, const amsa_game *game) { run->input.game = game; }
@@ -101,7 +101,7 @@ int amsa_job_open(amsa_run *run, const amsa_input *input, amsa_error *error) {
   amsa_job_close(&run->job);
   run->job.began = amsa_clock();
   int code = amsa_settings_open(&run->job.settings, input, error);
-  AMSA_TRY(amsa_team_agree(&run->world, code, error));
+  AMSA_TRY(amsa_comm_agree(&run->world, code, error));
   return amsa_job_check_alike(run, error);
 }
 

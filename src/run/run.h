@@ -3,9 +3,8 @@
 #ifndef AMSA_RUN_RUN_H
 #define AMSA_RUN_RUN_H
 
-#include "io/result.h"
+#include "results/result.h"
 #include "run/crew.h"
-#include "run/verdict.h"
 #include "run/watch.h"
 
 /* How one trial ended. */
@@ -42,7 +41,7 @@ typedef struct amsa_job {
 } amsa_job;
 
 struct amsa_run {
-  amsa_team world;
+  amsa_comm world;
   amsa_input input;
   amsa_watch watch;
   void (*report)(void *context, const amsa_progress *progress);
@@ -65,11 +64,15 @@ static inline double amsa_job_seconds(const amsa_job *job) {
   return job->earlier_seconds + amsa_clock() - job->began;
 }
 
+/* Local. amsa_verdict_at_point, at the last point of a trial's history. */
+static inline amsa_status amsa_job_verdict(const amsa_job *job, const amsa_record *record,
+                                           bool provisional) {
+  amsa_history history = {record->points, record->width, record->rows, job->timeline.iteration};
+  return amsa_verdict_at_point(&job->settings.stop, record->trial, history, provisional);
+}
+
 /* Local. The stop metric at a point of a trial's history; NaN if there is none. */
 double amsa_job_metric_at(const amsa_job *job, const amsa_record *record, int64_t point);
-
-/* Local. What ran, on a rank that has a trial. */
-const char *amsa_job_method(const amsa_job *job);
 
 /* Local. The first file that the job reads and for which `test` holds, or NULL. Those of `start`
  * count only `with_start`. */
@@ -112,14 +115,14 @@ int amsa_job_compare(amsa_run *run, const amsa_result *result, const char *path,
 int amsa_job_conclude(amsa_run *run, amsa_error *error);
 
 /* What `amsa evaluate` was asked. A source is as for amsa_import_array, or NULL. */
-typedef struct amsa_evaluation {
+typedef struct amsa_evaluate_request {
   const char *policy;    /* for all of the system's policies */
   const char *player[2]; /* for policy1 and policy2 */
   int64_t trial;         /* of the sources; AMSA_UNSET for the first */
   const char *output;
-} amsa_evaluation;
+} amsa_evaluate_request;
 
 /* Scores given policies, or the start, as a job of one trial. */
-int amsa_run_evaluate(amsa_run *run, const amsa_evaluation *request, amsa_error *error);
+int amsa_run_evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error);
 
 #endif

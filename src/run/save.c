@@ -1,18 +1,13 @@
 /* A job's way to its result file. */
 #include "run/run.h"
 
-const char *amsa_job_method(const amsa_job *job) {
-  const amsa_trial *trial = job->crew.trials;
-  return trial->method ? trial->method : trial->engine.plain ? "msa" : "amsa";
-}
-
 amsa_result_content amsa_job_content(amsa_job *job) {
   amsa_result_header header = {.status = job->status,
                                .iteration = job->iteration,
                                .reason = job->reason[0] ? job->reason : NULL,
                                .trials = job->settings.trials,
                                .config = amsa_config_resolved(job->settings.config),
-                               .method = job->crew.share.count ? amsa_job_method(job) : NULL,
+                               .method = amsa_problem_method(&job->settings.problem),
                                .game_fingerprint = job->game_fingerprint,
                                .system_fingerprint = job->system_fingerprint};
   return (amsa_result_content){.header = header,
@@ -28,7 +23,7 @@ static bool aim_snapshot(amsa_run *run, amsa_arena *arena, const char **path, am
   if (run->world.rank == 0 &&
       amsa_job_snapshot_path(run, run->job.iteration, arena, path, &refusal))
     amsa_note(error, "a snapshot was left out: %s", refusal.message);
-  return !amsa_team_any(&run->world, refusal.code != AMSA_OK);
+  return !amsa_comm_any(&run->world, refusal.code != AMSA_OK);
 }
 
 static int save(amsa_run *run, const char *snapshot, amsa_error *error) {
@@ -40,7 +35,7 @@ static int save(amsa_run *run, const char *snapshot, amsa_error *error) {
   for (int64_t i = 0; !code && job->status == AMSA_RUNNING && i < job->crew.share.count; i++)
     code = amsa_crew_score(&job->crew, i, NULL, error);
   if (!code && !content.header.config) code = amsa_fail(error, AMSA_FAILED, "out of memory");
-  AMSA_TRY(amsa_team_agree(&run->world, code, error));
+  AMSA_TRY(amsa_comm_agree(&run->world, code, error));
   return amsa_result_write(&run->world, &job->output, snapshot, &content, error);
 }
 

@@ -1,9 +1,8 @@
 #include "run/settings.h"
 
-#include "io/plugin.h"
-#include "systems/custom.h"
-#include "systems/mfg/mfg.h"
-#include "systems/robust_q/robust_q.h"
+#include "loaders/plugin.h"
+#include "systems/custom/custom.h"
+#include "systems/systems.h"
 
 #include <math.h>
 #include <string.h>
@@ -75,7 +74,7 @@ static int refuse_no_game(amsa_settings *settings, amsa_error *error) {
 static int wrap_system(amsa_settings *settings, const amsa_system *own, amsa_error *error) {
   const char *name = settings->system.name, *plugin = settings->system.plugin;
   amsa_system *calls = AMSA_NEW(&settings->arena, amsa_system, 1);
-  amsa_system_kind *kind = AMSA_NEW(&settings->arena, amsa_system_kind, 1);
+  amsa_system_type *kind = AMSA_NEW(&settings->arena, amsa_system_type, 1);
   AMSA_TRY(amsa_arena_check(&settings->arena, error));
   if (plugin && (own || name)) return REFUSE("system.plugin: another system is given as well");
   AMSA_TRY(own ? amsa_descriptor_copy("amsa_run_use_system", "the system", own, calls, sizeof *own,
@@ -114,12 +113,10 @@ static int resolve_game_and_system(amsa_settings *settings, const amsa_input *in
   if (given && !needed) return REFUSE("game: the %s system takes none", problem->system->name);
   if (needed && !given) return refuse_no_game(settings, error);
   if (needed) AMSA_TRY(open_game(settings, input, error));
-  if (!problem->system && settings->game.info.kind == AMSA_MDP &&
-      amsa_config_has(settings->config, "system.radius"))
-    problem->system = &amsa_robust_q_system;
-  if (!problem->system) problem->system = amsa_default_system(&settings->game.info);
-  const amsa_system_kind *kind = problem->system;
-  if (!kind) return REFUSE("system.name: no system solves this kind of game");
+  if (!problem->system)
+    problem->system = amsa_default_system(&settings->game.info,
+                                          amsa_config_has(settings->config, "system.radius"));
+  const amsa_system_type *kind = problem->system;
   if (!settings->system.plugin) settings->system.name = kind->name;
   amsa_input_drop_foreign(input, settings->config, "system", kind->options, NULL, error);
   return bind_own(settings, "system", kind->options, kind->options_size, &problem->options, error);
@@ -129,10 +126,6 @@ static int resolve_game_and_system(amsa_settings *settings, const amsa_input *in
 
 static bool is_simulator(const amsa_problem *problem) {
   return problem->game && !problem->game->calls.transition;
-}
-
-bool amsa_problem_has_exact(const amsa_problem *problem) {
-  return !is_simulator(problem) && problem->system->samplers & 1U << AMSA_EXACT;
 }
 
 static int64_t default_agents(const amsa_game_instance *game) {
@@ -147,20 +140,25 @@ static int resolve_sampler(amsa_settings *settings, amsa_error *error) {
   struct amsa_sampler_settings *sampler = &settings->sampler;
   amsa_problem *problem = &settings->problem;
   bool counted = sampler->agents != AMSA_UNSET;
-  bool has_exact = amsa_problem_has_exact(problem);
-  if (sampler->name < 0) sampler->name = has_exact && !counted ? AMSA_EXACT : AMSA_AGENTS;
-  amsa_sampler_kind kind = (amsa_sampler_kind)sampler->name;
-  if (counted && kind != AMSA_AGENTS)
+  if (!sampler->name)
+    sampler->name = amsa_problem_has_exact(problem) && !counted ? "exact" : "agents";
+  const char *names[32] = {0};
+  const amsa_sampler_type *type = NULL;
+  for (int i = 0; i < 31 && amsa_samplers[i]; i++)
+    if (strcasecmp(names[i] = amsa_samplers[i]->name, sampler->name) == 0) type = amsa_samplers[i];
+  if (!type) return refuse_name("sampler.name", sampler->name, names, error);
+  sampler->name = type->name;
+  if (counted && !type->has_agents)
     return REFUSE("sampler.agents: the %s sampler has no agents; leave it out, or set "
                   "sampler.name=agents",
-                  amsa_sampler_name(kind));
-  if (sampler->draws > 1 && kind != AMSA_STATES)
+                  type->name);
+  if (sampler->draws > 1 && !type->draws)
     return REFUSE("sampler.draws: it applies only with sampler.name=states");
-  if (!counted && kind == AMSA_AGENTS) sampler->agents = default_agents(problem->game);
+  if (!counted && type->has_agents) sampler->agents = default_agents(problem->game);
   int64_t draws = sampler->draws > 1 ? sampler->draws : 1;
-  sampler->draws = kind == AMSA_STATES ? draws : AMSA_UNSET;
+  sampler->draws = type->draws ? draws : AMSA_UNSET;
   problem->sampling = (amsa_sampling){
-      .kind = kind, .agents = kind == AMSA_AGENTS ? sampler->agents : 0, .draws = draws};
+      .type = type, .agents = type->has_agents ? sampler->agents : 0, .draws = draws};
   return AMSA_OK;
 }
 
@@ -185,27 +183,28 @@ static int resolve_metrics(amsa_settings *settings, amsa_error *error) {
   bool limited = settings->metrics.passes != AMSA_UNSET;
   if (limited && (!settings->metrics.exploitability || !problem->game || is_simulator(problem)))
     return REFUSE("metrics.passes: this run makes no passes over a model for its metrics");
-  settings->passes = limited ? settings->metrics.passes : amsa_problem_budget(problem);
+  settings->passes = limited ? settings->metrics.passes
+                             : amsa_budget_default(problem->game ? &problem->game->info : NULL);
   if (!settings->metrics.exploitability) settings->passes = 0;
 
   const char *names[AMSA_MAX_METRICS + 1] = {0};
   for (int i = 0; i < problem->outline.metrics; i++) names[i] = problem->outline.metric[i];
-  if (!settings->stop.metric) settings->stop.metric = names[0];
-  settings->stop_metric = -1;
+  if (!settings->stop_metric) settings->stop_metric = names[0];
+  settings->stop.metric = -1;
   for (int i = 0; names[i]; i++)
-    if (strcmp(names[i], settings->stop.metric) == 0 ||
-        (settings->stop_metric < 0 && strcasecmp(names[i], settings->stop.metric) == 0))
-      settings->stop_metric = i;
-  if (settings->stop_metric >= 0) settings->stop.metric = names[settings->stop_metric];
-  if (!settings->stop.metric || settings->stop_metric >= 0) return AMSA_OK;
+    if (strcmp(names[i], settings->stop_metric) == 0 ||
+        (settings->stop.metric < 0 && strcasecmp(names[i], settings->stop_metric) == 0))
+      settings->stop.metric = i;
+  if (settings->stop.metric >= 0) settings->stop_metric = names[settings->stop.metric];
+  if (!settings->stop_metric || settings->stop.metric >= 0) return AMSA_OK;
   if (!names[0]) return REFUSE("stop.metric: the %s system has no metrics", problem->system->name);
-  return refuse_name("stop.metric", settings->stop.metric, names, error);
+  return refuse_name("stop.metric", settings->stop_metric, names, error);
 }
 
 static int check_start_and_stop(const amsa_settings *settings, amsa_error *error) {
   if (settings->start.policy && settings->start.file)
     return REFUSE("start: give start.policy or start.file, not both");
-  const char *obstacle = settings->stop_metric < 0           ? "the system has no metrics"
+  const char *obstacle = settings->stop.metric < 0           ? "the system has no metrics"
                          : is_simulator(&settings->problem)  ? "the game is only a simulator"
                          : !settings->metrics.exploitability ? "metrics.exploitability is false"
                                                              : NULL;
@@ -214,7 +213,7 @@ static int check_start_and_stop(const amsa_settings *settings, amsa_error *error
     return REFUSE("stop.relative: relative_gap cannot be computed, because %s", obstacle);
   if (isnan(settings->stop.tolerance)) return AMSA_OK;
   return REFUSE("stop.tolerance: %s cannot be computed, because %s",
-                settings->stop.metric ? settings->stop.metric : "a metric", obstacle);
+                settings->stop_metric ? settings->stop_metric : "a metric", obstacle);
 }
 
 static int resolve(amsa_settings *settings, const amsa_input *input, amsa_error *error) {
@@ -229,22 +228,20 @@ static int resolve(amsa_settings *settings, const amsa_input *input, amsa_error 
   AMSA_TRY(amsa_config_bind(config, "", amsa_method_options, settings, error));
   AMSA_TRY(resolve_game_and_system(settings, input, error));
   AMSA_TRY(resolve_sampler(settings, error));
-  problem->method = (amsa_method)settings->method;
-  /* The levels of start.file are the engine's, which an accelerated mean-field method lacks. */
-  if (problem->method == AMSA_AUTO && problem->system == &amsa_mfg_system &&
-      amsa_config_has(config, "start.file"))
-    problem->method = AMSA_AMSA;
   settings->described = true;
   AMSA_TRY(amsa_problem_describe(problem, error));
   AMSA_TRY(bind_steps(settings, error));
   AMSA_TRY(amsa_config_bind(config, "", amsa_run_options, settings, error));
   problem->sampling.seed = (uint64_t)settings->seed;
   AMSA_TRY(amsa_config_check_unused(config, error));
-  AMSA_TRY(amsa_problem_check_steps(problem, error));
+  problem->from_levels = settings->start.file != NULL;
+  AMSA_TRY(amsa_problem_choose_method(problem, settings->method, error));
+  settings->method = settings->method ? amsa_problem_method(problem) : "auto";
   AMSA_TRY(resolve_metrics(settings, error));
-  settings->iterations = settings->stop.iterations != AMSA_UNSET ? settings->stop.iterations
-                         : problem->system->iterations ? problem->system->iterations(problem)
-                                                       : 10000;
+  settings->stop.budget = settings->stop.iterations;
+  if (settings->stop.budget == AMSA_UNSET)
+    settings->stop.budget =
+        problem->method->iterations ? problem->method->iterations(problem) : 10000;
   return check_start_and_stop(settings, error);
 }
 

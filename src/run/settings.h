@@ -2,32 +2,30 @@
 #ifndef AMSA_RUN_SETTINGS_H
 #define AMSA_RUN_SETTINGS_H
 
-#include "io/game_source.h"
+#include "loaders/game_source.h"
 #include "run/input.h"
-#include "solver/solver.h"
+#include "solver/verdict.h"
 
 #define AMSA_MAX_TRIALS 1000000
 
 typedef struct amsa_settings {
   amsa_problem problem; /* its game, if it has one, is open but not loaded */
 
-  int method;
+  const char *method;
   int64_t trials, seed;
   struct amsa_system_settings {
     const char *name, *plugin;
   } system;
   struct amsa_sampler_settings {
-    int name;
+    const char *name;
     int64_t agents, draws;
   } sampler;
   struct amsa_start_settings {
     const char *policy, *file;
   } start;
-  struct amsa_stop_settings {
-    int64_t iterations;                  /* AMSA_UNSET for none */
-    double tolerance, relative, seconds; /* NaN for none */
-    const char *metric;
-  } stop;
+  amsa_stop_rule stop;
+  const char *stop_metric;
+  double stop_seconds; /* NaN for none */
   struct amsa_metric_settings {
     int exploitability;
     int64_t passes;
@@ -39,9 +37,7 @@ typedef struct amsa_settings {
     int record;
   } output;
 
-  int stop_metric;    /* its position in the outline, or -1 if the system has no metrics */
-  int64_t iterations; /* the most that a trial takes */
-  int64_t passes;     /* the budget for scoring one iterate */
+  int64_t passes; /* the budget for scoring one iterate */
 
   amsa_config *config; /* amsa_config_resolved gives the settings that repeat the run */
   amsa_game_source source;
@@ -56,9 +52,6 @@ typedef struct amsa_settings {
  * and removes them from the input first. */
 int amsa_settings_open(amsa_settings *settings, const amsa_input *input, amsa_error *error);
 void amsa_settings_close(amsa_settings *settings);
-
-/* Whether the game and the system allow the exact sampler. */
-bool amsa_problem_has_exact(const amsa_problem *problem);
 
 /* The tables of options.c, with offsets into amsa_settings. */
 extern const amsa_option amsa_system_options[], amsa_method_options[], amsa_run_options[];

@@ -1,10 +1,10 @@
 #include "run/simulation.h"
 
-#include "io/array_file.h"
-#include "io/import.h"
-#include "io/seal.h"
 #include "model/policy.h"
+#include "results/import.h"
 #include "run/memory.h"
+#include "storage/array_file.h"
+#include "storage/seal.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -18,7 +18,7 @@ static int open_settings(amsa_simulation_job *job, amsa_run *run, amsa_error *er
   amsa_input saved = {0};
   int code =
       amsa_input_open_saved(&saved, job->result.header.config, job->source, &run->input, error);
-  code = amsa_team_agree(&run->world, code, error);
+  code = amsa_comm_agree(&run->world, code, error);
   for (size_t i = 0; !code && i < sizeof unused / sizeof *unused; i++)
     amsa_config_remove(saved.base, unused[i]);
   if (!code) code = amsa_job_open(run, &saved, error);
@@ -46,8 +46,8 @@ static int open_result(amsa_simulation_job *job, amsa_run *run, amsa_error *erro
 }
 
 static int claim(const amsa_simulation_job *job, amsa_run *run, amsa_error *error) {
-  const amsa_team *world = &run->world;
-  if (amsa_team_any(world, world->rank == 0 && !amsa_is_replaceable(job->output, NULL)))
+  const amsa_comm *world = &run->world;
+  if (amsa_comm_any(world, world->rank == 0 && !amsa_is_replaceable(job->output, NULL)))
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "--output: %s exists and is no earlier simulation as amsa saved it; choose "
                      "another file",
@@ -84,7 +84,7 @@ int amsa_simulation_job_prepare(amsa_simulation_job *job, amsa_run *run, amsa_er
 static int find_limit(amsa_simulation_job *job, const amsa_settings *settings, amsa_error *error) {
   amsa_model *model = &job->model;
   amsa_limit *limit = &job->limit;
-  AMSA_TRY(amsa_model_open(model, &settings->game, amsa_team_alone(), AMSA_TO_PLAY, error));
+  AMSA_TRY(amsa_model_open(model, &settings->game, amsa_comm_alone(), AMSA_TO_PLAY, error));
   AMSA_TRY(amsa_vet_game(model, settings, error));
   AMSA_TRY(amsa_limit_open(limit, model, &job->arena, error));
   amsa_array policy = amsa_model_tables(model, "policy", limit->policy);
@@ -114,10 +114,10 @@ static int save(const amsa_simulation_job *job, const amsa_job *run_job, amsa_er
 }
 
 int amsa_simulation_job_play(amsa_simulation_job *job, amsa_run *run, amsa_error *error) {
-  const amsa_team *world = &run->world;
-  AMSA_TRY(amsa_team_agree(world, find_limit(job, &run->job.settings, error), error));
+  const amsa_comm *world = &run->world;
+  AMSA_TRY(amsa_comm_agree(world, find_limit(job, &run->job.settings, error), error));
   AMSA_TRY(amsa_simulate(&job->simulation, &job->settings, &job->limit, world, &job->arena, error));
-  return amsa_team_agree(
+  return amsa_comm_agree(
       world, job->output && world->rank == 0 ? save(job, &run->job, error) : AMSA_OK, error);
 }
 

@@ -24,7 +24,7 @@ static int run_to_end(amsa_run *run, amsa_error *error) {
 
 static int set_up(amsa_run *run, amsa_error *error) {
   amsa_job *job = &run->job;
-  amsa_watch_open(&run->watch, &run->world, job->began + job->settings.stop.seconds, error);
+  amsa_watch_open(&run->watch, &run->world, job->began + job->settings.stop_seconds, error);
   run->watch.busy_since = job->began;
   job->settings.game.abandons = amsa_watch_abandons;
   job->settings.game.context = &run->watch;
@@ -35,7 +35,7 @@ static int start(amsa_run *run, amsa_error *error) {
   amsa_job *job = &run->job;
   AMSA_TRY(set_up(run, error));
   if (!job->unsaved) AMSA_TRY(amsa_job_fingerprint(run, error));
-  AMSA_TRY(amsa_team_agree(&run->world, amsa_crew_start(&job->crew, &job->settings, error), error));
+  AMSA_TRY(amsa_comm_agree(&run->world, amsa_crew_start(&job->crew, &job->settings, error), error));
   return run_to_end(run, error);
 }
 
@@ -55,11 +55,9 @@ static void revive_trials(amsa_job *job) {
     drop_padding(record);
     if (record->status == AMSA_DIVERGED) continue;
     int64_t last = record->points - 1;
-    bool at_point = last >= 0 && job->timeline.iteration[last] == record->trial->engine.iteration;
+    bool at_point = last >= 0 && job->timeline.iteration[last] == record->trial->iteration;
     bool provisional = record->status != AMSA_CONVERGED && record->status != AMSA_UNCONVERGED;
-    record->status =
-        at_point ? amsa_verdict_at_point(&job->settings, &job->timeline, record, provisional)
-                 : AMSA_RUNNING;
+    record->status = at_point ? amsa_job_verdict(job, record, provisional) : AMSA_RUNNING;
   }
 }
 
@@ -92,7 +90,7 @@ static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_p
   AMSA_TRY(amsa_job_fingerprint(run, error));
   AMSA_TRY(amsa_job_compare(run, result, path, &ending_changed, error));
   if (in_place) AMSA_TRY(check_record_kept(job, result, path, error));
-  if (job->settings.stop.iterations != AMSA_UNSET && job->settings.iterations < header->iteration)
+  if (job->settings.stop.iterations != AMSA_UNSET && job->settings.stop.budget < header->iteration)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "stop.iterations: it is the total, and %s has done %" PRId64 " already", path,
                      header->iteration);
@@ -154,10 +152,10 @@ static int resume(amsa_run *run, const char *path, amsa_result *result, amsa_inp
   AMSA_TRY(amsa_result_open(result, &run->world, path, error));
   AMSA_TRY(check_resumable(result, path, error));
   int code = amsa_input_open_saved(input, result->header.config, path, &run->input, error);
-  AMSA_TRY(amsa_team_agree(&run->world, code, error));
+  AMSA_TRY(amsa_comm_agree(&run->world, code, error));
   AMSA_TRY(amsa_job_open(run, input, error));
-  bool in_place = !amsa_team_any(&run->world, !aim_output(job, input, path)), exists = false;
-  AMSA_TRY(amsa_team_agree(&run->world, amsa_arena_check(&job->arena, error), error));
+  bool in_place = !amsa_comm_any(&run->world, !aim_output(job, input, path)), exists = false;
+  AMSA_TRY(amsa_comm_agree(&run->world, amsa_arena_check(&job->arena, error), error));
   AMSA_TRY(amsa_job_claim(run, job->settings.output.file, !in_place, &exists, error));
   if (exists && !in_place)
     return refuse_to_replace(job->settings.output.file, "remove it, or choose another", error);
@@ -171,7 +169,7 @@ static int resume(amsa_run *run, const char *path, amsa_result *result, amsa_inp
 /* A job that a stop reached in its set-up has a status, and no more. */
 static int abandon(amsa_run *run, amsa_error *error) {
   double cause = run->watch.cause;
-  amsa_team_max(&run->world, 1, &cause);
+  amsa_comm_max(&run->world, 1, &cause);
   run->job.status = AMSA_STOPPED;
   snprintf(run->job.reason, sizeof run->job.reason,
            "%s while the run was being set up, so nothing was saved",

@@ -1,7 +1,7 @@
 /* Beginning a crew's trials: at the system's own start, from a policy, or from given levels. */
-#include "io/import.h"
+#include "results/import.h"
 #include "run/crew.h"
-#include "systems/mfg/mfg.h"
+#include "systems/systems.h"
 
 static int import_policies(const amsa_trial *trial, int64_t index, const char *source,
                            amsa_error *error) {
@@ -13,27 +13,28 @@ static int import_policies(const amsa_trial *trial, int64_t index, const char *s
 
 static int start_from_policy(amsa_trial *trial, int64_t index, const char *source,
                              amsa_error *error) {
-  if (!trial->calls->adopt_policy)
+  if (!trial->problem->method->adopt_policy)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "the %s system does not begin from a policy; use start.file",
                      trial->problem->system->name);
-  AMSA_TRY(amsa_team_agree(trial->team, import_policies(trial, index, source, error), error));
+  AMSA_TRY(amsa_comm_agree(trial->comm, import_policies(trial, index, source, error), error));
   return amsa_trial_adopt_policy(trial, error) ? amsa_error_place(error, "%s", source) : AMSA_OK;
 }
 
 static int start_from_levels(amsa_trial *trial, int64_t index, const char *path,
                              amsa_error *error) {
-  if (trial->problem->method == AMSA_FICTITIOUS_PLAY || trial->problem->method == AMSA_NEWTON)
-    return amsa_fail(error, AMSA_BAD_INPUT, "%s has no levels; use start.policy", trial->method);
-  return amsa_team_agree(trial->team, amsa_import_levels(path, index, &trial->state, error), error);
+  if (!trial->sa && !trial->problem->method->takes_levels)
+    return amsa_fail(error, AMSA_BAD_INPUT, "%s has no levels; use start.policy",
+                     trial->problem->method->name);
+  return amsa_comm_agree(trial->comm, amsa_import_levels(path, index, &trial->state, error), error);
 }
 
-static bool is_engine(const char *method) {
+static bool is_stochastic(const char *method) {
   return strcmp(method, "amsa") == 0 || strcmp(method, "msa") == 0;
 }
 
 /* Whether `path` is a result whose levels do not mean what the trial's do. For a mean-field game
- * each method but the engine's has its own: logits, probabilities or an anchor. */
+ * each method but A-MSA's has its own: logits, probabilities or an anchor. */
 static bool has_other_levels(const amsa_trial *trial, const char *path) {
   amsa_error ignored = {0};
   amsa_h5_file file;
@@ -43,7 +44,7 @@ static bool has_other_levels(const amsa_trial *trial, const char *path) {
   const char *method = NULL;
   if (amsa_h5_kind(&file, "/solution") == H5I_GROUP)
     amsa_h5_text(&file, "/", "method", &arena, &method, &ignored);
-  bool other = method && !(is_engine(method) && is_engine(trial->method));
+  bool other = method && !(is_stochastic(method) && trial->sa);
   amsa_arena_release(&arena);
   amsa_h5_close(&file);
   return other;
@@ -52,7 +53,7 @@ static bool has_other_levels(const amsa_trial *trial, const char *path) {
 int amsa_crew_start(amsa_crew *crew, const amsa_settings *settings, amsa_error *error) {
   const char *file = settings->start.file, *source = file ? file : settings->start.policy;
   if (!crew->share.count) return AMSA_OK;
-  bool by_policy = !file || amsa_team_any(&crew->team, has_other_levels(crew->trials, file));
+  bool by_policy = !file || amsa_comm_any(&crew->comm, has_other_levels(crew->trials, file));
   for (int64_t i = 0; i < crew->share.count; i++) {
     amsa_trial *trial = &crew->trials[i];
     AMSA_TRY(amsa_trial_start(trial, error));

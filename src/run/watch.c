@@ -28,7 +28,7 @@ static double slurm_deadline(amsa_error *error) {
   return INFINITY;
 }
 
-void amsa_watch_open(amsa_watch *watch, const amsa_team *world, double limit, amsa_error *error) {
+void amsa_watch_open(amsa_watch *watch, const amsa_comm *world, double limit, amsa_error *error) {
   *watch = (amsa_watch){.should_stop = watch->should_stop,
                         .context = watch->context,
                         .world = world,
@@ -65,10 +65,10 @@ bool amsa_watch_abandons(void *context) {
 }
 
 static void tell_others(amsa_watch *watch) {
-  const amsa_team *world = watch->world;
+  const amsa_comm *world = watch->world;
   if (watch->told) return;
   for (int64_t step = 1; step < world->size; step *= 2)
-    MPI_Isend(NULL, 0, MPI_BYTE, (int)((world->rank + step) % world->size), STOP_TAG, world->comm,
+    MPI_Isend(NULL, 0, MPI_BYTE, (int)((world->rank + step) % world->size), STOP_TAG, world->mpi,
               &watch->messages[watch->told++]);
 }
 
@@ -76,7 +76,7 @@ static void tell_others(amsa_watch *watch) {
 static bool spread_word(amsa_watch *watch) {
   int heard = 0;
   if (!amsa_watch_poll(watch) && watch->world->size > 1)
-    MPI_Iprobe(MPI_ANY_SOURCE, STOP_TAG, watch->world->comm, &heard, MPI_STATUS_IGNORE);
+    MPI_Iprobe(MPI_ANY_SOURCE, STOP_TAG, watch->world->mpi, &heard, MPI_STATUS_IGNORE);
   if (heard) watch->wish = AMSA_STOP_SOON;
   if (watch->wish) tell_others(watch);
   return watch->wish != AMSA_GO_ON;
@@ -90,11 +90,11 @@ bool amsa_watch_interrupts(void *context) {
 
 void amsa_watch_max(amsa_watch *watch, int count, double *values) {
   if (!watch->several) {
-    amsa_team_max(watch->world, count, values);
+    amsa_comm_max(watch->world, count, values);
     return;
   }
   MPI_Request request;
-  MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, watch->world->comm, &request);
+  MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, watch->world->mpi, &request);
   double since = amsa_clock();
   for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), !done;) {
     double waited = amsa_clock() - since;
@@ -106,6 +106,6 @@ void amsa_watch_max(amsa_watch *watch, int count, double *values) {
 void amsa_watch_close(amsa_watch *watch) {
   tell_others(watch);
   for (int i = 0; i < watch->told; i++)
-    MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, STOP_TAG, watch->world->comm, MPI_STATUS_IGNORE);
+    MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, STOP_TAG, watch->world->mpi, MPI_STATUS_IGNORE);
   MPI_Waitall(watch->told, watch->messages, MPI_STATUSES_IGNORE);
 }

@@ -7,7 +7,7 @@
 #ifndef AMSA_RUN_WATCH_H
 #define AMSA_RUN_WATCH_H
 
-#include "parallel/team.h"
+#include "parallel/comm.h"
 
 typedef enum { AMSA_NO_CAUSE, AMSA_ON_REQUEST, AMSA_TIME_LIMIT, AMSA_JOB_END } amsa_stop_cause;
 
@@ -15,8 +15,8 @@ typedef struct amsa_watch {
   int (*should_stop)(void *context); /* optional */
   void *context;
 
-  const amsa_team *world;
-  bool several;         /* not all ranks are in one team; the caller sets it */
+  const amsa_comm *world;
+  bool several;         /* not all ranks are in one communicator; the caller sets it */
   double limit;         /* when stop.seconds is over, by amsa_clock */
   double job_end;       /* when Slurm's job is nearly over */
   double save_seconds;  /* how long the last save took */
@@ -35,7 +35,7 @@ typedef struct amsa_watch {
 double amsa_clock(void);
 
 /* Local. Keeps the callback. `limit` may be NaN. May leave a note. */
-void amsa_watch_open(amsa_watch *watch, const amsa_team *world, double limit, amsa_error *error);
+void amsa_watch_open(amsa_watch *watch, const amsa_comm *world, double limit, amsa_error *error);
 /* Collective. Receives the messages that were sent. */
 void amsa_watch_close(amsa_watch *watch);
 
@@ -54,7 +54,7 @@ bool amsa_watch_interrupts(void *watch);
 /* Local. When the time runs out, by amsa_clock; infinity if it never does. */
 double amsa_watch_deadline(const amsa_watch *watch);
 
-/* Collective. As amsa_team_max over the world, but a rank that has to wait long sleeps. */
+/* Collective. As amsa_comm_max over the world, but a rank that has to wait long sleeps. */
 void amsa_watch_max(amsa_watch *watch, int count, double *values);
 
 #endif

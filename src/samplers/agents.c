@@ -105,7 +105,7 @@ static int tabulate_start(amsa_sampler *sampler, const double *density, amsa_err
   double *whole = AMSA_NEW(&scratch, double, space->all_tiles *AMSA_LANES);
   double *mass = AMSA_NEW(&scratch, double, space->states);
   uint32_t *work = AMSA_NEW(&scratch, uint32_t, space->states);
-  int code = amsa_team_agree(sampler->agents->team, amsa_arena_check(&scratch, error), error);
+  int code = amsa_comm_agree(sampler->agents->comm, amsa_arena_check(&scratch, error), error);
   if (!code) amsa_space_gather(space, AMSA_LANES * sizeof(double), density, whole);
   for (int p = 0; !code && p < space->populations; p++) {
     amsa_alias *columns = sampler->agents->start + p * space->states;
@@ -132,21 +132,21 @@ void amsa_sampler_census(amsa_sampler *sampler, double *counts) {
   int64_t nodes = space->all_tiles * AMSA_LANES;
   memset(agents->census, 0, (size_t)nodes * sizeof(int64_t));
   for (int64_t i = 0; i < agents->count; i++) agents->census[agents->node[i]]++;
-  if (agents->team->size > 1)
+  if (agents->comm->size > 1)
     MPI_Allreduce(MPI_IN_PLACE, agents->census, (int)nodes, MPI_INT64_T, MPI_SUM,
-                  agents->team->comm);
+                  agents->comm->mpi);
   for (int64_t node = 0; node < space->nodes; node++)
     counts[node] = (double)agents->census[space->first_tile * AMSA_LANES + node];
 }
 
-static int allocate(amsa_sampler *sampler, const amsa_team *team, amsa_arena *arena,
+static int allocate(amsa_sampler *sampler, const amsa_comm *comm, amsa_arena *arena,
                     amsa_arrays *state, amsa_error *error) {
   const amsa_model *model = sampler->model;
   const amsa_sampling *sampling = &sampler->sampling;
   amsa_agents *agents = sampler->agents = AMSA_NEW(arena, amsa_agents, 1);
   AMSA_TRY(amsa_arena_check(arena, error));
-  amsa_array nodes = amsa_array_block("agents", AMSA_UINT32, NULL, "agent", sampling->agents, team);
-  *agents = (amsa_agents){.team = team, .first = nodes.first, .count = nodes.count};
+  amsa_array nodes = amsa_array_block("agents", AMSA_UINT32, NULL, "agent", sampling->agents, comm);
+  *agents = (amsa_agents){.comm = comm, .first = nodes.first, .count = nodes.count};
   nodes.data = agents->node = AMSA_NEW(arena, uint32_t, agents->count);
   if (!model->info->horizon) amsa_arrays_add(state, arena, nodes); /* an episode starts afresh */
   agents->policy = AMSA_NEW(arena, double, model->layers * model->table);
@@ -164,14 +164,14 @@ static int allocate(amsa_sampler *sampler, const amsa_team *team, amsa_arena *ar
   return AMSA_OK;
 }
 
-int amsa_agents_open(amsa_sampler *sampler, const amsa_team *team, amsa_arena *arena,
-                     amsa_arrays *state, amsa_error *error) {
-  AMSA_TRY(amsa_team_agree(team, allocate(sampler, team, arena, state, error), error));
+static int open_agents(amsa_sampler *sampler, const amsa_comm *comm, amsa_arena *arena,
+                       amsa_arrays *state, amsa_error *error) {
+  AMSA_TRY(amsa_comm_agree(comm, allocate(sampler, comm, arena, state, error), error));
   AMSA_TRY(tabulate_start(sampler, sampler->model->initial, error));
   return sampler->agents->listing ? AMSA_OK : amsa_tallying_open(sampler, arena, error);
 }
 
-void amsa_agents_backup(amsa_sampler *sampler, const amsa_request *request) {
+static void backup(amsa_sampler *sampler, const amsa_request *request) {
   const amsa_model *model = sampler->model;
   if (model->info->horizon) place(sampler, request->iteration, false);
   sampler->played = request->policy ? request->policy : sampler->agents->policy;
@@ -181,3 +181,17 @@ void amsa_agents_backup(amsa_sampler *sampler, const amsa_request *request) {
   else
     amsa_tallying_backup(sampler, request);
 }
+
+static double bytes(const amsa_sampling *sampling, const amsa_game_instance *game, int functions,
+                    int ranks) {
+  const amsa_game_info *info = &game->info;
+  double tabulated = game->calls.transition ? info->mean_successors : 0;
+  double rows = amsa_game_rows(info), layers = info->horizon ? (double)info->horizon : 1;
+  double agents = (double)sampling->agents,
+         shared = 8 * (2 + functions) * rows * layers + 40 * (double)info->states;
+  if (amsa_agents_are_few(sampling, info)) return shared + 20 * agents * layers;
+  return shared + 4 * agents / ranks + rows * (20 + 8 * (1 + functions) * layers + 12 * tabulated);
+}
+
+const amsa_sampler_type amsa_agents_sampler = {
+    .name = "agents", .has_agents = true, .bytes = bytes, .open = open_agents, .backup = backup};

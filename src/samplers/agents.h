@@ -11,7 +11,7 @@
 #include "samplers/sampler.h"
 
 typedef struct amsa_agents {
-  const amsa_team *team;
+  const amsa_comm *comm;
   int64_t first, count;
   uint32_t *node; /* global; population p has block p of all agents */
   double *policy; /* for a request that gives logits */
@@ -35,10 +35,6 @@ typedef struct amsa_agent_batch {
   int action[AMSA_BATCH];
   uint32_t next[AMSA_BATCH];
 } amsa_agent_batch;
-
-int amsa_agents_open(amsa_sampler *sampler, const amsa_team *team, amsa_arena *arena,
-                     amsa_arrays *state, amsa_error *error);
-void amsa_agents_backup(amsa_sampler *sampler, const amsa_request *request);
 
 /* Moves on to this rank's next batch, from one whose count is 0, and draws its words from `stream`.
  */

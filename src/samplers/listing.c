@@ -19,16 +19,16 @@ struct amsa_listing {
 
 void amsa_listing_open(amsa_sampler *sampler, amsa_arena *arena) {
   const amsa_model *model = sampler->model;
-  const amsa_team *team = sampler->agents->team;
+  const amsa_comm *comm = sampler->agents->comm;
   struct amsa_listing *self = sampler->agents->listing = AMSA_NEW(arena, struct amsa_listing, 1);
   if (!self) return;
   self->samples = AMSA_NEW(arena, sample, sampler->sampling.agents * model->layers);
   self->rows = AMSA_NEW(arena, int64_t, sampler->sampling.agents * model->layers);
   self->seen = AMSA_NEW(arena, bool, model->layers * model->space.nodes);
   self->probability = AMSA_NEW(arena, double, model->actions);
-  self->rank_start = AMSA_NEW(arena, int64_t, team->size + 1);
-  for (int rank = 0; self->rank_start && rank <= team->size; rank++)
-    self->rank_start[rank] = amsa_block_start(sampler->sampling.agents, team->size, rank);
+  self->rank_start = AMSA_NEW(arena, int64_t, comm->size + 1);
+  for (int rank = 0; self->rank_start && rank <= comm->size; rank++)
+    self->rank_start[rank] = amsa_block_start(sampler->sampling.agents, comm->size, rank);
 }
 
 /* Leaves a node's policy in `probability`, and in the sampler's `played`. */
@@ -111,7 +111,7 @@ void amsa_listing_backup(amsa_sampler *sampler, const amsa_request *request) {
   struct amsa_listing *self = agents->listing;
   int64_t layers = sampler->model->layers, tables = layers * sampler->model->table;
   for (int64_t layer = 0; layer < layers; layer++) play_layer(sampler, request, layer);
-  amsa_team_gather(agents->team, (size_t)layers * sizeof(sample), self->rank_start, self->samples);
+  amsa_comm_gather(agents->comm, (size_t)layers * sizeof(sample), self->rank_start, self->samples);
 
   forget_last_backup(sampler);
   for (int64_t agent = 0; agent < sampler->sampling.agents; agent++) {

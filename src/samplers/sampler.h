@@ -6,12 +6,10 @@
 
 #include "model/model.h"
 
-typedef enum { AMSA_AGENTS, AMSA_STATES, AMSA_EXACT } amsa_sampler_kind;
-
 #define AMSA_MAX_AGENTS 100000000000 /* leaves 25 bits for each agent's term of a sum */
 
 typedef struct amsa_sampling {
-  amsa_sampler_kind kind;
+  const struct amsa_sampler_type *type;
   int64_t agents, draws;
   uint64_t seed;
   int64_t trial;
@@ -59,11 +57,34 @@ typedef struct amsa_sampler {
   double *results; /* room for the integrand */
 } amsa_sampler;
 
-/* Collective, with failures agreed. `team` is all ranks of the trial; with agents the model may be
+/* One value of sampler.name. Its functions are collective, but for `bytes` and `draws`. */
+typedef struct amsa_sampler_type {
+  const char *name;
+  bool exact;      /* it has no noise, and needs a model */
+  bool has_agents; /* who follow trajectories. Any other sampler visits every row */
+
+  /* About what `open` allocates on each of `ranks` ranks. */
+  double (*bytes)(const amsa_sampling *sampling, const amsa_game_instance *game, int functions,
+                  int ranks);
+  int (*open)(amsa_sampler *sampler, const amsa_comm *comm, amsa_arena *arena, amsa_arrays *state,
+              amsa_error *error);
+  void (*backup)(amsa_sampler *sampler, const amsa_request *request);
+  /* Optional, without agents. The successors that stand in for the rows, sampler.draws of each. */
+  amsa_draws (*draws)(const amsa_sampling *sampling, int64_t time, int64_t iteration);
+} amsa_sampler_type;
+
+/* Each is amsa_NAME_sampler, in a file of this folder. */
+#define AMSA_SAMPLERS(X) X(agents) X(states) X(exact)
+
+#define AMSA_DECLARE_SAMPLER(name) extern const amsa_sampler_type amsa_##name##_sampler;
+AMSA_SAMPLERS(AMSA_DECLARE_SAMPLER)
+extern const amsa_sampler_type *const amsa_samplers[]; /* it ends with NULL */
+
+/* Collective, with failures agreed. `comm` is all ranks of the trial; with agents the model may be
  * a replica on each. Agents start from the game's initial distribution, or uniformly, and are added
  * to `state`. */
 int amsa_sampler_open(amsa_sampler *sampler, const amsa_sampling *sampling, amsa_model *model,
-                      const amsa_team *team, int functions, amsa_arena *arena, amsa_arrays *state,
+                      const amsa_comm *comm, int functions, amsa_arena *arena, amsa_arrays *state,
                       amsa_error *error);
 
 /* Collective. Places the agents for a fresh run. */
@@ -78,7 +99,9 @@ void amsa_sampler_census(amsa_sampler *sampler, double *counts);
 /* Collective. With agents, each makes one transition, or plays one episode if the horizon is
  * finite. `states` and `exact` serve stationary games here; a system that sweeps over time calls
  * amsa_sampler_freeze and then the model's own primitives. */
-void amsa_sampler_backup(amsa_sampler *sampler, const amsa_request *request);
+static inline void amsa_sampler_backup(amsa_sampler *sampler, const amsa_request *request) {
+  sampler->sampling.type->backup(sampler, request);
+}
 
 /* For `states` and `exact`: amsa_model_freeze with this iteration's draws, if any. */
 void amsa_sampler_freeze(amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration);
@@ -90,8 +113,11 @@ bool amsa_agents_are_few(const amsa_sampling *sampling, const amsa_game_info *in
  * is in blocks. Blocks need a game with a model and a request without an integrand. */
 bool amsa_sampler_wants_blocks(const amsa_sampling *sampling, const amsa_game_info *info);
 
-/* About what a sampler allocates on each of `ranks` ranks. */
-double amsa_sampler_bytes(const amsa_sampling *sampling, const amsa_game_instance *game,
-                          int functions, int ranks);
+/* What every sampler without agents puts into its table. */
+double amsa_rows_bytes(const amsa_sampling *sampling, const amsa_game_instance *game, int functions,
+                       int ranks);
+int amsa_rows_open(amsa_sampler *sampler, const amsa_comm *comm, amsa_arena *arena,
+                   amsa_arrays *state, amsa_error *error);
+void amsa_rows_backup(amsa_sampler *sampler, const amsa_request *request);
 
 #endif

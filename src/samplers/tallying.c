@@ -2,7 +2,7 @@
  * Integers add to the same total in any order, so the bits do not depend on the ranks. */
 #include "model/policy.h"
 #include "samplers/agents.h"
-#include "samplers/tables.h"
+#include "samplers/alias_tables.h"
 
 #include <limits.h>
 
@@ -31,8 +31,8 @@ int amsa_tallying_open(amsa_sampler *sampler, amsa_arena *arena, amsa_error *err
     self->value = AMSA_NEW(arena, double, nodes);
     self->term = AMSA_NEW(arena, pair, nodes);
   }
-  AMSA_TRY(amsa_team_agree(sampler->agents->team, amsa_arena_check(arena, error), error));
-  return amsa_tables_open(&self->tables, model, sampler->agents->team, arena, error);
+  AMSA_TRY(amsa_comm_agree(sampler->agents->comm, amsa_arena_check(arena, error), error));
+  return amsa_alias_tables_open(&self->tables, model, sampler->agents->comm, arena, error);
 }
 
 /* A power of two such that all agents' terms, each at most `bound` in size, sum to less than 2^63.
@@ -122,7 +122,7 @@ static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64
   if (!request->policy)
     amsa_policy_softmax(model, request->logits + layer * model->table,
                         sampler->agents->policy + layer * model->table);
-  amsa_tables_update(&self->tables, model, sampler->played + layer * model->table, &crowd);
+  amsa_alias_tables_update(&self->tables, model, sampler->played + layer * model->table, &crowd);
   tabulate_values(sampler, request, layer);
 
   uint32_t row[AMSA_BATCH], actions = (uint32_t)model->actions;
@@ -150,25 +150,25 @@ static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64
 static void reduce(amsa_sampler *sampler) {
   struct amsa_tallying *self = sampler->agents->tallying;
   const amsa_model *model = sampler->model;
-  const amsa_team *team = sampler->agents->team;
+  const amsa_comm *comm = sampler->agents->comm;
   int64_t each = self->rows * self->width, all = model->layers * each;
-  if (team->size == 1) return;
-  if (model->space.team->size == 1) {
+  if (comm->size == 1) return;
+  if (model->space.comm->size == 1) {
     for (int64_t done = 0; done < all; done += INT_MAX)
       MPI_Allreduce(MPI_IN_PLACE, self->tally + done,
                     all - done < INT_MAX ? (int)(all - done) : INT_MAX, MPI_INT64_T, MPI_SUM,
-                    team->comm);
+                    comm->mpi);
     return;
   }
-  int counts[team->size];
-  for (int rank = 0; rank < team->size; rank++) {
+  int counts[comm->size];
+  for (int rank = 0; rank < comm->size; rank++) {
     int64_t tiles =
         amsa_space_first_tile(&model->space, rank + 1) - amsa_space_first_tile(&model->space, rank);
     counts[rank] = (int)(tiles * AMSA_LANES * model->actions * self->width);
   }
   for (int64_t layer = 0; layer < model->layers; layer++)
     MPI_Reduce_scatter(MPI_IN_PLACE, self->tally + layer * each, counts, MPI_INT64_T, MPI_SUM,
-                       team->comm);
+                       comm->mpi);
 }
 
 static void read_tally(amsa_sampler *sampler, int64_t layer) {

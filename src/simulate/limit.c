@@ -1,7 +1,7 @@
 #include "simulate/limit.h"
 
 #include "base/error.h"
-#include "metrics/judge.h"
+#include "dp/dp.h"
 #include "model/policy.h"
 
 #include <math.h>
@@ -24,7 +24,7 @@ double amsa_limit_bytes(const amsa_game_instance *game) {
   double layers = info->horizon ? (double)info->horizon : 1;
   double vectors = layers * (4.0 * info->actions + 2) + 3;
   return 8 * vectors * amsa_space_largest_block(info->states, info->populations, 1) +
-         amsa_judge_bytes(game, 1);
+         amsa_dp_bytes(game, 1);
 }
 
 /* Turns the tables of all layers into running sums, [layer][node][action]. */
@@ -58,16 +58,16 @@ static void centre_luck(const amsa_limit *limit) {
 }
 
 /* The best response's own appraisal gives its values. `choice` holds it meanwhile. */
-static bool respond(amsa_limit *limit, amsa_judge *judge) {
+static bool respond(amsa_limit *limit, amsa_dp *dp) {
   amsa_model *model = limit->model;
-  amsa_appraisal played = {.best = true, .response = limit->choice};
-  if (!amsa_judge_appraise(judge, limit->policy, &limit->flow, &played)) return false;
+  amsa_evaluation played = {.best = true, .response = limit->choice};
+  if (!amsa_dp_evaluate(dp, limit->policy, &limit->flow, &played)) return false;
   limit->earned = played.own_return;
   limit->exploitability = played.exploitability;
   limit->settled_gap = played.settled_gap;
 
-  amsa_appraisal best = {.value = limit->value, .advantage = limit->luck};
-  if (!amsa_judge_appraise(judge, limit->choice, &limit->flow, &best)) return false;
+  amsa_evaluation best = {.value = limit->value, .advantage = limit->luck};
+  if (!amsa_dp_evaluate(dp, limit->choice, &limit->flow, &best)) return false;
   if (amsa_flow_layers(model->game) > model->layers) {
     amsa_crowd last = amsa_flow_crowd(model, &limit->flow, model->layers);
     amsa_model_terminal_rewards(model, &last, limit->value + model->layers * model->space.nodes);
@@ -78,16 +78,16 @@ static bool respond(amsa_limit *limit, amsa_judge *judge) {
 }
 
 static int judge_policy(amsa_limit *limit, int64_t passes, amsa_arena *scratch, amsa_error *error) {
-  amsa_judge judge;
-  AMSA_TRY(amsa_judge_open(&judge, limit->model, scratch, error));
+  amsa_dp dp;
+  AMSA_TRY(amsa_dp_open(&dp, limit->model, scratch, error));
   /* The sweeps of a finite horizon always end. */
   amsa_budget budget = {.passes = limit->model->info->horizon ? INT64_MAX : passes};
-  judge.budget = &budget;
-  if (!amsa_judge_induce(&judge, limit->policy, NULL, &limit->flow))
+  dp.budget = &budget;
+  if (!amsa_dp_mean_field(&dp, limit->policy, NULL, &limit->flow))
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "metrics.passes: the policy's mean field did not settle within the budget, so "
                      "the players have no distribution to start from; raise it");
-  if (!respond(limit, &judge))
+  if (!respond(limit, &dp))
     limit->missing = "its solvers did not converge within the budget; raise metrics.passes";
   return AMSA_OK;
 }

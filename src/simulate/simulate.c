@@ -79,26 +79,26 @@ int amsa_simulation_resolve(amsa_simulation_settings *settings, const amsa_game_
   return resolve_trajectories(settings, moves, saved, error);
 }
 
-static int64_t first_episode(const amsa_simulation_settings *settings, const amsa_team *team,
+static int64_t first_episode(const amsa_simulation_settings *settings, const amsa_comm *comm,
                              int rank) {
-  return amsa_block_start(settings->episodes, team->size, rank);
+  return amsa_block_start(settings->episodes, comm->size, rank);
 }
 
-static int64_t episodes_played(const amsa_simulation_settings *settings, const amsa_team *team,
+static int64_t episodes_played(const amsa_simulation_settings *settings, const amsa_comm *comm,
                                int rank) {
-  return first_episode(settings, team, rank + 1) - first_episode(settings, team, rank);
+  return first_episode(settings, comm, rank + 1) - first_episode(settings, comm, rank);
 }
 
-static int64_t episodes_held(const amsa_simulation_settings *settings, const amsa_team *team) {
-  return team->rank ? episodes_played(settings, team, team->rank) : settings->episodes;
+static int64_t episodes_held(const amsa_simulation_settings *settings, const amsa_comm *comm) {
+  return comm->rank ? episodes_played(settings, comm, comm->rank) : settings->episodes;
 }
 
 double amsa_simulation_bytes(const amsa_simulation_settings *settings, const amsa_game_info *info,
-                             const amsa_team *team) {
+                             const amsa_comm *comm) {
   double episode = 8 * AMSA_MEASURES +
                    bytes_of_a_move * (double)settings->steps * (double)settings->trajectories;
   return amsa_players_bytes(info, settings->players) +
-         (double)episodes_held(settings, team) * info->populations * episode;
+         (double)episodes_held(settings, comm) * info->populations * episode;
 }
 
 /* A new array [episode, (step,) (population,) (player)]. */
@@ -110,7 +110,7 @@ static void *add_array(amsa_simulation *simulation, const char *name, amsa_eleme
   if (simulation->populations > 1)
     array = amsa_array_widen(array, "population", simulation->populations);
   if (paths) array = amsa_array_widen(array, "player", settings->trajectories);
-  array.data = amsa_arena_take(arena, episodes_held(settings, simulation->team),
+  array.data = amsa_arena_take(arena, episodes_held(settings, simulation->comm),
                                (size_t)array.inner * amsa_element_size(element));
   amsa_arrays_add(&simulation->record, arena, array);
   return array.data;
@@ -141,33 +141,33 @@ static int play_own_episodes(amsa_simulation *simulation, amsa_error *error) {
 
 /* Brings one rank's episodes to the first rank, in pieces that MPI can count. */
 static void collect(const amsa_simulation *simulation, const amsa_array *array, int rank) {
-  const amsa_team *team = simulation->team;
+  const amsa_comm *comm = simulation->comm;
   const int64_t piece = 1 << 30,
                 episode = array->inner * (int64_t)amsa_element_size(array->element);
-  int64_t bytes = episodes_played(&simulation->settings, team, rank) * episode;
+  int64_t bytes = episodes_played(&simulation->settings, comm, rank) * episode;
   char *data = (char *)array->data +
-               (team->rank ? 0 : first_episode(&simulation->settings, team, rank) * episode);
+               (comm->rank ? 0 : first_episode(&simulation->settings, comm, rank) * episode);
   for (int64_t at = 0; at < bytes; at += piece) {
     int count = (int)(bytes - at < piece ? bytes - at : piece);
-    if (team->rank)
-      MPI_Send(data + at, count, MPI_BYTE, 0, 0, team->comm);
+    if (comm->rank)
+      MPI_Send(data + at, count, MPI_BYTE, 0, 0, comm->mpi);
     else
-      MPI_Recv(data + at, count, MPI_BYTE, rank, 0, team->comm, MPI_STATUS_IGNORE);
+      MPI_Recv(data + at, count, MPI_BYTE, rank, 0, comm->mpi, MPI_STATUS_IGNORE);
   }
 }
 
 int amsa_simulate(amsa_simulation *simulation, const amsa_simulation_settings *settings,
-                  const amsa_limit *limit, const amsa_team *team, amsa_arena *arena,
+                  const amsa_limit *limit, const amsa_comm *comm, amsa_arena *arena,
                   amsa_error *error) {
   *simulation = (amsa_simulation){.settings = *settings,
-                                  .team = team,
+                                  .comm = comm,
                                   .populations = limit->model->space.populations,
-                                  .first = first_episode(settings, team, team->rank),
-                                  .count = episodes_played(settings, team, team->rank)};
-  AMSA_TRY(amsa_team_agree(team, prepare(simulation, limit, arena, error), error));
-  AMSA_TRY(amsa_team_agree(team, play_own_episodes(simulation, error), error));
-  for (int rank = 1; rank < team->size; rank++)
-    for (int i = 0; (team->rank == 0 || team->rank == rank) && i < simulation->record.count; i++)
+                                  .first = first_episode(settings, comm, comm->rank),
+                                  .count = episodes_played(settings, comm, comm->rank)};
+  AMSA_TRY(amsa_comm_agree(comm, prepare(simulation, limit, arena, error), error));
+  AMSA_TRY(amsa_comm_agree(comm, play_own_episodes(simulation, error), error));
+  for (int rank = 1; rank < comm->size; rank++)
+    for (int i = 0; (comm->rank == 0 || comm->rank == rank) && i < simulation->record.count; i++)
       collect(simulation, &simulation->record.item[i], rank);
   return AMSA_OK;
 }

@@ -19,14 +19,14 @@ int amsa_simulation_resolve(amsa_simulation_settings *settings, const amsa_game_
 
 /* About what this rank allocates for its players and their record. */
 double amsa_simulation_bytes(const amsa_simulation_settings *settings, const amsa_game_info *info,
-                             const amsa_team *team);
+                             const amsa_comm *comm);
 
 typedef enum { AMSA_PLAYERS_RETURN, AMSA_DISTANCE, AMSA_GAIN, AMSA_MEASURES } amsa_measure;
 extern const char *const amsa_measure_names[AMSA_MEASURES];
 
 typedef struct amsa_simulation {
   amsa_simulation_settings settings;
-  const amsa_team *team;
+  const amsa_comm *comm;
   int populations;
   amsa_players players;
   int64_t first, count;          /* the episodes that this rank plays */
@@ -36,9 +36,9 @@ typedef struct amsa_simulation {
   amsa_arrays record; /* all of these; in the end the first rank holds every episode */
 } amsa_simulation;
 
-/* Collective. Plays all episodes; every rank of the team has its own complete limit. */
+/* Collective. Plays all episodes; every rank of the communicator has its own complete limit. */
 int amsa_simulate(amsa_simulation *simulation, const amsa_simulation_settings *settings,
-                  const amsa_limit *limit, const amsa_team *team, amsa_arena *arena,
+                  const amsa_limit *limit, const amsa_comm *comm, amsa_arena *arena,
                   amsa_error *error);
 
 /* Local. Fills the samples and trajectories of one of this rank's episodes, counted from 0. */

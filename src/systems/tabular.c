@@ -16,59 +16,29 @@ int amsa_tabular_describe(amsa_problem *problem, const char *const *levels,
                      "game.criterion=discounted%s",
                      problem->system->name,
                      problem->game->info.kind == AMSA_MDP ? ", or system.name=mdp" : "");
-  amsa_tabular_outline(problem, levels, metrics);
+  amsa_problem_name(problem, levels, metrics);
   return AMSA_OK;
 }
 
-void amsa_tabular_outline(amsa_problem *problem, const char *const *levels,
-                          const char *const *metrics) {
-  amsa_outline *outline = &problem->outline;
-  for (outline->levels = 0; *levels; levels++)
-    snprintf(outline->level[outline->levels++], AMSA_NAME_SIZE, "%s", *levels);
-  for (outline->metrics = 0; *metrics; metrics++)
-    snprintf(outline->metric[outline->metrics++], AMSA_NAME_SIZE, "%s", *metrics);
-}
-
-bool amsa_tabular_may_plan(const amsa_problem *problem) {
-  bool given = amsa_schedule_is_given(&problem->estimate);
-  for (int i = 0; i < problem->outline.levels; i++)
-    given |= amsa_schedule_is_given(&problem->steps[i]);
-  return problem->method == AMSA_AUTO && problem->sampling.kind == AMSA_EXACT && !given;
+int amsa_tabular_needs_exact(const amsa_problem *problem, amsa_error *error) {
+  if (problem->sampling.type->exact) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT, "method: this one needs sampler.name=exact");
 }
 
 int64_t amsa_tabular_iterations(const amsa_problem *problem, double row_work, double least) {
   const amsa_game_info *info = &problem->game->info;
   const amsa_sampling *sampling = &problem->sampling;
   double rows = amsa_tabular_states(problem, 1) * amsa_game_width(info);
-  double samples = sampling->kind == AMSA_AGENTS ? (double)sampling->agents
-                   : sampling->kind == AMSA_STATES
-                       ? amsa_game_rows(info) * (double)sampling->draws
-                       : amsa_game_rows(info) * info->mean_successors / 8;
+  double samples = sampling->type->has_agents ? (double)sampling->agents
+                   : sampling->type->draws    ? amsa_game_rows(info) * (double)sampling->draws
+                                              : amsa_game_rows(info) * info->mean_successors / 8;
   double iterations = 5e9 / (2000 + row_work * rows + 15 * samples);
   return 1000 * (int64_t)(fmin(fmax(iterations, least), 1e6) / 1000);
 }
 
 double amsa_tabular_states(const amsa_problem *problem, int ranks) {
-  double blocks = problem->sampling.kind == AMSA_AGENTS ? 1 : ranks;
+  double blocks = problem->sampling.type->has_agents ? 1 : ranks;
   return ceil((double)problem->game->info.states / AMSA_LANES / blocks) * AMSA_LANES;
-}
-
-void amsa_tabular_level(amsa_trial *trial, int level, amsa_array shape, int64_t size) {
-  amsa_level *it = &trial->engine.level[level];
-  it->size = size;
-  if (trial->calls->iterate)
-    it->point = it->theta = AMSA_NEW(&trial->arena, double, size);
-  else
-    amsa_level_allocate(it, &trial->arena, size);
-  it->parts = 1;
-  it->part[0] = shape;
-  it->part[0].data = it->theta;
-}
-
-double *amsa_tabular_solution(amsa_trial *trial, amsa_array shape, int64_t size) {
-  shape.data = AMSA_NEW(&trial->arena, double, size);
-  amsa_arrays_add(&trial->solution, &trial->arena, shape);
-  return shape.data;
 }
 
 static amsa_range range_of(const amsa_space *space, int width, const double *barred,
@@ -83,7 +53,7 @@ static amsa_range range_of(const amsa_space *space, int width, const double *bar
         top[1] = up > top[1] ? up : top[1];
       }
   }
-  amsa_team_max(space->team, 2, top);
+  amsa_comm_max(space->comm, 2, top);
   return (amsa_range){0 - top[0], top[1]};
 }
 
@@ -101,8 +71,8 @@ static double ordinary_size(const amsa_model *model, const double *reward) {
   int64_t count[EXPONENTS] = {0}, all = 0, exponent = 0;
   for (int64_t i = 0; i < model->table; i++)
     count[amsa_bits_of(reward[i]) >> 52 & (EXPONENTS - 1)]++;
-  if (model->space.team->size > 1)
-    MPI_Allreduce(MPI_IN_PLACE, count, EXPONENTS, MPI_INT64_T, MPI_SUM, model->space.team->comm);
+  if (model->space.comm->size > 1)
+    MPI_Allreduce(MPI_IN_PLACE, count, EXPONENTS, MPI_INT64_T, MPI_SUM, model->space.comm->mpi);
   for (int i = 1; i < EXPONENTS; i++) all += count[i];
   for (int64_t below = 0; 10 * below < all;) below += count[++exponent];
   return 100 * amsa_from_bits((uint64_t)exponent << 52);
@@ -113,9 +83,9 @@ int amsa_tabular_connect(amsa_trial *trial, int code, const amsa_operators *oper
   amsa_model *model = trial->model;
   double *reward = AMSA_NEW(&trial->arena, double, model->table);
   AMSA_TRY(
-      amsa_team_agree(trial->team, code ? code : amsa_arena_check(&trial->arena, error), error));
+      amsa_comm_agree(trial->comm, code ? code : amsa_arena_check(&trial->arena, error), error));
   amsa_model_rewards(model, &amsa_no_crowd, reward);
-  amsa_tabular *base = trial->engine.system = trial->self;
+  amsa_tabular *base = trial->self;
   *base = (amsa_tabular){.model = model,
                          .discount = model->info->discount,
                          .reward = reward,
@@ -128,9 +98,8 @@ int amsa_tabular_connect(amsa_trial *trial, int code, const amsa_operators *oper
         error, AMSA_BAD_INPUT,
         "game: its largest reward has the size %g; rescale the rewards to between 1e-50 and 1e50",
         unit);
-  trial->engine.operators = operators;
-  trial->engine.team = model->space.team;
-  return amsa_sampler_open(&base->sampler, &trial->sampling, model, trial->team, functions,
+  if (trial->sa) trial->sa->operators = operators;
+  return amsa_sampler_open(&base->sampler, &trial->sampling, model, trial->comm, functions,
                            &trial->arena, &trial->state, error);
 }
 
@@ -147,7 +116,7 @@ const char *amsa_tabular_failure(const amsa_budget *budget) {
 }
 
 bool amsa_tabular_spend(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
-  if (amsa_budget_spend(budget, trial->team)) return true;
+  if (amsa_budget_spend(budget, trial->comm)) return true;
   score->missing = amsa_tabular_failure(budget);
   return false;
 }
@@ -167,7 +136,7 @@ bool amsa_tabular_settle(const amsa_tabular *base, double entropy, const double 
     shift[0] = change[node] - rounding > shift[0] ? change[node] - rounding : shift[0];
     shift[1] = -change[node] - rounding > shift[1] ? -change[node] - rounding : shift[1];
   }
-  amsa_team_max(space->team, 2, shift);
+  amsa_comm_max(space->comm, 2, shift);
   if (shift[0] > -shift[1]) return false;
   double rest = base->discount / (1 - base->discount) * (shift[0] - shift[1]) / 2;
   for (int64_t node = 0; node < space->local_states; node++) value[node] += rest;

@@ -2,9 +2,7 @@
 #ifndef AMSA_SYSTEMS_TABULAR_H
 #define AMSA_SYSTEMS_TABULAR_H
 
-#include "systems/system.h"
-
-enum { AMSA_ALL_SAMPLERS = 1U << AMSA_AGENTS | 1U << AMSA_STATES | 1U << AMSA_EXACT };
+#include "solver/trial.h"
 
 /* Before a loop over more arrays than the compiler would check for overlap, which have none. */
 #ifdef __clang__
@@ -16,16 +14,12 @@ enum { AMSA_ALL_SAMPLERS = 1U << AMSA_AGENTS | 1U << AMSA_STATES | 1U << AMSA_EX
 /* These games see no population. */
 extern const amsa_crowd amsa_no_crowd;
 
-/* Fills the outline from two lists that end with NULL. */
-void amsa_tabular_outline(amsa_problem *problem, const char *const *levels,
-                          const char *const *metrics);
-
 /* The same, after checking that the game is discounted. */
 int amsa_tabular_describe(amsa_problem *problem, const char *const *levels,
                           const char *const *metrics, amsa_error *error);
 
-/* Whether `auto` may solve from the model, by a method that is not the engine's. */
-bool amsa_tabular_may_plan(const amsa_problem *problem);
+/* A `check` for a method that solves from the model. */
+int amsa_tabular_needs_exact(const amsa_problem *problem, amsa_error *error);
 
 /* A learner's default budget: about five seconds of one core if a row takes `row_work` nanoseconds
  * an iteration, but no fewer iterations than `least`. */
@@ -33,13 +27,6 @@ int64_t amsa_tabular_iterations(const amsa_problem *problem, double row_work, do
 
 /* The states that each of `ranks` ranks holds, padding included. */
 double amsa_tabular_states(const amsa_problem *problem, int ranks);
-
-/* Allocates a level as one array of this shape, whose data is ignored. For a trial whose `calls`
- * have their own `iterate`, that is theta alone. */
-void amsa_tabular_level(amsa_trial *trial, int level, amsa_array shape, int64_t size);
-
-/* Allocates an array of the solution, and returns its data. */
-double *amsa_tabular_solution(amsa_trial *trial, amsa_array shape, int64_t size);
 
 typedef struct amsa_range {
   double least, most;

@@ -38,7 +38,9 @@ static int setup(void *data, amsa_game_info *info, amsa_error *error) {
   info->states = game->states;
   info->actions = 3;
   info->successors = 2;
-  info->state_reward_sees = AMSA_SEES_DENSITY;
+  /* With all declared, no pause is spent on looking for undeclared reads. */
+  info->state_reward_sees =
+      AMSA_SEES_DENSITY | (info->criterion == AMSA_FINITE ? AMSA_SEES_TIME : 0);
   return fails(game, IN_SETUP) ? amsa_fail(error, AMSA_BAD_INPUT, "no setup here") : AMSA_OK;
 }
 

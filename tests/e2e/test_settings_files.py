@@ -44,7 +44,7 @@ def assert_clean(settings, folder):
     assert settings["game"]["initial"] == [0.4, 0.6]
     assert settings["system"]["name"] == "mfg"
     assert settings["sampler"] == {"name": "agents", "agents": 1000000}
-    assert settings["stop"] == {"iterations": 10000, "tolerance": 0.25, "metric": "exploitability"}
+    assert settings["stop"] == {"tolerance": 0.25, "metric": "exploitability"}
     assert settings["output"]["file"] == str(folder / "résultat 1.h5")
 
 

@@ -19,7 +19,7 @@ def path(tmp_path):
 
 @pytest.fixture
 def fork(tmp_path):
-    """All start in state 0, and choose for good a town that pays 1 - u, or one that pays 0.8 - u."""
+    """All start in state 0, and choose for good a town that pays 1 - u or 0.8 - u."""
     arrays = dict(
         transition=np.eye(3)[[[1, 2], [1, 1], [2, 2]]],
         reward=np.repeat([[0], [1], [0.8]], 2, 1),
@@ -68,7 +68,7 @@ def test_the_summary_prints_aggregates(path):
 
 
 def with_pit(game, penalty):
-    """Player 1 gains an action into a new state that costs `penalty` and leads back to the start."""
+    """Player 1 gains an action into a new state that costs `penalty` and leads to state 0."""
     transition = np.pad(
         game.transition, [(0, 1), (0, 1), *[(0, 0)] * (game.reward.ndim - 2), (0, 1)]
     )

@@ -1,6 +1,6 @@
 /* Any bytes are a CSV table. It is refused with one line, or else it is a game that conforms. */
-#include "io/game_file/game_file.h"
-#include "io/game_file/tables.h"
+#include "loaders/game_file.h"
+#include "loaders/tables.h"
 #include "model/conformance.h"
 
 #include <math.h>

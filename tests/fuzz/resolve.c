@@ -2,7 +2,7 @@
  * one line, or else its resolved settings resolve to themselves. */
 #include "base/text.h"
 #include "run/settings.h"
-#include "run/sweep/grid.h"
+#include "sweep/grid.h"
 
 #include <stdlib.h>
 #include <string.h>

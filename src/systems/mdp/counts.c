@@ -140,7 +140,7 @@ int amsa_counts_plan(amsa_counts *self, amsa_budget *budget, const amsa_plan *pl
   game.info.aggregates = 0;
   amsa_model model;
   amsa_planner planner;
-  int code = amsa_model_open(&model, &game, self->model->space.team, AMSA_TO_SWEEP, error);
+  int code = amsa_model_open(&model, &game, self->model->space.comm, AMSA_TO_SWEEP, error);
   if (!code) code = amsa_planner_open(&planner, &model, self->model, &model.arena, error);
   *found = !code && amsa_plan_optimise(&planner, budget, plan);
   amsa_model_close(&model);

@@ -4,8 +4,8 @@
 #ifndef AMSA_SYSTEMS_MDP_COUNTS_H
 #define AMSA_SYSTEMS_MDP_COUNTS_H
 
+#include "solver/trial.h"
 #include "systems/mdp/plan.h"
-#include "systems/system.h"
 
 /* How often an agent jumps to a uniform state, so that absorbing states do not take all samples. */
 #define AMSA_MDP_RESTART 0.5

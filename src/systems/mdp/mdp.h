@@ -2,7 +2,7 @@
  *
  *   plan.c        the optimum of a model, and a policy's values in it
  *   counts.c      the model that the samples so far suggest
- *   q_learning.c  the operator for the engine
+ *   q_learning.c  the operator for A-MSA
  *   score.c       what a policy is worth
  *   system.c      which of them runs, and a trial's memory                                       */
 #ifndef AMSA_SYSTEMS_MDP_MDP_H
@@ -22,7 +22,7 @@ typedef struct amsa_mdp {
   double *uniform; /* agents alone: their policy */
 
   /* Saved. Without a discount, being greedy in Q is not enough to be optimal, so a method that
-   * knows better keeps its policy. Its q is the engine's level. */
+   * knows better keeps its policy. Its q is A-MSA's level. */
   amsa_plan kept;
   int64_t decided; /* the policy is kept.policy, and not the greedy one */
   int64_t solved;  /* policy iteration alone: one of the three above */

@@ -1,15 +1,15 @@
 #include "systems/mdp/plan.h"
 
-#include "metrics/criteria.h"
+#include "dp/criteria.h"
 
 static const double precision = 1e-13; /* of a value, relative to the terms that it sums */
 
-double amsa_ordinary_size(const amsa_team *team, int64_t count, const double *x) {
+double amsa_ordinary_size(const amsa_comm *comm, int64_t count, const double *x) {
   enum { EXPONENTS = 2048 };
   int64_t found[EXPONENTS] = {0}, all = 0, exponent = 0;
   for (int64_t i = 0; i < count; i++) found[amsa_bits_of(x[i]) >> 52 & (EXPONENTS - 1)]++;
-  if (team->size > 1)
-    MPI_Allreduce(MPI_IN_PLACE, found, EXPONENTS, MPI_INT64_T, MPI_SUM, team->comm);
+  if (comm->size > 1)
+    MPI_Allreduce(MPI_IN_PLACE, found, EXPONENTS, MPI_INT64_T, MPI_SUM, comm->mpi);
   for (int i = 1; i < EXPONENTS; i++) all += found[i];
   for (int64_t below = 0; 10 * below < all;) below += found[++exponent];
   return amsa_from_bits((uint64_t)exponent << 52);
@@ -29,7 +29,7 @@ void amsa_plan_values(const amsa_model *model, const double *policy, const doubl
 int amsa_planner_open(amsa_planner *self, amsa_model *moves, amsa_model *paid, amsa_arena *arena,
                       amsa_error *error) {
   self->paid = paid;
-  return amsa_judge_open(&self->judge, moves, arena, error);
+  return amsa_dp_open(&self->dp, moves, arena, error);
 }
 
 /* Sets gap = best - own. Where those are huge, as in a state with a penalty, a difference of the
@@ -44,52 +44,52 @@ static void subtract(const amsa_space *space, double ordinary, const double *bes
 }
 
 /* The largest discount P gap over the rows. */
-static double largest_loss(amsa_judge *judge, const double *gap) {
-  amsa_model *model = judge->model;
+static double largest_loss(amsa_dp *dp, const double *gap) {
+  amsa_model *model = dp->model;
   const double *shared = amsa_model_share(model, gap, 0);
   double most = 0;
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
-    amsa_model_backup(model, tile, shared, judge->tile[0]);
-    most = fmax(most, amsa_largest((int64_t)model->actions * AMSA_LANES, judge->tile[0]));
+    amsa_model_backup(model, tile, shared, dp->tile[0]);
+    most = fmax(most, amsa_largest((int64_t)model->actions * AMSA_LANES, dp->tile[0]));
   }
-  amsa_team_max(model->space.team, 1, &most);
+  amsa_comm_max(model->space.comm, 1, &most);
   return model->info->discount * most;
 }
 
 /* ---- A finite horizon: backward induction ---- */
 
-/* One step back for judge->best, with the action values in `q` unless that is NULL. */
+/* One step back for dp->best, with the action values in `q` unless that is NULL. */
 static void maximise(amsa_planner *self, const amsa_crowd *now, double *q, double *policy) {
-  amsa_judge *judge = &self->judge;
-  amsa_model *model = judge->model;
+  amsa_dp *dp = &self->dp;
+  amsa_model *model = dp->model;
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
-  const double *later = amsa_model_share(model, judge->best, 0);
+  const double *later = amsa_model_share(model, dp->best, 0);
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
-    double *values = q ? q + tile * rows : judge->tile[1], *best = judge->best + tile * AMSA_LANES;
-    amsa_model_tile_rewards(self->paid, now, tile, judge->tile[0]);
-    amsa_tile_q(model, tile, judge->tile[0], later, values);
+    double *values = q ? q + tile * rows : dp->tile[1], *best = dp->best + tile * AMSA_LANES;
+    amsa_model_tile_rewards(self->paid, now, tile, dp->tile[0]);
+    amsa_tile_q(model, tile, dp->tile[0], later, values);
     amsa_tile_best(model->actions, amsa_tile_barred(model, tile), values, best);
   }
   if (policy) amsa_policy_greedy(model, q, policy);
 }
 
-/* The same for judge->own. */
+/* The same for dp->own. */
 static void follow(amsa_planner *self, const amsa_crowd *now, const double *policy, double *q) {
-  amsa_judge *judge = &self->judge;
-  amsa_model *model = judge->model;
-  const double *later = amsa_model_share(model, judge->own, 0);
+  amsa_dp *dp = &self->dp;
+  amsa_model *model = dp->model;
+  const double *later = amsa_model_share(model, dp->own, 0);
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
-    amsa_model_tile_rewards(self->paid, now, tile, judge->tile[0]);
-    amsa_tile_q(model, tile, judge->tile[0], later, q + tile * model->actions * AMSA_LANES);
+    amsa_model_tile_rewards(self->paid, now, tile, dp->tile[0]);
+    amsa_tile_q(model, tile, dp->tile[0], later, q + tile * model->actions * AMSA_LANES);
   }
-  amsa_plan_values(model, policy, q, judge->own);
+  amsa_plan_values(model, policy, q, dp->own);
 }
 
 /* It takes a pass for each step and cannot be cut short, so it ignores the budget. */
 static void optimise_finite(amsa_planner *self, const amsa_plan *plan) {
-  amsa_model *model = self->judge.model;
+  amsa_model *model = self->dp.model;
   amsa_crowd now = {.time = model->layers};
-  amsa_model_terminal_rewards(self->paid, &now, self->judge.best);
+  amsa_model_terminal_rewards(self->paid, &now, self->dp.best);
   while (now.time-- > 0) {
     amsa_model_freeze(model, &now, NULL);
     maximise(self, &now, plan->q + now.time * model->table, plan->policy + now.time * model->table);
@@ -97,23 +97,23 @@ static void optimise_finite(amsa_planner *self, const amsa_plan *plan) {
 }
 
 static bool evaluate_finite(amsa_planner *self, const amsa_plan *plan, amsa_shortfall *shortfall) {
-  amsa_judge *judge = &self->judge;
-  amsa_model *model = judge->model;
+  amsa_dp *dp = &self->dp;
+  amsa_model *model = dp->model;
   const amsa_space *space = &model->space;
-  amsa_shortfall found = {.own = judge->own, .gap = judge->spare};
+  amsa_shortfall found = {.own = dp->own, .gap = dp->spare};
   amsa_crowd now = {.time = model->layers};
-  amsa_model_terminal_rewards(self->paid, &now, judge->own);
-  amsa_model_terminal_rewards(self->paid, &now, judge->best);
+  amsa_model_terminal_rewards(self->paid, &now, dp->own);
+  amsa_model_terminal_rewards(self->paid, &now, dp->best);
   memset(found.gap, 0, (size_t)space->nodes * sizeof(double));
   while (now.time-- > 0) {
-    if (!amsa_judge_spend(judge)) return false;
+    if (!amsa_dp_spend(dp)) return false;
     amsa_model_freeze(model, &now, NULL);
     follow(self, &now, plan->policy + now.time * model->table, plan->q + now.time * model->table);
     if (!shortfall) continue;
-    found.q_error = fmax(found.q_error, largest_loss(judge, found.gap));
+    found.q_error = fmax(found.q_error, largest_loss(dp, found.gap));
     maximise(self, &now, NULL, NULL);
-    double ordinary = amsa_ordinary_size(space->team, space->nodes, judge->best);
-    subtract(space, ordinary, judge->best, judge->own, found.gap);
+    double ordinary = amsa_ordinary_size(space->comm, space->nodes, dp->best);
+    subtract(space, ordinary, dp->best, dp->own, found.gap);
     found.rounding = precision * ordinary;
   }
   if (shortfall) *shortfall = found;
@@ -142,7 +142,7 @@ static double find_offset(const amsa_model *model, const double *rewards) {
       if (reward > top[0]) top[0] = reward;
       if (-reward > top[1]) top[1] = -reward;
     }
-  amsa_team_max(model->space.team, 2, top);
+  amsa_comm_max(model->space.comm, 2, top);
   return top[0] < 0 ? top[0] : top[1] < 0 ? -top[1] : 0;
 }
 
@@ -150,133 +150,132 @@ static double find_offset(const amsa_model *model, const double *rewards) {
  * part, are then the faint traces of a few far goals, which only their own size can tell from 0.
  * Sweeps and elimination keep all their digits, but a Krylov solve would not. */
 static bool has_far_goals(amsa_planner *self, double *common) {
-  amsa_judge *judge = &self->judge;
-  const amsa_model *model = judge->model;
+  amsa_dp *dp = &self->dp;
+  const amsa_model *model = dp->model;
   const amsa_space *space = &model->space;
-  if (model->info->discount == 1 || (!judge->chain.direct_first && steps_of(self) >= 250))
+  if (model->info->discount == 1 || (!dp->chain.direct_first && steps_of(self) >= 250))
     return false;
-  double *best = judge->spare, minus_least = -INFINITY;
+  double *best = dp->spare, minus_least = -INFINITY;
   for (int64_t tile = 0; tile < space->tiles; tile++)
     amsa_tile_best(model->actions, amsa_tile_barred(model, tile),
-                   judge->rewards + tile * model->actions * AMSA_LANES, best + tile * AMSA_LANES);
+                   dp->rewards + tile * model->actions * AMSA_LANES, best + tile * AMSA_LANES);
   for (int64_t i = 0; i < space->local_states; i++) minus_least = fmax(minus_least, -best[i]);
-  amsa_team_max(space->team, 1, &minus_least);
+  amsa_comm_max(space->comm, 1, &minus_least);
   *common = 0 - minus_least;
   for (int64_t i = 0; i < space->nodes; i++)
     best[i] = i < space->local_states && best[i] == *common;
   return 2 * amsa_space_dot(space, space->nodes, best, NULL) > (double)space->states &&
          minus_least <=
-             AMSA_WIDE_RANGE * amsa_ordinary_size(space->team, model->table, judge->rewards);
+             AMSA_WIDE_RANGE * amsa_ordinary_size(space->comm, model->table, dp->rewards);
 }
 
 /* With `faint`, the solves are to tell apart even the traces of far goals. */
 static void set_rewards(amsa_planner *self, bool faint) {
-  amsa_judge *judge = &self->judge;
-  amsa_model *model = judge->model;
+  amsa_dp *dp = &self->dp;
+  amsa_model *model = dp->model;
   amsa_model_freeze(model, &(amsa_crowd){0}, NULL);
-  amsa_model_rewards(self->paid, &(amsa_crowd){0}, judge->rewards);
-  faint = (faint || judge->chain.direct_first) && has_far_goals(self, &self->offset);
+  amsa_model_rewards(self->paid, &(amsa_crowd){0}, dp->rewards);
+  faint = (faint || dp->chain.direct_first) && has_far_goals(self, &self->offset);
   if (!faint)
-    self->offset = amsa_game_is_episodic(model->info) ? 0 : find_offset(model, judge->rewards);
+    self->offset = amsa_game_is_episodic(model->info) ? 0 : find_offset(model, dp->rewards);
   for (int64_t i = 0; i < model->table; i++)
-    if (!model->barred || model->barred[i] == 0) judge->rewards[i] -= self->offset;
-  amsa_space_clear_padding(&model->space, model->actions, judge->rewards);
-  judge->chain.ordinary =
-      (faint ? 1e-200 : 1) * amsa_ordinary_size(model->space.team, model->table, judge->rewards);
+    if (!model->barred || model->barred[i] == 0) dp->rewards[i] -= self->offset;
+  amsa_space_clear_padding(&model->space, model->actions, dp->rewards);
+  dp->chain.ordinary =
+      (faint ? 1e-200 : 1) * amsa_ordinary_size(model->space.comm, model->table, dp->rewards);
 }
 
 /* Shifts a bias to a mean of zero over the states whose bias is not huge. */
-static void centre(amsa_judge *judge, double *bias) {
-  const amsa_space *space = &judge->model->space;
-  double huge =
-      1e6 * fmax(judge->chain.ordinary, amsa_ordinary_size(space->team, space->nodes, bias));
+static void centre(amsa_dp *dp, double *bias) {
+  const amsa_space *space = &dp->model->space;
+  double huge = 1e6 * fmax(dp->chain.ordinary, amsa_ordinary_size(space->comm, space->nodes, bias));
   for (int64_t i = 0; i < space->nodes; i++)
-    judge->spare[i] = i < space->local_states && fabs(bias[i]) <= huge;
-  double mean = amsa_space_dot(space, space->nodes, judge->spare, bias) /
-                amsa_space_dot(space, space->nodes, judge->spare, NULL);
+    dp->spare[i] = i < space->local_states && fabs(bias[i]) <= huge;
+  double mean = amsa_space_dot(space, space->nodes, dp->spare, bias) /
+                amsa_space_dot(space, space->nodes, dp->spare, NULL);
   for (int64_t i = 0; i < space->local_states; i++) bias[i] -= mean;
 }
 
 /* Adds an infinity to q at the rows that may lead to it. */
-static void add_infinite(amsa_judge *judge, const double *value, double infinity, double *q) {
-  amsa_model *model = judge->model;
-  for (int64_t i = 0; i < model->space.nodes; i++) judge->spare[i] = value[i] == infinity;
-  amsa_model_backup_all(model, judge->spare, judge->choice);
-  for (int64_t i = 0; i < model->table; i++) q[i] += judge->choice[i] > 0 ? infinity : 0;
+static void add_infinite(amsa_dp *dp, const double *value, double infinity, double *q) {
+  amsa_model *model = dp->model;
+  for (int64_t i = 0; i < model->space.nodes; i++) dp->spare[i] = value[i] == infinity;
+  amsa_model_backup_all(model, dp->spare, dp->choice);
+  for (int64_t i = 0; i < model->table; i++) q[i] += dp->choice[i] > 0 ? infinity : 0;
 }
 
-/* The plan's q and gain, from values and judge->gain that lack the offset. */
+/* The plan's q and gain, from values and dp->gain that lack the offset. */
 static void write_values(amsa_planner *self, double *value, const amsa_plan *plan) {
-  amsa_judge *judge = &self->judge;
-  amsa_model *model = judge->model;
+  amsa_dp *dp = &self->dp;
+  amsa_model *model = dp->model;
   const amsa_space *space = &model->space;
   bool average = is_average(self);
-  if (average) centre(judge, value);
-  for (int64_t i = 0; i < space->nodes; i++) judge->spare[i] = isinf(value[i]) ? 0 : value[i];
-  const double *shared = amsa_model_share(model, judge->spare, 0);
+  if (average) centre(dp, value);
+  for (int64_t i = 0; i < space->nodes; i++) dp->spare[i] = isinf(value[i]) ? 0 : value[i];
+  const double *shared = amsa_model_share(model, dp->spare, 0);
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   for (int64_t tile = 0; tile < space->tiles; tile++) {
-    double *q = plan->q + tile * rows, *gain = judge->gain + tile * AMSA_LANES;
-    amsa_tile_q(model, tile, judge->rewards + tile * rows, shared, q);
+    double *q = plan->q + tile * rows, *gain = dp->gain + tile * AMSA_LANES;
+    amsa_tile_q(model, tile, dp->rewards + tile * rows, shared, q);
     for (int64_t i = 0; i < rows; i++)
       q[i] += average ? -gain[i % AMSA_LANES] : self->offset * steps_of(self);
   }
   amsa_space_clear_padding(space, model->actions, plan->q);
   for (int64_t i = 0; average && i < space->local_states; i++)
-    plan->gain[i] = judge->gain[i] + self->offset;
+    plan->gain[i] = dp->gain[i] + self->offset;
   if (amsa_space_largest(space, space->nodes, value) < INFINITY) return;
-  add_infinite(judge, value, -INFINITY, plan->q);
-  add_infinite(judge, value, INFINITY, plan->q);
+  add_infinite(dp, value, -INFINITY, plan->q);
+  add_infinite(dp, value, INFINITY, plan->q);
 }
 
 static bool optimise_stationary(amsa_planner *self, const amsa_plan *plan) {
-  amsa_judge *judge = &self->judge;
-  amsa_model *model = judge->model;
+  amsa_dp *dp = &self->dp;
+  amsa_model *model = dp->model;
   size_t bytes = (size_t)model->space.nodes * sizeof(double);
   set_rewards(self, true);
-  memcpy(judge->best, plan->progress, bytes);
-  memset(judge->gain, 0, bytes);
-  bool found = amsa_best_policy(judge);
-  if (judge->budget->interrupted || judge->budget->failure) return false;
+  memcpy(dp->best, plan->progress, bytes);
+  memset(dp->gain, 0, bytes);
+  bool found = amsa_best_policy(dp);
+  if (dp->budget->interrupted || dp->budget->failure) return false;
   if (!found && amsa_game_is_episodic(model->info)) return false; /* it may not end yet */
-  memcpy(plan->policy, judge->choice, (size_t)model->table * sizeof(double));
-  memcpy(plan->progress, judge->best, bytes);
-  write_values(self, judge->best, plan);
+  memcpy(plan->policy, dp->choice, (size_t)model->table * sizeof(double));
+  memcpy(plan->progress, dp->best, bytes);
+  write_values(self, dp->best, plan);
   return found;
 }
 
 static bool evaluate_stationary(amsa_planner *self, const amsa_plan *plan,
                                 amsa_shortfall *shortfall) {
-  amsa_judge *judge = &self->judge;
-  const amsa_space *space = &judge->model->space;
+  amsa_dp *dp = &self->dp;
+  const amsa_space *space = &dp->model->space;
   size_t bytes = (size_t)space->nodes * sizeof(double);
   set_rewards(self, plan->progress != NULL);
-  memset(judge->own, 0, bytes);
-  if (plan->progress && !is_average(self)) memcpy(judge->own, plan->progress, bytes);
-  if (!amsa_stationary_values(judge, plan->policy, judge->own)) return false;
-  write_values(self, judge->own, plan);
+  memset(dp->own, 0, bytes);
+  if (plan->progress && !is_average(self)) memcpy(dp->own, plan->progress, bytes);
+  if (!amsa_stationary_values(dp, plan->policy, dp->own)) return false;
+  write_values(self, dp->own, plan);
   if (!shortfall) return true;
 
   /* Without a discount the search takes no guess, and would only repeat the planner's. */
-  bool known = plan->progress && amsa_game_is_episodic(judge->model->info);
-  memcpy(judge->best, known ? plan->progress : judge->own, bytes);
-  if (is_average(self)) memcpy(judge->own, judge->gain, bytes);
-  if (!known && !amsa_best_policy(judge)) return false;
-  const double *best = is_average(self) ? judge->gain : judge->best;
-  double least = judge->chain.ordinary * steps_of(self);
-  double ordinary = amsa_ordinary_size(space->team, space->nodes, best);
-  double at_start = fabs(amsa_space_dot(space, space->nodes, judge->model->initial, best));
-  subtract(space, fmax(least, ordinary), best, judge->own, judge->spare);
-  *shortfall = (amsa_shortfall){.own = judge->own,
-                                .gap = judge->spare,
+  bool known = plan->progress && amsa_game_is_episodic(dp->model->info);
+  memcpy(dp->best, known ? plan->progress : dp->own, bytes);
+  if (is_average(self)) memcpy(dp->own, dp->gain, bytes);
+  if (!known && !amsa_best_policy(dp)) return false;
+  const double *best = is_average(self) ? dp->gain : dp->best;
+  double least = dp->chain.ordinary * steps_of(self);
+  double ordinary = amsa_ordinary_size(space->comm, space->nodes, best);
+  double at_start = fabs(amsa_space_dot(space, space->nodes, dp->model->initial, best));
+  subtract(space, fmax(least, ordinary), best, dp->own, dp->spare);
+  *shortfall = (amsa_shortfall){.own = dp->own,
+                                .gap = dp->spare,
                                 .level = self->offset * steps_of(self),
-                                .q_error = largest_loss(judge, judge->spare),
+                                .q_error = largest_loss(dp, dp->spare),
                                 .rounding = precision * fmax(least, fmin(ordinary, at_start))};
   return true;
 }
 
 bool amsa_plan_optimise(amsa_planner *self, amsa_budget *budget, const amsa_plan *plan) {
-  self->judge.budget = budget;
+  self->dp.budget = budget;
   if (!self->paid->info->horizon) return optimise_stationary(self, plan);
   optimise_finite(self, plan);
   return true;
@@ -284,6 +283,6 @@ bool amsa_plan_optimise(amsa_planner *self, amsa_budget *budget, const amsa_plan
 
 bool amsa_plan_evaluate(amsa_planner *self, amsa_budget *budget, const amsa_plan *plan,
                         amsa_shortfall *shortfall) {
-  self->judge.budget = budget;
+  self->dp.budget = budget;
   return (self->paid->info->horizon ? evaluate_finite : evaluate_stationary)(self, plan, shortfall);
 }

@@ -3,7 +3,7 @@
 #ifndef AMSA_SYSTEMS_MDP_PLAN_H
 #define AMSA_SYSTEMS_MDP_PLAN_H
 
-#include "metrics/judge.h"
+#include "dp/dp.h"
 
 /* A policy and its action values, with the model's layers. With the average reward they are
  * relative ones, and `gain` is a vector. */
@@ -13,7 +13,7 @@ typedef struct amsa_plan {
 } amsa_plan;
 
 typedef struct amsa_planner {
-  amsa_judge judge; /* its model gives the transitions */
+  amsa_dp dp;       /* its model gives the transitions */
   amsa_model *paid; /* the model that gives the rewards */
   double offset;    /* taken from every reward of a stationary game, since it would cost digits */
 } amsa_planner;
@@ -47,6 +47,6 @@ void amsa_plan_values(const amsa_model *model, const double *policy, const doubl
 
 /* About the size below which a tenth of the entries that are not 0 lie, or 0 if there are none. A
  * few huge penalties do not change it. */
-double amsa_ordinary_size(const amsa_team *team, int64_t count, const double *x);
+double amsa_ordinary_size(const amsa_comm *comm, int64_t count, const double *x);
 
 #endif

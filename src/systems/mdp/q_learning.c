@@ -1,8 +1,8 @@
-/* Q-learning as the engine's one level. With V(s) = max_a Q(s,a),
+/* Q-learning as A-MSA's one level. With V(s) = max_a Q(s,a),
  *
  *   F = Q - r - discount V(s') + gain
  *
- * where the gain is the largest V under the average reward, and else 0. The engine looks ahead by
+ * where the gain is the largest V under the average reward, and else 0. A-MSA looks ahead by
  * one step with lambda = 1, which makes A-MSA's points those of the classic method. */
 #include "systems/mdp/mdp.h"
 
@@ -14,7 +14,7 @@ void amsa_q_learning_open(amsa_mdp *self, amsa_trial *trial) {
   const amsa_model *model = self->model;
   self->value = AMSA_NEW(&trial->arena, double, (model->layers + 1) * model->space.nodes);
   self->reward = AMSA_NEW(&trial->arena, double, model->table);
-  if (trial->sampling.kind != AMSA_AGENTS) return;
+  if (!trial->sampling.type->has_agents) return;
   self->visits = AMSA_NEW(&trial->arena, double, model->layers * model->table);
   amsa_arrays_add(&trial->state, &trial->arena, amsa_model_tables(model, "visits", self->visits));
 }
@@ -38,7 +38,7 @@ AMSA_VECTORISED(static, find_values, (amsa_mdp * self, const double *q), (self, 
 static double highest(const amsa_space *space, const double *value) {
   double top = -INFINITY;
   for (int64_t i = 0; i < space->local_states; i++) top = value[i] > top ? value[i] : top;
-  amsa_team_max(space->team, 1, &top);
+  amsa_comm_max(space->comm, 1, &top);
   return top;
 }
 
@@ -49,7 +49,7 @@ double amsa_q_learning_gain(amsa_mdp *self, const double *q) {
 
 /* Agents sum values in fixed point, where a penalty of -1e20 would leave the others no digit. */
 static void raise_penalties(const amsa_space *space, int64_t count, double *value) {
-  double floor = -0x1p30 * amsa_ordinary_size(space->team, count, value);
+  double floor = -0x1p30 * amsa_ordinary_size(space->comm, count, value);
   for (int64_t i = 0; i < count; i++) value[i] = value[i] < floor ? floor : value[i];
 }
 
@@ -62,22 +62,22 @@ static double step_after(const amsa_mdp *self, double samples) {
   return hold / (hold + samples);
 }
 
-static void default_steps(void *system, amsa_engine *engine) {
+static void default_steps(void *system, amsa_sa *sa) {
   const amsa_mdp *self = system;
-  bool exact = self->sampler.sampling.kind == AMSA_EXACT;
-  double step = exact ? 1 : step_after(self, (double)engine->iteration);
+  bool exact = self->sampler.sampling.type->exact;
+  double step = exact ? 1 : step_after(self, (double)sa->iteration);
   if (self->model->info->criterion == AMSA_AVERAGE) step *= 0.8; /* for periodic chains */
-  engine->lambda = 1;
-  engine->level->step = step;
-  engine->level->lookahead = engine->plain ? 0 : step;
+  sa->lambda = 1;
+  sa->level->step = step;
+  sa->level->lookahead = sa->plain ? 0 : step;
 }
 
 /* F of one layer, given the means of V(s'), which may lie in F itself. */
-static void apply(amsa_mdp *self, amsa_engine *engine, int64_t t, const double *mean, double gain) {
+static void apply(amsa_mdp *self, amsa_sa *sa, int64_t t, const double *mean, double gain) {
   amsa_model *model = self->model;
   int64_t first = t * model->table;
-  const double *q = engine->level->point + first, discount = model->info->discount;
-  double *f = engine->level->sample + first;
+  const double *q = sa->level->point + first, discount = model->info->discount;
+  double *f = sa->level->sample + first;
   amsa_model_rewards(model, &(amsa_crowd){.time = t}, self->reward);
   for (int64_t i = 0; i < model->table; i++)
     f[i] = q[i] - self->reward[i] - discount * mean[i] + gain;
@@ -86,32 +86,32 @@ static void apply(amsa_mdp *self, amsa_engine *engine, int64_t t, const double *
   amsa_space_clear_padding(&model->space, model->actions, f);
   if (!self->visits) return;
   /* A row that agents seldom take keeps the step of its own age. */
-  double common = step_after(self, (double)engine->iteration + 1), *visits = self->visits + first;
+  double common = step_after(self, (double)sa->iteration + 1), *visits = self->visits + first;
   for (int64_t i = 0; i < model->table; i++)
     f[i] *= self->sampler.weight[first + i] > 0 ? step_after(self, ++visits[i]) / common : 0;
 }
 
-static double sample(void *system, amsa_engine *engine) {
+static double sample(void *system, amsa_sa *sa) {
   amsa_mdp *self = system;
   amsa_model *model = self->model;
   int64_t nodes = model->space.nodes, later = model->info->horizon ? nodes : 0;
   self->decided = false;
-  find_values(self, engine->level->point);
+  find_values(self, sa->level->point);
   double gain = model->info->criterion == AMSA_AVERAGE ? highest(&model->space, self->value) : 0;
   if (self->visits) {
     raise_penalties(&model->space, later + model->layers * nodes, self->value);
-    amsa_sampler_backup(&self->sampler, &(amsa_request){.iteration = engine->iteration,
+    amsa_sampler_backup(&self->sampler, &(amsa_request){.iteration = sa->iteration,
                                                         .value = self->value,
                                                         .policy = self->uniform,
                                                         .restart = AMSA_MDP_RESTART});
     for (int64_t t = 0; t < model->layers; t++)
-      apply(self, engine, t, self->sampler.mean + t * model->table, gain);
+      apply(self, sa, t, self->sampler.mean + t * model->table, gain);
     return self->sampler.samples;
   }
   for (int64_t t = 0; t < model->layers; t++) {
-    amsa_sampler_freeze(&self->sampler, &(amsa_crowd){.time = t}, engine->iteration);
+    amsa_sampler_freeze(&self->sampler, &(amsa_crowd){.time = t}, sa->iteration);
     amsa_model_backup_all(model, self->value + later + t * nodes, self->sampler.mean);
-    apply(self, engine, t, self->sampler.mean, gain);
+    apply(self, sa, t, self->sampler.mean, gain);
   }
   return self->sampler.samples * (double)model->layers;
 }

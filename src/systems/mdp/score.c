@@ -1,8 +1,8 @@
 /* The reported policy, its values, and how far it is from the optimum. */
 #include "systems/mdp/mdp.h"
 
-#include "metrics/penalties.h"
-#include "metrics/yardstick.h"
+#include "dp/penalties.h"
+#include "dp/yardstick.h"
 #include "model/policy.h"
 #include "systems/tabular.h"
 
@@ -15,32 +15,32 @@ enum {
 };
 
 /* weights . x, where x may be infinite. Entries without weight do not count. */
-static double weigh(amsa_judge *judge, const double *weights, const double *x) {
-  const amsa_space *space = &judge->model->space;
-  double infinite[2] = {0, 0}, *finite = judge->reward;
+static double weigh(amsa_dp *dp, const double *weights, const double *x) {
+  const amsa_space *space = &dp->model->space;
+  double infinite[2] = {0, 0}, *finite = dp->reward;
   for (int64_t i = 0; i < space->nodes; i++) {
     finite[i] = isinf(x[i]) ? 0 : x[i];
     if (isinf(x[i]) && weights[i] > 0) infinite[x[i] < 0] = INFINITY;
   }
-  amsa_team_max(space->team, 2, infinite);
+  amsa_comm_max(space->comm, 2, infinite);
   return amsa_space_dot(space, space->nodes, weights, finite) + infinite[0] - infinite[1];
 }
 
 /* The gap where the policy settles, or NaN if that was not found within `passes`. */
 static double settled_gap(amsa_mdp *self, const double *gap, int64_t passes) {
-  amsa_judge *judge = &self->planner.judge;
-  amsa_flow settled = {.density = judge->best, .aggregates = judge->tile[0]};
-  if (passes < judge->budget->passes) judge->budget->passes = passes;
-  if (!amsa_judge_induce(judge, self->reported.policy, NULL, &settled)) return NAN;
-  return weigh(judge, settled.density, gap);
+  amsa_dp *dp = &self->planner.dp;
+  amsa_flow settled = {.density = dp->best, .aggregates = dp->tile[0]};
+  if (passes < dp->budget->passes) dp->budget->passes = passes;
+  if (!amsa_dp_mean_field(dp, self->reported.policy, NULL, &settled)) return NAN;
+  return weigh(dp, settled.density, gap);
 }
 
 static bool measure(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
   amsa_model *model = self->model;
-  amsa_judge *judge = &self->planner.judge;
+  amsa_dp *dp = &self->planner.dp;
   amsa_shortfall found;
   if (!amsa_plan_evaluate(&self->planner, budget, &self->reported, &found)) return false;
-  double gap = weigh(judge, model->initial, found.gap);
+  double gap = weigh(dp, model->initial, found.gap);
   double largest = amsa_space_largest(&model->space, model->space.nodes, found.gap);
   bool optimal = largest <= AMSA_ROUNDING_MARGIN * found.rounding;
   score->rounding = optimal ? fmax(found.rounding, largest) : found.rounding;
@@ -55,7 +55,7 @@ static bool measure(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
   }
   score->metric[AMSA_MDP_EXPLOITABILITY] = gap;
   score->metric[AMSA_MDP_Q_ERROR] = found.q_error;
-  score->metric[AMSA_MDP_RETURN] = found.level + weigh(judge, model->initial, found.own);
+  score->metric[AMSA_MDP_RETURN] = found.level + weigh(dp, model->initial, found.own);
   score->provisional = !optimal && largest > UNWEIGHED_RATIO * fabs(gap);
   return true;
 }
@@ -84,7 +84,7 @@ static void finish(amsa_mdp *self) {
 void amsa_mdp_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_mdp *self = trial->self;
   const amsa_model *model = self->model;
-  const double *q = trial->engine.level->point;
+  const double *q = amsa_trial_point(trial, 0);
   size_t bytes = (size_t)(model->layers * model->table) * sizeof(double);
   if (self->decided) memcpy(self->reported.policy, self->kept.policy, bytes);
   for (int64_t t = 0; !self->decided && t < model->layers; t++)
@@ -94,9 +94,9 @@ void amsa_mdp_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   score->estimated = !appraise(self, budget, score);
   if (score->estimated) memcpy(self->reported.q, q, bytes);
   if (score->estimated && self->reported.gain) {
-    double learnt = trial->calls->iterate ? 0 : amsa_q_learning_gain(self, q);
+    double learnt = !trial->sa ? 0 : amsa_q_learning_gain(self, q);
     for (int64_t i = 0; i < model->space.local_states; i++)
-      self->reported.gain[i] = trial->calls->iterate ? self->kept.gain[i] : learnt;
+      self->reported.gain[i] = !trial->sa ? self->kept.gain[i] : learnt;
   }
   if (self->exact) score->provisional = !self->solved;
   finish(self);
@@ -121,9 +121,9 @@ int amsa_mdp_evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score,
  * ordinary reward. If that is infinite or is noise, the range of those rewards stands in. */
 static double initial_yardstick(amsa_mdp *self, amsa_budget *budget) {
   amsa_model *model = self->model;
-  amsa_judge *judge = &self->planner.judge;
+  amsa_dp *dp = &self->planner.dp;
   amsa_flow anybody = {.density = model->initial, .aggregates = model->initial};
-  amsa_reward_range range = amsa_range_from_top(model, &anybody, judge->tile[0]);
+  amsa_reward_range range = amsa_range_from_top(model, &anybody, dp->tile[0]);
   model->clip = &range.bounds;
   amsa_policy_uniform(model, self->reported.policy);
   self->reported.progress = NULL;
@@ -131,11 +131,11 @@ static double initial_yardstick(amsa_mdp *self, amsa_budget *budget) {
   bool known = amsa_plan_evaluate(&self->planner, budget, &self->reported, &found);
   model->clip = NULL;
   if (!known) return range.reach;
-  double gap = weigh(judge, model->initial, found.gap);
+  double gap = weigh(dp, model->initial, found.gap);
   double noise = self->reported.gain ? 1e-6 * range.reach : AMSA_ROUNDING_MARGIN * found.rounding;
   if (!(gap > noise && gap < INFINITY)) return range.reach;
   /* Episodes may take the uniform policy so long that any other would look optimal. */
-  double optimum = fabs(weigh(judge, model->initial, judge->best));
+  double optimum = fabs(weigh(dp, model->initial, dp->best));
   return amsa_game_is_episodic(model->info) ? fmin(gap, 10 * fmax(optimum, range.reach)) : gap;
 }
 
@@ -144,7 +144,7 @@ static double initial_yardstick(amsa_mdp *self, amsa_budget *budget) {
 double amsa_mdp_yardstick(amsa_trial *trial, amsa_budget *budget) {
   amsa_mdp *self = trial->self;
   const amsa_game_info *info = self->model->info;
-  bool cheap = info->horizon || self->planner.judge.chain.direct_first;
+  bool cheap = info->horizon || self->planner.dp.chain.direct_first;
   return cheap && !amsa_game_is_episodic(info) ? amsa_yardstick(self->model, budget)
                                                : initial_yardstick(self, budget);
 }

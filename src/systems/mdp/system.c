@@ -17,19 +17,22 @@ static double layers_of(const amsa_problem *problem) {
 }
 
 static method method_of(const amsa_problem *problem) {
-  if (problem->method != AMSA_AUTO || amsa_schedule_is_given(&problem->steps[0]) ||
-      amsa_schedule_is_given(&problem->estimate))
-    return Q_LEARNING;
-  if (problem->sampling.kind == AMSA_EXACT) return POLICY_ITERATION;
+  if (problem->method->stochastic) return Q_LEARNING;
+  return problem->sampling.type->exact ? POLICY_ITERATION : COUNTING;
+}
+
+static int check_counts(const amsa_problem *problem, amsa_error *error) {
   double width = (double)amsa_counts_width(problem->game);
   bool fits = width * amsa_game_rows(&problem->game->info) * layers_of(problem) <= MOST_COUNTS;
-  return fits && (width <= WIDEST_COUNTED_ROW || problem->sampling.kind == AMSA_STATES)
-             ? COUNTING
-             : Q_LEARNING;
+  const amsa_sampler_type *sampler = problem->sampling.type;
+  if (!sampler->exact && fits && (width <= WIDEST_COUNTED_ROW || !sampler->has_agents))
+    return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "method: this one needs samples, and few enough successors to count");
 }
 
 static int functions_of(const amsa_problem *problem) {
-  bool counted = method_of(problem) == COUNTING && problem->sampling.kind == AMSA_AGENTS;
+  bool counted = method_of(problem) == COUNTING && problem->sampling.type->has_agents;
   return counted ? (int)amsa_counts_width(problem->game) : 1;
 }
 
@@ -53,15 +56,16 @@ static int64_t iterations(const amsa_problem *problem) {
 static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_instance *game = problem->game;
   method chosen = method_of(problem);
-  int blocks = problem->sampling.kind == AMSA_AGENTS ? 1 : ranks;
-  double tables = chosen == Q_LEARNING ? 10 : 4, planner = amsa_judge_bytes(game, blocks);
+  int blocks = problem->sampling.type->has_agents ? 1 : ranks;
+  double tables = chosen == Q_LEARNING ? 10 : 4, planner = amsa_dp_bytes(game, blocks);
   if (chosen == COUNTING) {
     tables += 3 * (double)amsa_counts_width(game);
     planner *= 2;
   }
-  double sampler = chosen == POLICY_ITERATION
-                       ? 0
-                       : amsa_sampler_bytes(&problem->sampling, game, functions_of(problem), ranks);
+  double sampler =
+      chosen == POLICY_ITERATION
+          ? 0
+          : problem->sampling.type->bytes(&problem->sampling, game, functions_of(problem), ranks);
   return (tables * game->info.actions + 2) * layers_of(problem) * sizeof(double) *
              amsa_space_largest_block(game->info.states, 1, blocks) +
          planner + sampler;
@@ -90,8 +94,7 @@ static int adopt_policy(amsa_trial *trial, amsa_error *error) {
   for (int64_t i = 0; i < size; i++)
     self->kept.q[i] = isfinite(self->reported.q[i]) ? self->reported.q[i] : 0;
   if (self->kept.progress && model->info->discount < 1)
-    memcpy(self->kept.progress, self->planner.judge.own,
-           (size_t)model->space.nodes * sizeof(double));
+    memcpy(self->kept.progress, self->planner.dp.own, (size_t)model->space.nodes * sizeof(double));
   return AMSA_OK;
 }
 
@@ -100,7 +103,7 @@ static int adopt_policy(amsa_trial *trial, amsa_error *error) {
 static bool iterate_policies(amsa_trial *trial) {
   amsa_mdp *self = trial->self;
   if (self->solved) return true;
-  int64_t doublings = trial->engine.iteration < 20 ? trial->engine.iteration : 20;
+  int64_t doublings = trial->iteration < 20 ? trial->iteration : 20;
   amsa_budget budget = {.passes = amsa_budget_brief(self->model->info) << doublings,
                         .should_stop = trial->should_stop,
                         .context = trial->stop_context};
@@ -122,10 +125,9 @@ static bool is_time_to_plan(int64_t iterations) {
  * stands. */
 static bool iterate_counts(amsa_trial *trial) {
   amsa_mdp *self = trial->self;
-  amsa_engine *engine = &trial->engine;
-  engine->samples +=
-      amsa_counts_sample(&self->counts, &self->sampler, self->uniform, engine->iteration);
-  if (!is_time_to_plan(engine->iteration + 1)) return true;
+  trial->samples +=
+      amsa_counts_sample(&self->counts, &self->sampler, self->uniform, trial->iteration);
+  if (!is_time_to_plan(trial->iteration + 1)) return true;
   amsa_budget budget = {.passes = amsa_budget_brief(self->model->info)};
   bool found = false;
   amsa_counts_plan(&self->counts, &budget, &self->kept, &found, &trial->fault);
@@ -139,20 +141,16 @@ static void allocate(amsa_trial *trial, method chosen) {
   amsa_arena *arena = &trial->arena;
   int64_t size = model->layers * model->table, nodes = model->space.nodes;
   self->exact = chosen == POLICY_ITERATION;
-  amsa_tabular_level(trial, 0, amsa_model_tables(model, "q", NULL), size);
-  self->kept =
-      (amsa_plan){.policy = AMSA_NEW(arena, double, size), .q = trial->engine.level->theta};
+  amsa_trial_add_level(trial, 0, amsa_model_tables(model, "q", NULL));
+  self->kept = (amsa_plan){.policy = AMSA_NEW(arena, double, size), .q = trial->theta[0]};
   amsa_arrays_add(&trial->state, arena, amsa_model_tables(model, "policy", self->kept.policy));
   amsa_arrays_add(&trial->state, arena,
                   amsa_array_plain("decided", AMSA_INT64, &self->decided, NULL, 1));
-  self->reported.policy =
-      amsa_tabular_solution(trial, amsa_model_tables(model, "policy", NULL), size);
-  self->reported_value =
-      amsa_tabular_solution(trial, amsa_model_vectors(model, "value", NULL), model->layers * nodes);
-  self->reported.q = amsa_tabular_solution(trial, amsa_model_tables(model, "q", NULL), size);
+  self->reported.policy = amsa_trial_add_solution(trial, amsa_model_tables(model, "policy", NULL));
+  self->reported_value = amsa_trial_add_solution(trial, amsa_model_vectors(model, "value", NULL));
+  self->reported.q = amsa_trial_add_solution(trial, amsa_model_tables(model, "q", NULL));
   if (model->info->criterion == AMSA_AVERAGE) {
-    self->reported.gain =
-        amsa_tabular_solution(trial, amsa_model_vectors(model, "gain", NULL), nodes);
+    self->reported.gain = amsa_trial_add_solution(trial, amsa_model_vectors(model, "gain", NULL));
     self->kept.gain = AMSA_NEW(arena, double, nodes);
     amsa_arrays_add(&trial->state, arena, amsa_model_vectors(model, "gain", self->kept.gain));
   }
@@ -166,43 +164,45 @@ static void allocate(amsa_trial *trial, method chosen) {
                     amsa_array_plain("solved", AMSA_INT64, &self->solved, NULL, 1));
   if (chosen == COUNTING) amsa_counts_open(&self->counts, trial);
   if (chosen == Q_LEARNING) amsa_q_learning_open(self, trial);
-  if (trial->sampling.kind == AMSA_AGENTS) self->uniform = AMSA_NEW(arena, double, size);
+  if (trial->sampling.type->has_agents) self->uniform = AMSA_NEW(arena, double, size);
   for (int64_t t = 0; self->uniform && t < model->layers; t++)
     amsa_policy_uniform(model, self->uniform + t * model->table);
 }
 
-#define COMMON_CALLS                                                     \
-  .start = start, .adopt_policy = adopt_policy, .score = amsa_mdp_score, \
-  .evaluate = amsa_mdp_evaluate, .yardstick = amsa_mdp_yardstick
-
-static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls calls[] = {{COMMON_CALLS, .iterate = iterate_policies},
-                                           {COMMON_CALLS, .iterate = iterate_counts},
-                                           {COMMON_CALLS}};
-  static const char *const names[] = {"policy_iteration", "certainty_equivalence", NULL};
+static int create(amsa_trial *trial, amsa_error *error) {
   method chosen = method_of(trial->problem);
-  trial->calls = &calls[chosen];
-  trial->method = names[chosen];
-  amsa_mdp *self = trial->engine.system = trial->self = AMSA_NEW(&trial->arena, amsa_mdp, 1);
-  trial->engine.operators = &amsa_q_learning;
+  amsa_mdp *self = trial->self = AMSA_NEW(&trial->arena, amsa_mdp, 1);
+  if (trial->sa) trial->sa->operators = &amsa_q_learning;
   if (self) allocate(trial, chosen);
-  AMSA_TRY(amsa_team_agree(trial->team, amsa_arena_check(&trial->arena, error), error));
+  AMSA_TRY(amsa_comm_agree(trial->comm, amsa_arena_check(&trial->arena, error), error));
   amsa_model *model = trial->model;
   int code = model->simulator
                  ? AMSA_OK
                  : amsa_planner_open(&self->planner, model, model, &trial->arena, error);
-  AMSA_TRY(amsa_team_agree(trial->team, code, error));
+  AMSA_TRY(amsa_comm_agree(trial->comm, code, error));
   if (chosen == POLICY_ITERATION) return AMSA_OK;
-  return amsa_sampler_open(&self->sampler, &trial->sampling, model, trial->team,
+  return amsa_sampler_open(&self->sampler, &trial->sampling, model, trial->comm,
                            functions_of(trial->problem), &trial->arena, &trial->state, error);
 }
 
-const amsa_system_kind amsa_mdp_system = {
+#define COMMON                                                                      \
+  .takes_levels = true, .iterations = iterations, .bytes = bytes, .create = create, \
+  .start = start, .adopt_policy = adopt_policy, .score = amsa_mdp_score
+static const amsa_method policy_iteration = {.name = "policy_iteration",
+                                             .check = amsa_tabular_needs_exact,
+                                             .iterate = iterate_policies,
+                                             COMMON};
+static const amsa_method counting = {
+    .name = "certainty_equivalence", .check = check_counts, .iterate = iterate_counts, COMMON};
+static const amsa_method learner = {.name = "amsa", .stochastic = true, COMMON};
+static const amsa_method *const methods[] = {&policy_iteration, &counting, &learner, NULL};
+
+const amsa_system_type amsa_mdp_system = {
     .name = "mdp",
     .summary = "The optimal policy and values of a Markov decision process",
     .game_kinds = 1U << AMSA_MDP,
-    .samplers = AMSA_ALL_SAMPLERS,
     .describe = describe,
-    .iterations = iterations,
-    .bytes = bytes,
-    .open = open_trial};
+    .episodes = true,
+    .methods = methods,
+    .evaluate = amsa_mdp_evaluate,
+    .yardstick = amsa_mdp_yardstick};

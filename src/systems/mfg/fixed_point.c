@@ -11,15 +11,15 @@ static const double fixed_share = 0.05, gap_share = 0.01;
 static const double least_distance = 1e-3;
 enum { MOST_PASSES = 2000 };
 
-static bool is_unreached_equilibrium(const amsa_trial *trial, amsa_judge *judge,
+static bool is_unreached_equilibrium(const amsa_trial *trial, amsa_dp *dp,
                                      const amsa_mfg_solution *solution, const amsa_flow *own,
                                      double apart) {
-  amsa_appraisal appraisal = {.best = true};
-  const amsa_flow *limit = &judge->frozen_flow;
-  return amsa_judge_induce(judge, solution->policy, own, limit) &&
+  amsa_evaluation evaluation = {.best = true};
+  const amsa_flow *limit = &dp->frozen_flow;
+  return amsa_dp_mean_field(dp, solution->policy, own, limit) &&
          amsa_flow_distance(trial->model, own, limit) <= fixed_share * apart &&
-         amsa_judge_appraise(judge, solution->policy, own, &appraisal) &&
-         appraisal.exploitability <= gap_share * trial->yardstick;
+         amsa_dp_evaluate(dp, solution->policy, own, &evaluation) &&
+         evaluation.exploitability <= gap_share * trial->yardstick;
 }
 
 void amsa_mfg_clear_fixed_point(const amsa_model *model, const amsa_mfg_solution *solution) {
@@ -38,12 +38,12 @@ void amsa_mfg_keep_fixed_point(amsa_trial *trial, const amsa_mfg_solution *solut
   if (apart < least_distance || score->metric[AMSA_EXPLOITABILITY] < 1e-6 * trial->yardstick)
     return;
   amsa_arena scratch = {0};
-  amsa_judge judge;
-  bool ready = amsa_judge_open(&judge, model, &scratch, &(amsa_error){0}) == AMSA_OK;
-  judge.budget = budget;
+  amsa_dp dp;
+  bool ready = amsa_dp_open(&dp, model, &scratch, &(amsa_error){0}) == AMSA_OK;
+  dp.budget = budget;
   budget->passes = MOST_PASSES; /* the scoring may have taken all */
   amsa_flow_aggregate(model, own, solution->policy, 0);
-  if (ready && is_unreached_equilibrium(trial, &judge, solution, own, apart)) {
+  if (ready && is_unreached_equilibrium(trial, &dp, solution, own, apart)) {
     memcpy(solution->fixed_point, own->density, (size_t)model->space.nodes * sizeof(double));
     score->diagnosis =
         "the policy is an equilibrium at a fixed point that the crowd does not reach "

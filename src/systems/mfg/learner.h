@@ -1,4 +1,4 @@
-/* One trial of the mfg system under the engine.
+/* One trial of the mfg system under A-MSA.
  *
  * The density level is a flow. The value level has the gains at its end if the reward is the
  * average; with a finite horizon its arrays have room for the terminal rewards past their end. */
@@ -24,8 +24,8 @@ typedef struct amsa_learner {
   amsa_mfg_solution solution; /* in the levels' samples, which are free between iterations */
 } amsa_learner;
 
-/* The engine's `sample`. */
-double amsa_learner_sample(void *learner, amsa_engine *engine);
+/* A-MSA's `sample`. */
+double amsa_learner_sample(void *learner, amsa_sa *sa);
 
 /* The trial's `adopt_policy`. */
 int amsa_learner_adopt_policy(amsa_trial *trial, amsa_error *error);

@@ -2,7 +2,7 @@
 #ifndef AMSA_SYSTEMS_MFG_MFG_H
 #define AMSA_SYSTEMS_MFG_MFG_H
 
-#include "systems/system.h"
+#include "solver/trial.h"
 
 enum { AMSA_POLICY_LEVEL, AMSA_DENSITY_LEVEL, AMSA_VALUE_LEVEL };
 
@@ -10,8 +10,6 @@ typedef struct amsa_mfg_options {
   double entropy;
   int vanilla; /* the paper's operators, in place of the natural ones */
 } amsa_mfg_options;
-
-extern const amsa_system_kind amsa_mfg_system;
 
 /* Whether a rank holds a block of the model and the levels, and not all of them. */
 bool amsa_mfg_is_in_blocks(const amsa_problem *problem);

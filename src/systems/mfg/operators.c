@@ -168,7 +168,7 @@ AMSA_VECTORISED(static, map_layer,
     } else {
       if (shared) amsa_model_backup(model, tile, shared, self->next);
       at.next = self->next;
-      if (!model->info->horizon && self->steps.paced)
+      if (!model->info->horizon && self->steps.controlled)
         amsa_tile_average(model->actions, at.policy, at.next, self->swept + at.node);
       map_rows(self, AMSA_LANES, false, amsa_tile_barred(model, tile), &at);
       for (int l = 0; model->info->horizon && l < AMSA_LANES; l++)
@@ -180,7 +180,7 @@ AMSA_VECTORISED(static, map_layer,
   amsa_space_clear_padding(space, 1, self->value->sample + first);
   if (!has_gain(self)) return;
   double earned[AMSA_MAX_POPULATIONS];
-  amsa_team_sum(space->team, space->populations, sums, earned);
+  amsa_comm_sum(space->comm, space->populations, sums, earned);
   sample_gains(self, earned);
 }
 
@@ -274,13 +274,12 @@ static double sample_states(amsa_learner *self, int64_t iteration) {
   double *restrict of_density = self->density->sample;
   for (int64_t i = 0; i < self->density->size; i++) of_density[i] = flow.density[i] - of_density[i];
   /* With `states`, the push and the backup of a layer share their draws. */
-  return self->sampler.samples * (double)(self->sampler.sampling.kind == AMSA_STATES
-                                              ? model->layers
-                                              : model->passes - passes);
+  return self->sampler.samples *
+         (double)(self->sampler.sampling.type->draws ? model->layers : model->passes - passes);
 }
 
-double amsa_learner_sample(void *learner, amsa_engine *engine) {
+double amsa_learner_sample(void *learner, amsa_sa *sa) {
   amsa_learner *self = learner;
-  return self->sampler.agents ? sample_agents(self, engine->iteration)
-                              : sample_states(self, engine->iteration);
+  return self->sampler.agents ? sample_agents(self, sa->iteration)
+                              : sample_states(self, sa->iteration);
 }

@@ -1,7 +1,6 @@
 #include "systems/mfg/solution.h"
 
-#include "metrics/yardstick.h"
-#include "model/policy.h"
+#include <math.h>
 
 enum { MOST_TRACKED = 1024 }; /* numbers at each point of the history */
 
@@ -35,14 +34,14 @@ static bool give_up(amsa_score *score, const char *reason) {
   return false;
 }
 
-static bool find_metrics(amsa_judge *judge, const amsa_mfg_solution *solution,
-                         const amsa_flow *learner, double *advantage, amsa_score *score) {
+static bool find_metrics(amsa_dp *dp, const amsa_mfg_solution *solution, const amsa_flow *learner,
+                         double *advantage, amsa_score *score) {
   const amsa_flow *flow = &solution->flow;
-  amsa_appraisal found = {.best = true, .visits = learner ? NULL : flow->density};
+  amsa_evaluation found = {.best = true, .visits = learner ? NULL : flow->density};
   found.value = solution->value;
   found.advantage = advantage;
-  if (!amsa_judge_induce(judge, solution->policy, NULL, flow) ||
-      !amsa_judge_appraise(judge, solution->policy, flow, &found))
+  if (!amsa_dp_mean_field(dp, solution->policy, NULL, flow) ||
+      !amsa_dp_evaluate(dp, solution->policy, flow, &found))
     return false;
   double *metric = score->metric;
   metric[AMSA_EXPLOITABILITY] = metric[AMSA_EXPLOITABILITY_LOW] = metric[AMSA_EXPLOITABILITY_HIGH] =
@@ -53,8 +52,8 @@ static bool find_metrics(amsa_judge *judge, const amsa_mfg_solution *solution,
   metric[AMSA_WELFARE] = found.welfare;
   score->rounding = found.rounding;
   if (learner) {
-    amsa_judge_learner(judge, solution->policy, learner, flow, &metric[AMSA_GRADIENT_NORM],
-                       &metric[AMSA_MEAN_FIELD_ERROR]);
+    amsa_dp_learner_metrics(dp, solution->policy, learner, flow, &metric[AMSA_GRADIENT_NORM],
+                            &metric[AMSA_MEAN_FIELD_ERROR]);
   } else {
     metric[AMSA_GRADIENT_NORM] = found.gradient_norm;
     metric[AMSA_MEAN_FIELD_ERROR] = 0;
@@ -62,22 +61,22 @@ static bool find_metrics(amsa_judge *judge, const amsa_mfg_solution *solution,
   return true;
 }
 
-bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge,
-                             const amsa_mfg_solution *solution, const amsa_flow *learner,
-                             double *advantage, amsa_budget *budget, amsa_score *score) {
+bool amsa_mfg_solution_score(amsa_model *model, amsa_dp *dp, const amsa_mfg_solution *solution,
+                             const amsa_flow *learner, double *advantage, amsa_budget *budget,
+                             amsa_score *score) {
   static const char *const unfinished =
       "its solvers did not converge within the budget; raise metrics.passes";
   amsa_mfg_clear_fixed_point(model, solution);
   if (model->simulator) return give_up(score, "the game is only a simulator");
   if (budget->passes <= 0) return give_up(score, "it was not asked for");
   amsa_arena scratch = {0};
-  amsa_judge own;
-  bool ready = judge || amsa_judge_open(&own, model, &scratch, &(amsa_error){0}) == AMSA_OK,
+  amsa_dp own;
+  bool ready = dp || amsa_dp_open(&own, model, &scratch, &(amsa_error){0}) == AMSA_OK,
        found = false;
   if (ready) {
-    judge = judge ? judge : &own;
-    judge->budget = budget;
-    found = find_metrics(judge, solution, learner, advantage, score);
+    dp = dp ? dp : &own;
+    dp->budget = budget;
+    found = find_metrics(dp, solution, learner, advantage, score);
   }
   amsa_arena_release(&scratch);
   if (!ready) return give_up(score, "there was not enough memory");
@@ -88,21 +87,9 @@ bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge,
   return found || give_up(score, score->missing);
 }
 
-double amsa_mfg_yardstick(amsa_trial *trial, amsa_budget *budget) {
-  return amsa_yardstick(trial->model, budget);
-}
-
 void amsa_mfg_solution_blank(const amsa_model *model, const amsa_mfg_solution *solution) {
   for (int64_t i = 0; i < model->layers * model->space.nodes; i++)
     solution->flow.density[i] = solution->value[i] = NAN;
   for (int64_t i = 0; i < model->layers * model->info->aggregates; i++)
     solution->flow.aggregates[i] = NAN;
-}
-
-int amsa_mfg_solution_evaluate(amsa_model *model, const amsa_mfg_solution *solution,
-                               amsa_budget *budget, amsa_score *score, amsa_error *error) {
-  AMSA_TRY(amsa_policy_check(model, solution->policy, error));
-  if (!amsa_mfg_solution_score(model, NULL, solution, NULL, NULL, budget, score))
-    amsa_mfg_solution_blank(model, solution);
-  return AMSA_OK;
 }

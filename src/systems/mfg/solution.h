@@ -2,8 +2,8 @@
 #ifndef AMSA_SYSTEMS_MFG_SOLUTION_H
 #define AMSA_SYSTEMS_MFG_SOLUTION_H
 
-#include "metrics/judge.h"
-#include "systems/system.h"
+#include "dp/dp.h"
+#include "solver/trial.h"
 
 enum {
   AMSA_EXPLOITABILITY,
@@ -34,9 +34,9 @@ void amsa_mfg_solution_list(amsa_trial *trial, amsa_mfg_solution *solution);
  * NULL at the induced one. With `judge` NULL it opens one for the purpose. If it returns false the
  * score says why, and the caller must fill the flow and the values with its estimates, or blank
  * them. */
-bool amsa_mfg_solution_score(amsa_model *model, amsa_judge *judge,
-                             const amsa_mfg_solution *solution, const amsa_flow *learner,
-                             double *advantage, amsa_budget *budget, amsa_score *score);
+bool amsa_mfg_solution_score(amsa_model *model, amsa_dp *dp, const amsa_mfg_solution *solution,
+                             const amsa_flow *learner, double *advantage, amsa_budget *budget,
+                             amsa_score *score);
 
 /* Collective; follows a scoring, which leaves the fixed point NaN. Keeps the method's own crowd as
  * that, if the policy is an equilibrium there but induces another. */
@@ -44,15 +44,7 @@ void amsa_mfg_keep_fixed_point(amsa_trial *trial, const amsa_mfg_solution *solut
                                const amsa_flow *own, amsa_budget *budget, amsa_score *score);
 void amsa_mfg_clear_fixed_point(const amsa_model *model, const amsa_mfg_solution *solution);
 
-/* A trial's `yardstick`. */
-double amsa_mfg_yardstick(amsa_trial *trial, amsa_budget *budget);
-
 /* Fills all but the policy with NaN. */
 void amsa_mfg_solution_blank(const amsa_model *model, const amsa_mfg_solution *solution);
-
-/* Collective. A trial's `evaluate`: checks the policy and scores it, with NaN for what is not
- * found. */
-int amsa_mfg_solution_evaluate(amsa_model *model, const amsa_mfg_solution *solution,
-                               amsa_budget *budget, amsa_score *score, amsa_error *error);
 
 #endif

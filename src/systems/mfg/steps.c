@@ -9,19 +9,19 @@ enum { POLICY = AMSA_POLICY_LEVEL, DENSITY = AMSA_DENSITY_LEVEL, VALUE = AMSA_VA
 /* A step of 1 would never settle on a periodic chain. */
 static const double FULL_STEP = 0.9;
 
-static amsa_sampler_kind kind_of(const amsa_mfg_steps *steps) {
-  return steps->gauges.sampler->sampling.kind;
+static const amsa_sampler_type *type_of(const amsa_mfg_steps *steps) {
+  return steps->measurements.sampler->sampling.type;
 }
 
 static const amsa_game_info *info_of(const amsa_mfg_steps *steps) {
-  return steps->gauges.sampler->model->info;
+  return steps->measurements.sampler->model->info;
 }
 
 /* Each estimate averages enough iterations to hold a number of samples a state that grows slowly.
  * `share` is the most that the vanilla operator scales a state's error by. */
 static void schedule_fast_levels(amsa_mfg_steps *steps, double share) {
   double n = steps->per_state, age = sqrt(1 + steps->state.seen * steps->coverage / 1000);
-  bool agents = kind_of(steps) == AMSA_AGENTS;
+  bool agents = type_of(steps)->has_agents;
   /* With `states`, the mean field's step is also the speed at which its mass moves. */
   steps->state.density_step = fmin(FULL_STEP, n / (agents ? 20 : 4) / age);
   double value = agents ? fmin(FULL_STEP, fmax(n, 1) / 5 / sqrt(age)) : steps->state.density_step;
@@ -39,36 +39,29 @@ static void open_window(amsa_mfg_steps *steps) {
   steps->state.squares = steps->state.measured = 0;
 }
 
-static double *saved_table(amsa_trial *trial, const char *name) {
-  const amsa_model *model = trial->model;
-  double *table = AMSA_NEW(&trial->arena, double, model->layers * model->table);
-  amsa_arrays_add(&trial->state, &trial->arena, amsa_model_tables(model, name, table));
-  return table;
-}
-
 int amsa_mfg_steps_tables(const amsa_problem *problem) {
   if (!isnan(problem->steps[POLICY].initial)) return 0;
-  return problem->sampling.kind == AMSA_EXACT ? 1 : 2;
+  return problem->sampling.type->exact ? 1 : 2;
 }
 
-void amsa_mfg_steps_open(amsa_mfg_steps *steps, amsa_trial *trial, const amsa_gauges *gauges) {
+void amsa_mfg_steps_open(amsa_mfg_steps *steps, amsa_trial *trial,
+                         const amsa_measurements *measurements) {
   const amsa_model *model = trial->model;
-  const amsa_sampler *sampler = gauges->sampler;
+  const amsa_sampler *sampler = measurements->sampler;
   const amsa_mfg_options *options = trial->problem->options;
   int tables = amsa_mfg_steps_tables(trial->problem);
   *steps = (amsa_mfg_steps){
-      .gauges = *gauges,
+      .measurements = *measurements,
       .entropy = options->entropy,
       .vanilla = options->vanilla,
-      .paced = tables > 0,
+      .controlled = tables > 0,
       .watchful = !amsa_mfg_is_in_blocks(trial->problem),
       .per_state = INFINITY,
       .coverage = 1,
-      .state = {.lambda = 1, .pace = amsa_pace_start()},
+      .state = {.lambda = 1, .control = amsa_step_control_start()},
   };
-  if (kind_of(steps) == AMSA_STATES)
-    steps->per_state = (double)sampler->sampling.draws * model->actions;
-  if (kind_of(steps) == AMSA_AGENTS) {
+  if (type_of(steps)->draws) steps->per_state = (double)sampler->sampling.draws * model->actions;
+  if (type_of(steps)->has_agents) {
     steps->per_state = (double)sampler->sampling.agents / (double)model->space.states;
     steps->coverage = fmin(1, steps->per_state / model->actions);
   }
@@ -78,30 +71,32 @@ void amsa_mfg_steps_open(amsa_mfg_steps *steps, amsa_trial *trial, const amsa_ga
   amsa_arrays_add(&trial->state, &trial->arena,
                   amsa_array_plain("step_control", AMSA_FLOAT64, &steps->state, "step_variable",
                                    sizeof steps->state / sizeof(double)));
-  if (tables > 0) steps->mark = saved_table(trial, "step_mark");
-  if (tables > 1) steps->move = saved_table(trial, "step_move");
+  if (tables > 0)
+    steps->mark = amsa_trial_add_state(trial, amsa_model_tables(model, "step_mark", NULL));
+  if (tables > 1)
+    steps->move = amsa_trial_add_state(trial, amsa_model_tables(model, "step_move", NULL));
 }
 
-void amsa_mfg_steps_set(const amsa_mfg_steps *steps, amsa_engine *engine) {
-  amsa_level *level = engine->level;
-  engine->lambda = 1;
-  level[POLICY].step = steps->state.pace.step;
-  level[POLICY].lookahead = steps->state.pace.lookahead;
+void amsa_mfg_steps_set(const amsa_mfg_steps *steps, amsa_sa *sa) {
+  amsa_level *level = sa->level;
+  sa->lambda = 1;
+  level[POLICY].step = steps->state.control.step;
+  level[POLICY].lookahead = steps->state.control.lookahead;
   level[DENSITY].step = steps->state.density_step;
   level[VALUE].step = steps->state.value_step;
   /* With beta = alpha / lambda a level's point moves by -alpha F at once, without the lag of f.
    * Plain MSA has no such lag. */
   for (int i = DENSITY; i <= VALUE; i++)
-    level[i].lookahead = engine->plain ? 0 : level[i].step / steps->state.lambda;
+    level[i].lookahead = sa->plain ? 0 : level[i].step / steps->state.lambda;
 }
 
 /* A mean over about half of the run, to which a large sample need add only now and then. */
 static void measure_relaxation(amsa_mfg_steps *steps) {
   double products[2], *mean = steps->state.relaxation;
   double share = 1 - steps->state.relaxation_seen / steps->state.seen;
-  bool precise = kind_of(steps) == AMSA_EXACT || steps->gauges.sampler->samples >= 16384;
+  bool precise = type_of(steps)->exact || steps->measurements.sampler->samples >= 16384;
   if (precise && share < 1.0 / 64) return;
-  amsa_gauge_relaxation(&steps->gauges, products);
+  amsa_measure_relaxation(&steps->measurements, products);
   for (int i = 0; i < 2; i++) mean[i] += fmin(1, 2 * share) * (products[i] - mean[i]);
   steps->state.relaxation_seen = steps->state.seen;
 }
@@ -119,21 +114,21 @@ static double measure_mixing(amsa_mfg_steps *steps) {
 
 /* How long the value and the mean field take to answer a change of the policy, at the steps in
  * force, be they the user's. A level that the user holds still is not waited for. */
-static double answer_time(const amsa_mfg_steps *steps, const amsa_engine *engine, double mixing) {
+static double answer_time(const amsa_mfg_steps *steps, const amsa_sa *sa, double mixing) {
   const amsa_game_info *info = info_of(steps);
-  double value = engine->level[VALUE].step, density = engine->level[DENSITY].step;
+  double value = sa->level[VALUE].step, density = sa->level[DENSITY].step;
   double backups = 1 / mixing;
   /* Agents' values climb one layer of time an iteration; a sweep does them all. */
   if (info->criterion == AMSA_FINITE)
-    backups = kind_of(steps) == AMSA_AGENTS ? fmax(3, (double)info->horizon / 6) : 2;
+    backups = type_of(steps)->has_agents ? fmax(3, (double)info->horizon / 6) : 2;
   if (steps->vanilla) backups *= (double)info->states * fmin(1, steps->per_state);
   double averaging = density > 0 ? fmax(0, 1 / density - 1 / FULL_STEP) : 0;
   averaging += 1 / steps->state.lambda - 1;
   return fmax(1, (value > 0 ? backups / value : 0) + steps->coverage * averaging);
 }
 
-static void pace_policy(amsa_mfg_steps *steps, const amsa_engine *engine) {
-  amsa_pace *pace = &steps->state.pace;
+static void control_policy_step(amsa_mfg_steps *steps, const amsa_sa *sa) {
+  amsa_step_control *control = &steps->state.control;
   amsa_regime regime = {
       .iteration = steps->state.seen,
       .span = steps->state.seen - steps->state.window_start,
@@ -143,39 +138,41 @@ static void pace_policy(amsa_mfg_steps *steps, const amsa_engine *engine) {
       .limit = steps->entropy > 0 ? 0.5 / steps->entropy : INFINITY,
   };
   regime.mixing = measure_mixing(steps);
-  regime.lag = answer_time(steps, engine, regime.mixing);
-  amsa_pace_measure(pace, &regime, steps->state.squares / steps->state.measured);
-  if (amsa_pace_epoch_is_over(pace, &regime))
-    amsa_pace_end_epoch(pace, &regime,
-                        amsa_gauge_moves(&steps->gauges, amsa_pace_jitter(pace, &regime),
-                                         steps->mark, steps->move));
+  regime.lag = answer_time(steps, sa, regime.mixing);
+  amsa_step_control_measure(control, &regime, steps->state.squares / steps->state.measured);
+  if (amsa_step_control_epoch_is_over(control, &regime))
+    amsa_step_control_end_epoch(control, &regime,
+                                amsa_measure_moves(&steps->measurements,
+                                                   amsa_step_control_jitter(control, &regime),
+                                                   steps->mark, steps->move));
   /* Plain MSA steps along a sample that nothing has measured yet, so it waits until the first
    * values have reached the samples. */
-  if (!engine->plain || steps->state.seen >= 4) amsa_pace_choose(pace, &regime);
+  if (!sa->plain || steps->state.seen >= 4) amsa_step_control_choose(control, &regime);
 }
 
 /* The first iteration takes no policy step, so the logits are still those of the start. */
 static void notice_warm_start(amsa_mfg_steps *steps) {
-  const amsa_space *space = &steps->gauges.sampler->model->space;
-  const amsa_level *logits = steps->gauges.logits;
+  const amsa_space *space = &steps->measurements.sampler->model->space;
+  const amsa_level *logits = steps->measurements.logits;
   if (amsa_space_largest(space, logits->size, logits->theta) > 0)
-    steps->state.pace =
-        amsa_pace_start_warm(amsa_space_largest(space, logits->size, logits->sample));
+    steps->state.control =
+        amsa_step_control_start_warm(amsa_space_largest(space, logits->size, logits->sample));
 }
 
-void amsa_mfg_steps_observe(amsa_mfg_steps *steps, const amsa_engine *engine) {
-  if (steps->paced && steps->state.seen == 0) notice_warm_start(steps);
+void amsa_mfg_steps_observe(amsa_mfg_steps *steps, const amsa_sa *sa) {
+  if (steps->controlled && steps->state.seen == 0) notice_warm_start(steps);
   bool over = ++steps->state.seen >= steps->state.window_end;
   /* A rare large reward must not meet a step that was made for small ones: it ends the window. */
-  if (steps->paced && (over || steps->watchful)) {
-    double square = amsa_gauge_operator(&steps->gauges);
+  if (steps->controlled && (over || steps->watchful)) {
+    double square = amsa_measure_operator(&steps->measurements);
     steps->state.squares += square;
     steps->state.measured++;
-    over = over || square > 400 * steps->state.pace.square;
+    over = over || square > 400 * steps->state.control.square;
   }
   if (!over) return;
-  steps->state.lambda = engine->plain ? 1 : fmin(1, fmax(engine->lambda, 1e-3));
-  if (steps->paced) pace_policy(steps, engine);
-  schedule_fast_levels(steps, steps->vanilla ? amsa_gauge_largest_share(&steps->gauges) : 1);
+  steps->state.lambda = sa->plain ? 1 : fmin(1, fmax(sa->lambda, 1e-3));
+  if (steps->controlled) control_policy_step(steps, sa);
+  schedule_fast_levels(steps,
+                       steps->vanilla ? amsa_measure_largest_share(&steps->measurements) : 1);
   open_window(steps);
 }

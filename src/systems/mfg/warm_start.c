@@ -31,18 +31,17 @@ static void estimate_gains(amsa_learner *self, const double *policy, const amsa_
 
 /* Its passes are few on a large game. A mean field that has not quite settled is still a good
  * start; values that were not found stay 0. */
-static int follow_policy(amsa_learner *self, amsa_judge *judge, const double *policy,
-                         amsa_error *error) {
+static int follow_policy(amsa_learner *self, amsa_dp *dp, const double *policy, amsa_error *error) {
   const amsa_model *model = self->model;
   amsa_flow flow = {self->density->theta, self->aggregates};
   amsa_budget budget = {.passes = amsa_budget_brief(model->info),
                         .should_stop = model->game->abandons,
                         .context = model->game->context};
-  judge->budget = &budget;
-  amsa_judge_induce(judge, policy, NULL, &flow);
+  dp->budget = &budget;
+  amsa_dp_mean_field(dp, policy, NULL, &flow);
   budget.passes = amsa_budget_brief(model->info);
-  amsa_judge_appraise(judge, policy, &flow, &(amsa_appraisal){.value = self->value->theta});
-  judge->budget = NULL;
+  amsa_dp_evaluate(dp, policy, &flow, &(amsa_evaluation){.value = self->value->theta});
+  dp->budget = NULL;
   if (budget.interrupted) return amsa_fail(error, AMSA_ABANDONED, "the set-up was given up");
   if (model->info->criterion == AMSA_AVERAGE) estimate_gains(self, policy, &flow);
   return AMSA_OK;
@@ -53,14 +52,14 @@ int amsa_learner_adopt_policy(amsa_trial *trial, amsa_error *error) {
   amsa_model *model = self->model;
   double *policy = self->solution.policy;
   AMSA_TRY(amsa_policy_check(model, policy, error));
-  if (self->steps.paced) keep_exploring(self, policy);
+  if (self->steps.controlled) keep_exploring(self, policy);
   amsa_policy_logits(model, policy, self->logits->theta);
   if (model->simulator) return AMSA_OK;
 
   amsa_arena scratch = {0};
-  amsa_judge judge;
-  int code = amsa_team_agree(trial->team, amsa_judge_open(&judge, model, &scratch, error), error);
-  if (!code) code = amsa_team_agree(trial->team, follow_policy(self, &judge, policy, error), error);
+  amsa_dp dp;
+  int code = amsa_comm_agree(trial->comm, amsa_dp_open(&dp, model, &scratch, error), error);
+  if (!code) code = amsa_comm_agree(trial->comm, follow_policy(self, &dp, policy, error), error);
   amsa_arena_release(&scratch);
   return code ? code : amsa_sampler_start_from(&self->sampler, self->density->theta, error);
 }

@@ -38,9 +38,9 @@ static void shortfall(const void *context, int64_t row, int64_t next, double val
   results[0] = u, results[1] = u * u, results[2] = fabs(gap);
 }
 
-AMSA_INLINE void robust_rows(const amsa_robust_q *self, const amsa_engine *engine, bool agents,
+AMSA_INLINE void robust_rows(const amsa_robust_q *self, const amsa_sa *sa, bool agents,
                              double decay) {
-  const amsa_level *level = engine->level;
+  const amsa_level *level = sa->level;
   int64_t table = self->base.model->table;
   const double *q = level[AMSA_ROBUST_Q].point, *eta = self->eta, *reward = self->base.reward;
   const double *z = level[AMSA_ROBUST_MOMENTS].point;
@@ -49,9 +49,9 @@ AMSA_INLINE void robust_rows(const amsa_robust_q *self, const amsa_engine *engin
   double *f_z = level[AMSA_ROBUST_MOMENTS].sample, *visits = self->visits;
   double c = sqrt(1 + self->radius), unit = 1 / self->per_unit, discount = self->base.discount;
   /* A small radius flattens the dual. Making up for that would magnify the noise of samples. */
-  bool exact = self->base.sampler.sampling.kind == AMSA_EXACT;
+  bool exact = self->base.sampler.sampling.type->exact;
   double gain = exact ? fmax(1, 0.1 / self->radius) : 1,
-         per_iteration = 1 / (double)(engine->iteration + 1);
+         per_iteration = 1 / (double)(sa->iteration + 1);
   AMSA_INDEPENDENT
   for (int64_t i = 0; i < table; i++) {
     double rate = agents ? (visits[i] += weight[i]) * per_iteration + decay : 1;
@@ -66,11 +66,11 @@ AMSA_INLINE void robust_rows(const amsa_robust_q *self, const amsa_engine *engin
   }
 }
 
-AMSA_INLINE void plain_rows(const amsa_robust_q *self, const amsa_engine *engine, bool agents,
+AMSA_INLINE void plain_rows(const amsa_robust_q *self, const amsa_sa *sa, bool agents,
                             double decay) {
-  const amsa_level *q = &engine->level[AMSA_ROBUST_Q];
+  const amsa_level *q = &sa->level[AMSA_ROBUST_Q];
   const double *weight = self->base.sampler.weight, *mean = self->base.sampler.mean;
-  double discount = self->base.discount, per_iteration = 1 / (double)(engine->iteration + 1);
+  double discount = self->base.discount, per_iteration = 1 / (double)(sa->iteration + 1);
   AMSA_INDEPENDENT
   for (int64_t i = 0; i < q->size; i++) {
     double rate = agents ? (self->visits[i] += weight[i]) * per_iteration + decay : 1;
@@ -78,27 +78,27 @@ AMSA_INLINE void plain_rows(const amsa_robust_q *self, const amsa_engine *engine
   }
 }
 
-AMSA_VECTORISED(static, apply, (const amsa_robust_q *self, const amsa_engine *engine, double decay),
-                (self, engine, decay)) {
-  if (self->radius > 0 && self->visits) robust_rows(self, engine, true, decay);
-  if (self->radius > 0 && !self->visits) robust_rows(self, engine, false, decay);
-  if (self->radius == 0 && self->visits) plain_rows(self, engine, true, decay);
-  if (self->radius == 0 && !self->visits) plain_rows(self, engine, false, decay);
+AMSA_VECTORISED(static, apply, (const amsa_robust_q *self, const amsa_sa *sa, double decay),
+                (self, sa, decay)) {
+  if (self->radius > 0 && self->visits) robust_rows(self, sa, true, decay);
+  if (self->radius > 0 && !self->visits) robust_rows(self, sa, false, decay);
+  if (self->radius == 0 && self->visits) plain_rows(self, sa, true, decay);
+  if (self->radius == 0 && !self->visits) plain_rows(self, sa, false, decay);
 }
 
-static double sample(void *system, amsa_engine *engine) {
+static double sample(void *system, amsa_sa *sa) {
   amsa_robust_q *self = system;
-  amsa_robust_q_values(self, engine->level[AMSA_ROBUST_Q].point);
-  self->eta = engine->level[AMSA_ROBUST_ETA].point;
+  amsa_robust_q_values(self, sa->level[AMSA_ROBUST_Q].point);
+  self->eta = sa->level[AMSA_ROBUST_ETA].point;
   amsa_sampler_backup(&self->base.sampler,
-                      &(amsa_request){.iteration = engine->iteration,
+                      &(amsa_request){.iteration = sa->iteration,
                                       .value = self->value,
                                       .integrand = self->radius > 0 ? shortfall : NULL,
                                       .context = self,
                                       .bound = 2,
                                       .policy = self->uniform,
                                       .restart = amsa_tabular_restart(self->base.discount)});
-  apply(self, engine, decay_at(self, engine->iteration));
+  apply(self, sa, decay_at(self, sa->iteration));
   return self->base.sampler.samples;
 }
 
@@ -115,14 +115,14 @@ static void project(void *system, int level, double *x) {
   if (level == AMSA_ROBUST_MOMENTS) clip(2 * table, 0, INFINITY, x);
 }
 
-static void default_steps(void *system, amsa_engine *engine) {
+static void default_steps(void *system, amsa_sa *sa) {
   const amsa_robust_q *self = system;
-  double decay = decay_at(self, engine->iteration);
-  bool exact = self->base.sampler.sampling.kind == AMSA_EXACT;
-  engine->lambda = exact ? 1 : decay / 2;
-  for (int i = 0; i < engine->levels; i++) {
-    engine->level[i].step = decay * (1 << i) / (exact ? 8 : 32);
-    engine->level[i].lookahead = 0;
+  double decay = decay_at(self, sa->iteration);
+  bool exact = self->base.sampler.sampling.type->exact;
+  sa->lambda = exact ? 1 : decay / 2;
+  for (int i = 0; i < sa->levels; i++) {
+    sa->level[i].step = decay * (1 << i) / (exact ? 8 : 32);
+    sa->level[i].lookahead = 0;
   }
 }
 

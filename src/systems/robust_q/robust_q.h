@@ -28,7 +28,6 @@ typedef struct amsa_robust_q {
   struct amsa_worst_row *rows; /* of one tile */
 } amsa_robust_q;
 
-extern const amsa_system_kind amsa_robust_q_system;
 extern const amsa_operators amsa_robust_q_operators;
 
 /* Sets self->value to max_a q(s,a). */

@@ -1,7 +1,7 @@
 /* The robust_q system's settings, memory, start and solution. */
 #include "systems/robust_q/robust_q.h"
 
-#include "metrics/penalties.h"
+#include "dp/penalties.h"
 #include "model/policy.h"
 
 #include <float.h>
@@ -41,7 +41,8 @@ static int64_t iterations(const amsa_problem *problem) {
 static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   return (17.0 * info->actions + 2) * sizeof(double) * amsa_tabular_states(problem, ranks) +
-         amsa_sampler_bytes(&problem->sampling, problem->game, functions_of(problem), ranks);
+         problem->sampling.type->bytes(&problem->sampling, problem->game, functions_of(problem),
+                                       ranks);
 }
 
 /* ---- A trial ---- */
@@ -55,8 +56,8 @@ static void restore(amsa_trial *trial) {
   self->highest_eta = most + (self->radius > 0 ? (most - least) / (2 * sqrt(self->radius)) : 0);
   self->per_unit = self->highest_eta > least ? 1 / (self->highest_eta - least) : 1;
   /* What the user starts from may lie outside, and the sampler relies on the bounds. */
-  for (int i = 0; i < trial->engine.levels && trial->engine.level[i].theta; i++)
-    amsa_robust_q_operators.project(self, i, trial->engine.level[i].theta);
+  for (int i = 0; i < trial->problem->outline.levels && trial->theta[i]; i++)
+    amsa_robust_q_operators.project(self, i, trial->theta[i]);
 }
 
 static int start(amsa_trial *trial, amsa_error *error) {
@@ -71,7 +72,7 @@ static int start(amsa_trial *trial, amsa_error *error) {
 static bool iterate_values(amsa_trial *trial) {
   amsa_robust_q *self = trial->self;
   if (self->settled) return true;
-  double *q = trial->engine.level[AMSA_ROBUST_Q].theta;
+  double *q = trial->theta[AMSA_ROBUST_Q];
   amsa_model_freeze(self->base.model, &amsa_no_crowd, NULL);
   amsa_robust_q_values(self, q);
   memcpy(self->change, self->value, (size_t)self->base.model->space.nodes * sizeof(double));
@@ -110,8 +111,8 @@ static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *result) 
 
 static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
   amsa_robust_q *self = trial->self;
-  const amsa_level *q = &trial->engine.level[AMSA_ROBUST_Q];
-  memcpy(self->q, q->point, (size_t)q->size * sizeof(double));
+  memcpy(self->q, amsa_trial_point(trial, AMSA_ROBUST_Q),
+         (size_t)trial->model->table * sizeof(double));
   amsa_policy_greedy(self->base.model, self->q, self->policy);
   measure(trial, budget, result);
 }
@@ -162,8 +163,8 @@ static void allocate_duals(amsa_trial *trial) {
   amsa_array moments = amsa_array_widen(amsa_array_tiled("moments", NULL, &model->space, 2),
                                         "action", model->actions);
   moments.axis[0] = "moment";
-  amsa_tabular_level(trial, AMSA_ROBUST_ETA, amsa_model_tables(model, "eta", NULL), model->table);
-  amsa_tabular_level(trial, AMSA_ROBUST_MOMENTS, moments, 2 * model->table);
+  amsa_trial_add_level(trial, AMSA_ROBUST_ETA, amsa_model_tables(model, "eta", NULL));
+  amsa_trial_add_level(trial, AMSA_ROBUST_MOMENTS, moments);
 }
 
 static int build(amsa_trial *trial, amsa_error *error) {
@@ -173,18 +174,18 @@ static int build(amsa_trial *trial, amsa_error *error) {
   AMSA_TRY(amsa_arena_check(arena, error));
   int64_t table = model->table;
   self->radius = radius_of(trial->problem);
-  amsa_tabular_level(trial, AMSA_ROBUST_Q, amsa_model_tables(model, "q", NULL), table);
-  if (trial->calls->iterate)
+  amsa_trial_add_level(trial, AMSA_ROBUST_Q, amsa_model_tables(model, "q", NULL));
+  if (!trial->sa)
     amsa_arrays_add(&trial->state, arena,
                     amsa_array_plain("settled", AMSA_INT64, &self->settled, NULL, 1));
   else
     allocate_duals(trial);
-  self->q = amsa_tabular_solution(trial, amsa_model_tables(model, "q", NULL), table);
-  self->policy = amsa_tabular_solution(trial, amsa_model_tables(model, "policy", NULL), table);
+  self->q = amsa_trial_add_solution(trial, amsa_model_tables(model, "q", NULL));
+  self->policy = amsa_trial_add_solution(trial, amsa_model_tables(model, "policy", NULL));
   self->change = AMSA_NEW(arena, double, table);
   self->value = AMSA_NEW(arena, double, model->space.nodes);
   amsa_robust_q_open_rows(self, model->actions, arena);
-  if (trial->sampling.kind != AMSA_AGENTS) return AMSA_OK;
+  if (!trial->sampling.type->has_agents) return AMSA_OK;
   self->uniform = AMSA_NEW(arena, double, table);
   self->visits = AMSA_NEW(arena, double, table);
   amsa_arrays_add(&trial->state, arena, amsa_model_tables(model, "visits", self->visits));
@@ -193,24 +194,29 @@ static int build(amsa_trial *trial, amsa_error *error) {
   return AMSA_OK;
 }
 
-static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls learning = {start, NULL, restore, score, evaluate, yardstick, NULL};
-  static const amsa_trial_calls planning = {start,    NULL,      restore,       score,
-                                            evaluate, yardstick, iterate_values};
-  trial->calls = amsa_tabular_may_plan(trial->problem) ? &planning : &learning;
-  if (trial->calls->iterate) trial->method = "value_iteration";
+static int create(amsa_trial *trial, amsa_error *error) {
   return amsa_tabular_connect(trial, build(trial, error), &amsa_robust_q_operators,
                               functions_of(trial->problem), error);
 }
 
-const amsa_system_kind amsa_robust_q_system = {
+#define COMMON                                                                                    \
+  .iterations = iterations, .bytes = bytes, .create = create, .start = start, .restore = restore, \
+  .score = score
+static const amsa_method value_iteration = {.name = "value_iteration",
+                                            .takes_levels = true,
+                                            .check = amsa_tabular_needs_exact,
+                                            .iterate = iterate_values,
+                                            COMMON};
+static const amsa_method learner = {.name = "amsa", .stochastic = true, COMMON};
+static const amsa_method *const methods[] = {&value_iteration, &learner, NULL};
+
+const amsa_system_type amsa_robust_q_system = {
     .name = "robust_q",
     .summary = "Q-learning that is robust to a chi-square ball around each transition",
     .options = options,
     .options_size = sizeof(settings),
     .game_kinds = 1U << AMSA_MDP,
-    .samplers = AMSA_ALL_SAMPLERS,
     .describe = describe,
-    .iterations = iterations,
-    .bytes = bytes,
-    .open = open_trial};
+    .methods = methods,
+    .evaluate = evaluate,
+    .yardstick = yardstick};

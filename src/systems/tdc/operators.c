@@ -56,20 +56,20 @@ static void add_state(const amsa_tdc *self, const amsa_level *level, int64_t sta
   }
 }
 
-static double sample(void *system, amsa_engine *engine) {
+static double sample(void *system, amsa_sa *sa) {
   amsa_tdc *self = system;
-  const amsa_level *level = engine->level;
+  const amsa_level *level = sa->level;
   int64_t n = self->size;
   double *residual = self->list, *gradient = level[AMSA_TDC_MOMENTUM].sample;
   memset(residual, 0, (size_t)n * sizeof *residual);
-  amsa_tdc_backup(self, engine->iteration);
+  amsa_tdc_backup(self, sa->iteration);
   for (int64_t i = 0; i < self->base.sampler.visits; i++)
     add_state(self, level, self->base.sampler.visited[i], residual, gradient);
 
   const amsa_tdc_scaling *scaling = &self->scaling;
   const double *momentum = level[AMSA_TDC_MOMENTUM].point;
   double agents = (double)self->base.sampler.sampling.agents;
-  double damping = 1 + amsa_tdc_decay(self, engine->iteration) * scaling->largest / agents;
+  double damping = 1 + amsa_tdc_decay(self, sa->iteration) * scaling->largest / agents;
   for (int64_t k = 0; k < n; k++) {
     level[AMSA_TDC_WEIGHTS].sample[k] = -amsa_dot(n, scaling->weights + k * n, momentum) / damping;
     level[AMSA_TDC_CORRECTION].sample[k] =
@@ -79,12 +79,12 @@ static double sample(void *system, amsa_engine *engine) {
   return self->base.sampler.samples;
 }
 
-static void default_steps(void *system, amsa_engine *engine) {
-  double decay = amsa_tdc_decay(system, engine->iteration);
-  engine->lambda = decay / 2;
-  for (int i = 0; i < engine->levels; i++) {
-    engine->level[i].step = decay * (1 << i) / 32;
-    engine->level[i].lookahead = 0;
+static void default_steps(void *system, amsa_sa *sa) {
+  double decay = amsa_tdc_decay(system, sa->iteration);
+  sa->lambda = decay / 2;
+  for (int i = 0; i < sa->levels; i++) {
+    sa->level[i].step = decay * (1 << i) / 32;
+    sa->level[i].lookahead = 0;
   }
 }
 

@@ -115,10 +115,10 @@ int amsa_tdc_pilot(amsa_trial *trial, amsa_error *error) {
   int64_t n = self->size;
   amsa_arena scratch = {0};
   double *differences = AMSA_NEW(&scratch, double, self->base.model->space.states *n);
-  int code = amsa_team_agree(trial->team, amsa_arena_check(&scratch, error), error);
+  int code = amsa_comm_agree(trial->comm, amsa_arena_check(&scratch, error), error);
   if (!code) {
     double *whitening = self->matrix, *mean = whitening + n * n, *work = mean + n * n;
-    trial->engine.samples += run_agents(self, differences, self->vector, mean);
+    trial->samples += run_agents(self, differences, self->vector, mean);
     amsa_tdc_covariance(self, self->vector, work);
     amsa_symmetric_whiten(n, work, whitening);
     self->scaling.largest = largest_sample(self, whitening);

@@ -65,7 +65,7 @@ static bool know_stationary(amsa_tdc *self, amsa_budget *budget) {
 
 void amsa_tdc_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_tdc *self = trial->self;
-  memcpy(self->weights, trial->engine.level[AMSA_TDC_WEIGHTS].point,
+  memcpy(self->weights, amsa_trial_point(trial, AMSA_TDC_WEIGHTS),
          (size_t)self->size * sizeof(double));
   if (!amsa_tabular_can_score(trial, budget, score)) return;
   if (!know_stationary(self, budget)) {
@@ -74,7 +74,7 @@ void amsa_tdc_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   }
   /* The slowest modes weigh little in the metric, and fade only about when the steps begin to fall.
    */
-  score->provisional = amsa_tdc_decay(self, trial->engine.iteration) == 1;
+  score->provisional = amsa_tdc_decay(self, trial->iteration) == 1;
   score->metric[0] = projected_error(self, self->weights, 0);
   for (int64_t s = 0; s < trial->model->space.states; s++)
     score->rounding += 4 * DBL_EPSILON * self->stationary[s] * fabs(self->vector[s]);

@@ -34,7 +34,7 @@ static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   double n = info->features, entries = 3 * n + 4.0 * info->actions + 2 + AMSA_CHAIN_VECTORS;
   return (entries * amsa_tabular_states(problem, ranks) + 6 * n * n) * sizeof(double) +
-         amsa_sampler_bytes(&problem->sampling, problem->game, info->features, ranks);
+         problem->sampling.type->bytes(&problem->sampling, problem->game, info->features, ranks);
 }
 
 /* ---- Reading the game ---- */
@@ -84,7 +84,7 @@ static int read_policies(amsa_tdc *self, const amsa_model *model, amsa_error *er
 static int start(amsa_trial *trial, amsa_error *error) {
   amsa_tdc *self = trial->self;
   const amsa_game_instance *game = self->base.model->game;
-  double *weights = trial->engine.level[AMSA_TDC_WEIGHTS].theta;
+  double *weights = trial->theta[AMSA_TDC_WEIGHTS];
   if (game->calls.weights) game->calls.weights(game->data, weights);
   for (int64_t k = 0; k < self->size; k++)
     if (!isfinite(weights[k]))
@@ -105,10 +105,10 @@ static void allocate(amsa_trial *trial, amsa_tdc *self) {
   const amsa_model *model = trial->model;
   amsa_arena *arena = &trial->arena;
   int64_t n = self->size;
-  for (int i = 0; i < trial->engine.levels; i++)
-    amsa_tabular_level(trial, i, amsa_array_plain(level_names[i], AMSA_FLOAT64, NULL, "feature", n),
-                       n);
-  self->weights = amsa_tabular_solution(trial, trial->engine.level[AMSA_TDC_WEIGHTS].part[0], n);
+  for (int i = 0; i < trial->problem->outline.levels; i++)
+    amsa_trial_add_level(trial, i,
+                         amsa_array_plain(level_names[i], AMSA_FLOAT64, NULL, "feature", n));
+  self->weights = amsa_trial_add_solution(trial, trial->sa->level[AMSA_TDC_WEIGHTS].part[0]);
   self->features = AMSA_NEW(arena, double, model->space.states *n);
   self->scaled = AMSA_NEW(arena, double, model->space.states *n);
   self->unit = AMSA_NEW(arena, double, n);
@@ -142,21 +142,26 @@ static int build(amsa_trial *trial, amsa_error *error) {
   return amsa_chain_open(&self->chain, trial->model, &trial->arena, error);
 }
 
-static int open_trial(amsa_trial *trial, amsa_error *error) {
-  static const amsa_trial_calls calls = {
-      .start = start, .score = amsa_tdc_score, .yardstick = amsa_tdc_yardstick};
-  trial->calls = &calls;
+static int create(amsa_trial *trial, amsa_error *error) {
   return amsa_tabular_connect(trial, build(trial, error), &amsa_tdc_operators,
                               trial->model->info->features, error);
 }
 
-const amsa_system_kind amsa_tdc_system = {
+static const amsa_method learner = {.name = "amsa",
+                                    .stochastic = true,
+                                    .iterations = iterations,
+                                    .bytes = bytes,
+                                    .create = create,
+                                    .start = start,
+                                    .score = amsa_tdc_score};
+static const amsa_method *const methods[] = {&learner, NULL};
+
+const amsa_system_type amsa_tdc_system = {
     .name = "tdc",
     .summary = "Off-policy evaluation with linear features, by TDC with momentum",
     .options = options,
     .game_kinds = 1U << AMSA_MDP,
-    .samplers = 1U << AMSA_AGENTS,
+    .needs_agents = true,
     .describe = describe,
-    .iterations = iterations,
-    .bytes = bytes,
-    .open = open_trial};
+    .methods = methods,
+    .yardstick = amsa_tdc_yardstick};

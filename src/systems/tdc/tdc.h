@@ -4,7 +4,7 @@
 #ifndef AMSA_SYSTEMS_TDC_TDC_H
 #define AMSA_SYSTEMS_TDC_TDC_H
 
-#include "metrics/chain.h"
+#include "dp/chain.h"
 #include "systems/tabular.h"
 
 enum { AMSA_TDC_WEIGHTS, AMSA_TDC_CORRECTION, AMSA_TDC_MOMENTUM };

@@ -1,0 +1,60 @@
+/* The Markov chain that a policy makes of a model's frozen transitions, and its linear equations.
+ *
+ * They are solved by elimination where that is cheap, and else by iteration over the ranks' blocks;
+ * if that stalls or cannot be trusted, elimination takes over where it is possible. The choice
+ * depends on the game and the policy alone, and the residual of every answer is checked. All
+ * functions are collective, and return false if the budget ran out or has been given a `failure`.
+ */
+#ifndef AMSA_DP_CHAIN_H
+#define AMSA_DP_CHAIN_H
+
+#include "dp/budget.h"
+#include "dp/elimination.h"
+#include "dp/wells.h"
+#include "linalg/krylov.h"
+
+enum { AMSA_CHAIN_VECTORS = AMSA_KRYLOV_VECTORS + AMSA_WELLS_VECTORS + 2 };
+
+/* The side of P on which the unknown stands. */
+typedef enum { AMSA_VALUES, AMSA_DENSITIES } amsa_side;
+
+typedef struct amsa_chain {
+  amsa_model *model;
+  const double *policy;
+  amsa_budget *budget;
+  double ordinary; /* for values, as in amsa_equation; the caller sets it */
+
+  amsa_elimination direct;
+  bool direct_first;
+  bool factored;              /* `direct` has this policy's factors, for its own leak */
+  bool huge_bias, contrasted; /* the last solve was for one; `direct` has its differences */
+
+  amsa_krylov krylov;
+  amsa_wells wells;
+  bool has_wells;  /* iteration has failed on this policy without a discount */
+  double *row_sum; /* 1 but for rounding, which would leak mass */
+  bool summed;
+  double *start, *tile;
+} amsa_chain;
+
+/* With failures agreed. */
+int amsa_chain_open(amsa_chain *chain, amsa_model *model, amsa_arena *arena, amsa_error *error);
+
+/* Call it whenever the policy or the frozen transitions have changed. */
+void amsa_chain_set(amsa_chain *chain, const double *policy, amsa_budget *budget);
+
+/* x = the mean of x P^t (or of P^t x) over all t: the distribution in the long run, or the gain. */
+bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x);
+
+/* x = b + discount x P (or P x), from a first guess in x. With a discount of 1, b's limit must be
+ * 0, and x is found up to a constant on each closed class. Across wells, its sum over time is
+ * cut off where it would pass 1e300. */
+bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b,
+                      double *x);
+
+/* Local. If the last solve was for a bias so large that neighbours' differences drown in it, writes
+ * mean[action][lane] = sum_s' P(s'|s,a) (x(s') - x(s)) for a tile, less `caution` times the size of
+ * the terms whose rounding is in it. Returns whether it was. */
+bool amsa_chain_contrast(amsa_chain *chain, int64_t tile, double caution, double *mean);
+
+#endif

@@ -1,0 +1,129 @@
+#include "dp/yardstick.h"
+
+#include "dp/penalties.h"
+#include "model/policy.h"
+
+/* The uniform policy may itself be an equilibrium, as in a symmetric game. If its exploitability is
+ * below this share of what the rewards' range allows, it is also scored against a tilted crowd. */
+static const double suspect_share = 1e-3, tilted_weight = 0.1;
+
+typedef struct {
+  amsa_dp dp;
+  double *policy;        /* uniform; it has one layer unless there are penalties to avoid */
+  double *tilted_policy; /* one layer, if the aggregates weigh actions */
+  amsa_flow crowd, tilted;
+  amsa_reward_range range;
+  amsa_arena arena;
+} probe;
+
+/* A factor from 1/2 to 2, with a trend in the index so that it does not average out. */
+static double tilt(int64_t index, int64_t count, uint64_t sequence) {
+  uint64_t word = amsa_random_word(0, sequence, (uint64_t)index);
+  return amsa_pow(2, ((double)index + 0.5) / (double)count + amsa_random_uniform(&word) - 1);
+}
+
+static void tilt_policy(const amsa_model *model, double *policy) {
+  for (int a = 0; a < model->actions; a++) {
+    double logit = amsa_log(tilt(a, model->actions, 0));
+    for (int64_t node = 0; node < model->space.nodes; node++)
+      policy[amsa_table_at(node, model->actions) + (int64_t)a * AMSA_LANES] = logit;
+  }
+  amsa_policy_softmax(model, policy, policy);
+}
+
+static void tilt_crowd(probe *self) {
+  amsa_model *model = self->dp.model;
+  const amsa_space *space = &model->space;
+  int64_t layers = amsa_flow_layers(model->game);
+  for (int64_t node = 0; node < space->nodes; node++) {
+    double factor = tilt(amsa_node_state(space, node), space->states,
+                         1 + (uint64_t)amsa_tile_population(space, node / AMSA_LANES));
+    for (int64_t at = node; at < layers * space->nodes; at += space->nodes)
+      self->tilted.density[at] = factor * self->crowd.density[at];
+  }
+  amsa_space_normalise(space, layers, self->tilted.density);
+  if (self->tilted_policy) tilt_policy(model, self->tilted_policy);
+  for (int64_t t = 0; t < layers; t++)
+    amsa_model_aggregates(model, self->tilted.density + t * space->nodes, self->tilted_policy,
+                          self->tilted.aggregates + t * model->info->aggregates);
+}
+
+/* Transitions that see the crowd may never let it settle. Any crowd on its way then serves. */
+static bool find_crowds(probe *self) {
+  amsa_dp *dp = &self->dp;
+  amsa_model *model = dp->model;
+  amsa_budget *budget = dp->budget, whole = *budget;
+  if (!amsa_dp_mean_field(dp, self->policy, NULL, &self->crowd)) {
+    if (!model->moving || model->info->horizon || budget->interrupted) return false;
+    *budget = whole;
+    amsa_flow_aggregate(model, &self->crowd, self->policy, 0);
+  }
+  if (model->info->kind == AMSA_MFG) tilt_crowd(self);
+  return true;
+}
+
+/* A penalty that most of the crowd has to risk is an ordinary reward. The tilted crowd shows
+ * rewards that a symmetric one evens out. */
+static bool steer_clear(probe *self) {
+  amsa_dp *dp = &self->dp;
+  amsa_model *model = dp->model;
+  amsa_reward_range *range = &self->range;
+  double *policy = AMSA_NEW(&self->arena, double, model->layers * model->table), safe;
+  if (amsa_comm_any(model->space.comm, !policy)) return false;
+  while ((safe = amsa_avoid_penalties(dp, &self->tilted, &range->bounds, policy)) < 0.499) {
+    range->reach = range->beyond;
+    amsa_range_grow(range, model, &self->tilted, dp->tile[0]);
+    if (range->beyond == INFINITY) return true;
+  }
+  /* Those who cannot avoid a penalty must not swell the yardstick. Else it need only deter. */
+  double margin = safe < 1 - 1e-9 ? 0 : (AMSA_PENALTY_RATIO - 1) * range->reach;
+  range->bounds = (amsa_clip){range->bounds.low - margin, INFINITY,
+                              range->bounds.terminal_low - margin, INFINITY};
+  self->policy = policy;
+  dp->timeless = false;
+  return !isnan(safe) && find_crowds(self);
+}
+
+static double steps_ahead(const amsa_game_info *info) {
+  if (info->horizon) return (double)info->horizon;
+  return info->discount < 1 ? 1 / (1 - info->discount) : 1;
+}
+
+static double measure(probe *self) {
+  amsa_dp *dp = &self->dp;
+  amsa_model *model = dp->model;
+  amsa_policy_uniform(model, self->policy);
+  if (!find_crowds(self)) return NAN;
+  self->range = amsa_range_from_top(model, &self->tilted, dp->tile[0]);
+  double finest = self->range.reach;
+  if (self->range.beyond < INFINITY && !steer_clear(self)) return NAN;
+  bool penalties = self->range.beyond < INFINITY;
+  model->clip = penalties ? &self->range.bounds : NULL;
+  amsa_evaluation own = {.best = true}, tilted = own;
+  bool found = amsa_dp_evaluate(dp, self->policy, &self->crowd, &own);
+  if (found && model->info->kind == AMSA_MFG &&
+      own.exploitability < suspect_share * self->range.reach * steps_ahead(model->info))
+    found = amsa_dp_evaluate(dp, self->policy, &self->tilted, &tilted);
+  model->clip = NULL;
+  if (!found) return NAN;
+  double gap = fmax(own.exploitability, tilted_weight * tilted.exploitability);
+  if (gap > AMSA_ROUNDING_MARGIN * own.rounding) return gap;
+  /* There is nothing to do but avoid the penalties, or rounding hides whatever gap there is. */
+  return penalties || (finest > 0 && own.rounding > 1e-9 * finest) ? finest : 0;
+}
+
+double amsa_yardstick(amsa_model *model, amsa_budget *budget) {
+  probe self = {0};
+  amsa_arena *arena = &self.arena;
+  self.policy = AMSA_NEW(arena, double, model->table);
+  if (model->info->aggregation == AMSA_BY_ACTION)
+    self.tilted_policy = AMSA_NEW(arena, double, model->table);
+  self.crowd = amsa_flow_allocate(model, arena);
+  self.tilted = model->info->kind == AMSA_MFG ? amsa_flow_allocate(model, arena) : self.crowd;
+  bool ready = amsa_dp_open(&self.dp, model, arena, &(amsa_error){0}) == AMSA_OK;
+  self.dp.budget = budget;
+  self.dp.timeless = true;
+  double yardstick = ready ? measure(&self) : NAN;
+  amsa_arena_release(arena);
+  return yardstick;
+}

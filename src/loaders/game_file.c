@@ -1,0 +1,314 @@
+#include "loaders/game_file.h"
+
+#include "base/isa.h"
+#include "loaders/tables.h"
+
+#include <errno.h>
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+static const amsa_option options[] = {
+    {"file", AMSA_PATH, offsetof(amsa_game_tables, path), NULL, NULL,
+     "A game as an HDF5 file or a CSV table"},
+    {"congestion", AMSA_REAL, offsetof(amsa_game_tables, congestion), NULL, "(-inf,inf)",
+     "Adds -congestion * log(u + floor) to the reward in every state, in place of the file's term"},
+    {"floor", AMSA_REAL, offsetof(amsa_game_tables, floor), NULL, "[0,inf)",
+     "Of the congestion term; by default the file's, or 1e-20"},
+    {"axes", AMSA_CHOICE, offsetof(amsa_game_tables, axes), NULL, "stored|reversed",
+     "Whether an HDF5 file's axes are reversed, as R, Julia and MATLAB write them; by default "
+     "found from the shapes"},
+    {"numbering", AMSA_CHOICE, offsetof(amsa_game_tables, numbering), NULL, "table|state",
+     "Whether a CSV table's actions are numbered across the table or within each state; by default "
+     "the second if the table is large and each state has few of them"},
+    {0}};
+
+/* ---- Reading ---- */
+
+static bool ends_with(const char *text, const char *end) {
+  size_t length = strlen(text), tail = strlen(end);
+  return length >= tail && strcasecmp(text + length - tail, end) == 0;
+}
+
+/* The first bytes decide, and otherwise the name. */
+static int choose_reader(amsa_game_tables *tables, amsa_error *error) {
+  static const struct {
+    const char *start, *remedy;
+  } others[] = {
+      {"PK\3\4", "it is a zip archive (.xlsx, .ods, .npz); save the game as CSV or HDF5"},
+      {"\xd0\xcf\x11\xe0", "it is an Excel workbook; save the sheet as CSV"},
+      {"\x1f\x8b", "it is compressed; unpack it with gunzip"},
+      {"\x93NUMPY", "it is a NumPy array; write the game with h5py or amsa.write_game"},
+      {"MATLAB 5.0", "it is a MATLAB file older than v7.3; save it with the option -v7.3"},
+      {"CDF\1", "it is classic netCDF; convert it with nccopy -k nc4"},
+      {"CDF\2", "it is classic netCDF; convert it with nccopy -k nc4"},
+      {"\177ELF", "it is a program or a library; give a plugin as game.plugin"}};
+  struct stat status;
+  if (stat(tables->path, &status)) return amsa_fail(error, AMSA_BAD_INPUT, "%s", strerror(errno));
+  if (!S_ISREG(status.st_mode)) return amsa_fail(error, AMSA_BAD_INPUT, "it is not a regular file");
+  if (status.st_size == 0) return amsa_fail(error, AMSA_BAD_INPUT, "the file is empty");
+  FILE *stream = fopen(tables->path, "rb");
+  if (!stream) return amsa_fail(error, AMSA_BAD_INPUT, "%s", strerror(errno));
+  char start[16] = {0};
+  size_t length = fread(start, 1, sizeof start, stream);
+  fclose(stream);
+  for (size_t i = 0; length && i < sizeof others / sizeof *others; i++)
+    if (strncmp(start, others[i].start, strlen(others[i].start)) == 0)
+      return amsa_fail(error, AMSA_BAD_INPUT, "%s", others[i].remedy);
+  bool hdf5 = strncmp(start, "\211HDF", 4) == 0 || strncmp(start, "MATLAB 7.3", 10) == 0 ||
+              ends_with(tables->path, ".h5") || ends_with(tables->path, ".hdf5") ||
+              ends_with(tables->path, ".mat");
+  tables->reader = hdf5 ? &amsa_hdf5_game_reader : &amsa_csv_game_reader;
+  return AMSA_OK;
+}
+
+static int in_file(const amsa_game_tables *tables, amsa_error *error) {
+  if (strncmp(error->message, tables->path, strlen(tables->path)) == 0) return error->code;
+  return amsa_error_place(error, "%s", tables->path);
+}
+
+static int apply_congestion(amsa_game_tables *tables, amsa_error *error) {
+  amsa_game_info *info = &tables->info;
+  if (!isnan(tables->congestion)) {
+    if (info->kind == AMSA_ZERO_SUM)
+      return amsa_fail(error, AMSA_BAD_INPUT, "game.congestion: a zero-sum game has no population");
+    info->kind = AMSA_MFG;
+    info->state_reward_sees = tables->congestion == 0 ? 0 : AMSA_SEES_DENSITY;
+  } else if (!isnan(tables->floor) && !info->state_reward_sees) {
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.floor: the game has no congestion term; set game.congestion too");
+  }
+  return AMSA_OK;
+}
+
+static int setup(void *game, amsa_game_info *info, amsa_error *error) {
+  amsa_game_tables *tables = game;
+  if (!tables->path) return amsa_fail(error, AMSA_BAD_INPUT, "game.file: it needs a path");
+  tables->info = *info;
+  tables->times = 1;
+  tables->precision = DBL_EPSILON;
+  tables->file_floor = 1e-20;
+  if (choose_reader(tables, error) || tables->reader->describe(tables, error))
+    return in_file(tables, error);
+  AMSA_TRY(apply_congestion(tables, error));
+  *info = tables->info;
+  /* The arrays of transitions grow by doubling, so for a moment there are two copies. */
+  double entry_bytes = sizeof(int32_t) + (2.0 + 2 * tables->couplings) * sizeof(double);
+  info->bytes_per_state += tables->width * (9 + info->mean_successors * entry_bytes);
+  if (isnan(info->discount) && (!info->criterion || info->criterion == AMSA_DISCOUNTED))
+    amsa_tables_note(tables, error, "no discount is given, so game.discount is 0.9");
+  return AMSA_OK;
+}
+
+static int load(void *game, int64_t first, int64_t count, amsa_error *error) {
+  amsa_game_tables *tables = game;
+  amsa_game_block *block = &tables->block;
+  if (block->loaded && first >= block->first && first + count <= block->first + block->count)
+    return AMSA_OK;
+  amsa_arena_release(&block->arena);
+  *block = (amsa_game_block){.first = first, .count = count};
+  int64_t rows = count * tables->width;
+  block->row_start = AMSA_NEW(&block->arena, int64_t, rows + 1);
+  block->legal = AMSA_NEW(&block->arena, bool, rows);
+  block->reward = amsa_arena_take(&block->arena, rows, (size_t)tables->times * sizeof(double));
+  if (amsa_arena_check(&block->arena, error) || tables->reader->load(tables, error))
+    return in_file(tables, error);
+  if (block->largest_error > 0)
+    amsa_tables_note(tables, error,
+                     "probabilities that summed to 1 only within %.2g were renormalised",
+                     block->largest_error);
+  block->loaded = true;
+  return AMSA_OK;
+}
+
+static void release(void *game) {
+  amsa_game_tables *tables = game;
+  if (tables->reader && tables->reader->close) tables->reader->close(tables);
+  tables->reader = NULL;
+  amsa_arena_release(&tables->block.arena);
+  amsa_arena_release(&tables->arena);
+}
+
+/* ---- Looking up ---- */
+
+static void copy_or_fill(const amsa_game_tables *tables, const double *vector, double otherwise,
+                         int64_t first, int count, double *out) {
+  for (int i = 0; i < count; i++)
+    out[i] = vector ? vector[first - tables->block.first + i] : otherwise;
+}
+
+static int64_t row_of(const amsa_game_tables *tables, int64_t state, int action) {
+  return (state - tables->block.first) * tables->width + action;
+}
+
+static void initial(const void *game, int population, int64_t first, int count, double *mass) {
+  const amsa_game_tables *tables = game;
+  (void)population;
+  double uniform = 1 / (double)(tables->info.states - tables->has_end);
+  copy_or_fill(tables, tables->block.initial, uniform, first, count, mass);
+  if (count && amsa_tables_is_end(tables, first + count - 1)) mass[count - 1] = 0;
+}
+
+static int legal(const void *game, int64_t state, int population, int action) {
+  const amsa_game_tables *tables = game;
+  (void)population;
+  return tables->block.legal[row_of(tables, state, action)];
+}
+
+static void reward(const void *game, const amsa_field *field, int64_t first, int count,
+                   double *out) {
+  const amsa_game_tables *tables = game;
+  int64_t width = tables->width, times = tables->times, row = row_of(tables, first, 0);
+  const double *base = tables->block.reward + row * times;
+  if (times == 1) memcpy(out, base, (size_t)(count * width) * sizeof *out);
+  for (int i = 0; times > 1 && i < count; i++)
+    memcpy(out + i * width, base + (i * times + field->time) * width, (size_t)width * sizeof *out);
+  if (!tables->block.reward_coupling) return;
+  int aggregates = tables->info.aggregates;
+  const double *coupling = tables->block.reward_coupling + row * aggregates;
+  for (int64_t i = 0; i < count * width; i++, coupling += aggregates) {
+    double sum = out[i];
+    for (int k = 0; k < aggregates; k++) sum += coupling[k] * field->aggregates[k];
+    out[i] = sum;
+  }
+}
+
+/* -congestion(s) log(u_s + floor) */
+static void state_reward(const void *game, const amsa_field *field, int64_t first, int count,
+                         double *out) {
+  const amsa_game_tables *tables = game;
+  if (!tables->info.state_reward_sees) {
+    memset(out, 0, (size_t)count * sizeof *out);
+    return;
+  }
+  amsa_log_array(count, field->density, isnan(tables->floor) ? tables->file_floor : tables->floor,
+                 out);
+  if (!isnan(tables->congestion)) {
+    for (int i = 0; i < count; i++) out[i] *= -tables->congestion;
+    if (count && amsa_tables_is_end(tables, first + count - 1)) out[count - 1] = 0;
+    return;
+  }
+  const double *weight = tables->block.congestion + (first - tables->block.first);
+  for (int i = 0; i < count; i++) out[i] = weight[i] == 0 ? 0 : -weight[i] * out[i];
+}
+
+static void terminal_reward(const void *game, const amsa_field *field, int64_t first, int count,
+                            double *out) {
+  const amsa_game_tables *tables = game;
+  (void)field;
+  copy_or_fill(tables, tables->block.terminal_reward, 0, first, count, out);
+}
+
+AMSA_VECTORISED(static, couple,
+                (int count, int couplings, const double *restrict values, const double *restrict z,
+                 double *restrict probability),
+                (count, couplings, values, z, probability)) {
+  for (int i = 0; i < count; i++) probability[i] = values[i] + values[count + i] * z[0];
+  for (int64_t k = 1; k < couplings; k++)
+    for (int i = 0; i < count; i++) probability[i] += values[(k + 1) * count + i] * z[k];
+}
+
+/* A coupled row in single precision can be renormalised only once the mean field is known. */
+static void absorb_rounding(int count, double tolerance, double *probability) {
+  double sum = 0;
+  for (int i = 0; i < count; i++) {
+    if (probability[i] < 0 && probability[i] > -tolerance) probability[i] = 0;
+    sum += probability[i];
+  }
+  double scale = fabs(sum - 1) < tolerance ? 1 / sum : 1;
+  for (int i = 0; i < count; i++) probability[i] *= scale;
+}
+
+static int transition(const void *game, const amsa_field *field, int64_t state, int action,
+                      int64_t *next, double *probability) {
+  const amsa_game_tables *tables = game;
+  const int64_t *bounds = tables->block.row_start + row_of(tables, state, action);
+  int count = (int)(bounds[1] - bounds[0]);
+  if (count == 0) return 0;
+  const int32_t *states = tables->block.next + bounds[0];
+  const double *values = tables->block.probability + bounds[0] * (1 + tables->couplings);
+  for (int i = 0; i < count; i++) next[i] = states[i];
+  if (!tables->couplings) {
+    memcpy(probability, values, (size_t)count * sizeof *values);
+    return count;
+  }
+  couple(count, tables->couplings, values, field->aggregates, probability);
+  if (tables->precision > DBL_EPSILON) absorb_rounding(count, 64 * tables->precision, probability);
+  return count;
+}
+
+static int aggregate(const void *game, int64_t state, int population, int action, int *index,
+                     double *weight) {
+  const amsa_game_tables *tables = game;
+  (void)population;
+  int aggregates = tables->info.aggregates, count = 0;
+  int64_t stride = tables->info.aggregation == AMSA_BY_ACTION ? tables->width : 1;
+  const double *weights =
+      tables->block.aggregate + (state - tables->block.first) * aggregates * stride + action;
+  for (int k = 0; k < aggregates; k++) {
+    if (weights[k * stride] == 0) continue;
+    index[count] = k;
+    weight[count++] = weights[k * stride];
+  }
+  return count;
+}
+
+static void features(const void *game, int64_t state, double *out) {
+  const amsa_game_tables *tables = game;
+  int count = tables->info.features;
+  memcpy(out, tables->block.features + (state - tables->block.first) * count,
+         (size_t)count * sizeof *out);
+}
+
+static void policies(const void *game, int64_t state, double *target, double *behavior) {
+  const amsa_game_tables *tables = game;
+  size_t bytes = (size_t)tables->width * sizeof *target;
+  memcpy(target, tables->block.target_policy + row_of(tables, state, 0), bytes);
+  memcpy(behavior, tables->block.behavior_policy + row_of(tables, state, 0), bytes);
+}
+
+static amsa_label_type label(const void *game, amsa_axis axis, int64_t index, char *text,
+                             size_t size) {
+  const amsa_game_tables *tables = game;
+  bool action = axis == AMSA_AXIS_ACTION || axis == AMSA_AXIS_ACTION2;
+  if (action && tables->own_actions[axis - AMSA_AXIS_ACTION].label) return AMSA_NO_LABEL;
+  return amsa_tables_label(tables, axis, index, text, size);
+}
+
+static const amsa_game_tables *tables_of(const amsa_game_instance *game) {
+  return game->calls.setup == setup ? game->data : NULL;
+}
+
+bool amsa_game_file_own_action(const amsa_game_instance *game, int player, int64_t state,
+                               int action, char *text, size_t size) {
+  const amsa_game_tables *tables = tables_of(game);
+  return tables && tables->own_actions[player].label &&
+         amsa_tables_action_label(tables, player, state, action, text, size);
+}
+
+const char *amsa_game_file_source(const amsa_game_instance *game, int64_t index) {
+  const amsa_game_tables *tables = tables_of(game);
+  return tables && index < tables->sources.count ? tables->sources.paths[index] : NULL;
+}
+
+const amsa_game amsa_game_file = {AMSA_GAME_HEADER,
+                                  .name = "file",
+                                  .summary = "A game from an HDF5 file or a CSV table",
+                                  .options = options,
+                                  .data_size = sizeof(amsa_game_tables),
+                                  .setup = setup,
+                                  .load = load,
+                                  .release = release,
+                                  .initial = initial,
+                                  .legal = legal,
+                                  .reward = reward,
+                                  .state_reward = state_reward,
+                                  .terminal_reward = terminal_reward,
+                                  .transition = transition,
+                                  .aggregate = aggregate,
+                                  .features = features,
+                                  .policies = policies,
+                                  .label = label};

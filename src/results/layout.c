@@ -1,0 +1,142 @@
+#include "results/layout.h"
+
+#include "storage/digest.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+const char *const amsa_group_names[AMSA_GROUPS] = {"solution", "metrics", "trials", "history",
+                                                   "state"};
+
+hid_t amsa_element_type(amsa_element element) {
+  if (element == AMSA_FLOAT64) return H5T_NATIVE_DOUBLE;
+  if (element == AMSA_INT64) return H5T_NATIVE_INT64;
+  return element == AMSA_UINT32 ? H5T_NATIVE_UINT32 : H5T_NATIVE_UINT8;
+}
+
+static int arrays_in(const amsa_record *record, amsa_group group) {
+  if (group == AMSA_IN_SOLUTION) return record->trial->solution.count;
+  if (group == AMSA_IN_METRICS) return record->trial->problem->outline.metrics;
+  if (group == AMSA_IN_HISTORY) return record->columns.count;
+  return group == AMSA_IN_STATE ? record->trial->state.count : 2;
+}
+
+static amsa_array array_in(const amsa_record *record, amsa_group group, int position) {
+  amsa_trial *trial = record->trial;
+  if (group == AMSA_IN_SOLUTION) return trial->solution.item[position];
+  if (group == AMSA_IN_STATE) return trial->state.item[position];
+  if (group != AMSA_IN_TRIALS) return record->columns.item[position]; /* metrics come first */
+  if (position)
+    return amsa_array_plain("metrics_iteration", AMSA_INT64, (int64_t *)&record->score.iteration,
+                            NULL, 1);
+  return amsa_array_plain("iteration", AMSA_INT64, &trial->iteration, NULL, 1);
+}
+
+static void add_axis(amsa_item *item, const char *axis, int64_t length) {
+  item->axis[item->axes] = axis;
+  item->shape[item->axes++] = length;
+}
+
+static void add_item(amsa_layout *layout, amsa_item item, const amsa_array *array) {
+  snprintf(item.path, sizeof item.path, "/%s/%s", amsa_group_names[item.group], array->name);
+  item.element = array->element;
+  add_axis(&item, "trial", layout->trials);
+  if (item.group == AMSA_IN_HISTORY) add_axis(&item, "point", layout->points);
+  for (int i = 0; i < array->axes; i++) add_axis(&item, array->axis[i], array->shape[i]);
+  size_t row = (size_t)array->inner * amsa_element_size(array->element);
+  if (row > layout->slab) layout->slab = row;
+  layout->item[layout->count++] = item;
+}
+
+int amsa_layout_open(amsa_layout *layout, const amsa_result_content *content, int64_t trials,
+                     int64_t points, amsa_arena *arena, amsa_error *error) {
+  *layout = (amsa_layout){.trials = trials, .points = points, .slab = 1 << 21};
+  if (content->count == 0) return AMSA_OK;
+  const amsa_record *record = content->records;
+  amsa_group end = content->timeline ? AMSA_GROUPS : AMSA_IN_HISTORY;
+  int count = 0;
+  for (amsa_group group = 0; group < end; group++) count += arrays_in(record, group);
+  layout->item = AMSA_NEW(arena, amsa_item, count);
+  AMSA_TRY(amsa_arena_check(arena, error));
+  for (amsa_group group = 0; group < end; group++) {
+    amsa_item item = {.group = group};
+    for (; item.position < arrays_in(record, group); item.position++) {
+      amsa_array array = array_in(record, group, item.position);
+      add_item(layout, item, &array);
+      item.offset += array.outer * array.count * array.inner;
+    }
+  }
+  return AMSA_OK;
+}
+
+void amsa_piece_get(const amsa_piece *piece, void *to) {
+  if (!piece->is_history)
+    amsa_array_get(piece->array, piece->outer, piece->row, piece->rows, to);
+  else
+    for (int64_t i = 0; i < piece->count; i++)
+      ((double *)to)[i] = piece->history ? piece->history[i] : NAN;
+}
+
+void amsa_piece_put(const amsa_piece *piece, const void *from) {
+  if (!piece->is_history)
+    amsa_array_put(piece->array, piece->outer, piece->row, piece->rows, from);
+  else if (piece->history)
+    memcpy(piece->history, from, (size_t)piece->count * sizeof(double));
+}
+
+static void walk_trial(const amsa_layout *layout, const amsa_record *record, amsa_piece piece,
+                       void (*visit)(void *, const amsa_piece *), void *context) {
+  const amsa_array *array = piece.array;
+  int64_t points = piece.is_history ? layout->points : 1, end = array->first + array->count;
+  int64_t most = (int64_t)(layout->slab / piece.size) / array->inner;
+  for (int64_t point = 0; point < points; point++) {
+    bool kept = piece.is_history && point < record->points;
+    piece.history =
+        kept ? record->rows + point * record->width + layout->item[piece.item].offset : NULL;
+    for (piece.outer = 0; piece.outer < array->outer; piece.outer++) {
+      int64_t layer = (record->index * points + point) * array->outer + piece.outer;
+      for (piece.row = array->first; piece.row < end; piece.row += piece.rows) {
+        piece.rows = end - piece.row < most ? end - piece.row : most;
+        piece.first = (layer * array->length + piece.row) * array->inner;
+        piece.count = piece.rows * array->inner;
+        visit(context, &piece);
+        if (kept) piece.history += piece.count;
+      }
+    }
+  }
+}
+
+void amsa_layout_walk(const amsa_layout *layout, int item, const amsa_result_content *content,
+                      bool once, void (*visit)(void *context, const amsa_piece *piece),
+                      void *context) {
+  amsa_group group = layout->item[item].group;
+  for (int64_t i = 0; i < content->count; i++) {
+    const amsa_record *record = &content->records[i];
+    amsa_array array = array_in(record, group, layout->item[item].position);
+    if (array.inner == 0 || (once && array.comm->size == 1 && record->trial->comm->rank)) continue;
+    amsa_piece piece = {.item = item, .size = amsa_element_size(array.element), .array = &array};
+    piece.is_history = group == AMSA_IN_HISTORY;
+    walk_trial(layout, record, piece, visit, context);
+  }
+}
+
+uint64_t amsa_digest_dataset(const char *path, const amsa_h5_dataset *dataset, const char *values) {
+  uint64_t digest = amsa_digest_text(amsa_digest_text(0, path), values);
+  digest = amsa_digest_number(amsa_digest_number(digest, dataset->kind), dataset->element_size);
+  for (int i = 0; i < dataset->axes; i++)
+    digest = amsa_digest_number(digest, (uint64_t)dataset->shape[i]);
+  return digest;
+}
+
+uint64_t amsa_digest_result(const amsa_result_header *header, uint64_t datasets) {
+  const char *texts[] = {
+      amsa_status_name(header->status), header->config,  header->method, header->game_fingerprint,
+      header->system_fingerprint,       header->missing, header->version};
+  uint64_t digest = amsa_digest_number(datasets, (uint64_t)header->iteration);
+  digest = amsa_digest_number(digest, (uint64_t)header->trials);
+  digest = amsa_digest_number(digest, header->estimated);
+  for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+    digest = amsa_digest_text(digest, texts[i]);
+  return header->format < 2 ? digest : amsa_digest_text(digest, header->reason);
+}

@@ -1,0 +1,82 @@
+/* One independent solve of a problem. Functions are collective over the trial's communicator, and
+ * their failures are agreed, unless they say otherwise. They are called in these orders:
+ *
+ *   fresh      open, start, [overwrite the levels | put policies in `solution`, adopt_policy],
+ * restore resumed    open, overwrite all of `state`, restore evaluated  open, start,
+ * take_yardstick, score with no budget, [put policies], evaluate
+ */
+#ifndef AMSA_SOLVER_TRIAL_H
+#define AMSA_SOLVER_TRIAL_H
+
+#include "solver/problem.h"
+
+struct amsa_trial {
+  const amsa_problem *problem;
+  amsa_sampling sampling;
+  const amsa_comm *comm; /* all ranks that work on this trial */
+  amsa_model *model;     /* shared with their other trials; NULL without a game */
+  amsa_arena arena;
+
+  int64_t iteration; /* how many are done */
+  double samples;
+  double *step;         /* by level, and then lambda: those of the coming iteration, or NaN */
+  double yardstick;     /* NaN until the first scoring has taken it */
+  bool lacks_yardstick; /* that was tried in vain */
+
+  /* Optional, as in amsa_budget. A method whose iteration is as long as a scoring asks it, and may
+   * then give that iteration up, with the state as it was but not the solution. */
+  bool (*should_stop)(void *context);
+  void *stop_context;
+  bool interrupted;
+
+  /* The method's. */
+  void *self;
+  amsa_sa *sa;          /* NULL unless it is stochastic */
+  double **theta;       /* by level, from amsa_trial_add_level */
+  amsa_arrays state;    /* all that a resume needs, with "theta/LEVEL" and "f/LEVEL" */
+  amsa_arrays solution; /* for /solution */
+  amsa_arrays tracked;  /* small replicated arrays that `score` fills, kept in /history */
+  amsa_error fault;     /* a bad value from a user's callback, as in amsa_model */
+};
+
+/* The trial must not move in memory. amsa_trial_close follows always. */
+int amsa_trial_open(amsa_trial *trial, const amsa_problem *problem, amsa_model *model,
+                    const amsa_comm *comm, int64_t index, amsa_error *error);
+void amsa_trial_close(amsa_trial *trial);
+
+int amsa_trial_start(amsa_trial *trial, amsa_error *error);
+/* For a method that has `adopt_policy`. The policies are the solution's arrays named "policy...".
+ */
+int amsa_trial_adopt_policy(amsa_trial *trial, amsa_error *error);
+void amsa_trial_restore(amsa_trial *trial);
+
+/* Iterates until `iteration` is `until`, or sets *diverged or `interrupted` and keeps the last good
+ * state. */
+int amsa_trial_advance(amsa_trial *trial, int64_t until, bool *diverged, amsa_error *error);
+
+/* Sets the trial's yardstick unless it has one, within a budget of its own as large as this. It may
+ * overwrite `solution`. amsa_trial_score does this itself. */
+void amsa_trial_take_yardstick(amsa_trial *trial, amsa_budget *budget);
+
+/* Fills `solution`, `tracked` and the score. With no passes in the budget it is quick. */
+int amsa_trial_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error);
+/* For a system that has `evaluate`. */
+int amsa_trial_evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score,
+                        amsa_error *error);
+
+/* ---- For a method's `create`. These are local, and leave a failure in the arena. ---- */
+
+/* Each allocates the data of an array of this shape, and returns it. */
+double *amsa_trial_add_level(amsa_trial *trial, int level, amsa_array shape);
+double *amsa_trial_add_state(amsa_trial *trial, amsa_array shape);
+double *amsa_trial_add_solution(amsa_trial *trial, amsa_array shape);
+
+/* Adds one number of the method's to the state. */
+void amsa_trial_keep(amsa_trial *trial, const char *name, amsa_element element, void *number);
+
+/* A level as it is played: A-MSA's look-ahead point, and else theta. */
+static inline const double *amsa_trial_point(const amsa_trial *trial, int level) {
+  return trial->sa ? trial->sa->level[level].point : trial->theta[level];
+}
+
+#endif

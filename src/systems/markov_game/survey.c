@@ -1,0 +1,156 @@
+/* What is found once about a game: which rewards are ordinary, and whether play ends. */
+#include "systems/markov_game/zero_sum.h"
+
+#include "dp/penalties.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { LANES = AMSA_LANES };
+
+/* Keeps minus the least size so far of the numbers up to 0, and of those above. */
+static void approach_zero(double nearest[2], double x) {
+  nearest[x > 0] = fmax(nearest[x > 0], -fabs(x));
+}
+
+static double nearest_to_zero(const double nearest[2]) {
+  return nearest[0] >= nearest[1] ? nearest[0] : -nearest[1];
+}
+
+/* Marks the states where each action of a player risks a penalty or a marked state. Returns whether
+ * a mark changed. */
+static bool mark_risks(amsa_zero_sum *self, int player, double bound, double *marked) {
+  amsa_model *model = self->base.model;
+  double sign = player == 0 ? 1 : -1, *risk = self->joint;
+  amsa_model_backup_all(model, marked, risk);
+  for (int64_t i = 0; i < model->table; i++)
+    risk[i] = -sign * (risk[i] > 0 || sign * self->base.reward[i] < sign * bound);
+  bool changed = false;
+  for (int64_t node = 0, action = 0; node < model->space.local_states; node++) {
+    amsa_zero_sum_set_stage(self, node, risk + amsa_table_at(node, model->actions));
+    double mark = amsa_stage_secure(&self->stage, player, &action) < 0;
+    changed |= mark != marked[node];
+    marked[node] = mark;
+  }
+  return amsa_comm_any(model->space.comm, changed);
+}
+
+/* Whether a player can keep clear of its payoffs beyond the range for good, whatever the other
+ * does, from half of the initial distribution. */
+static bool can_avoid(amsa_zero_sum *self, int player, const amsa_clip *range) {
+  amsa_model *model = self->base.model;
+  double *marked = self->iterate, bound = player == 0 ? range->low : range->high;
+  memset(marked, 0, (size_t)model->space.nodes * sizeof *marked);
+  if (model->info->horizon && model->game->calls.terminal_reward) {
+    amsa_model_terminal_rewards(model, &(amsa_crowd){.time = model->layers}, marked);
+    for (int64_t node = 0; node < model->space.local_states; node++)
+      marked[node] =
+          player == 0 ? marked[node] < range->terminal_low : marked[node] > range->terminal_high;
+  }
+  for (int64_t t = model->layers - 1; t >= 0; t--) {
+    amsa_crowd now = {.time = t};
+    amsa_model_rewards(model, &now, self->base.reward);
+    amsa_model_freeze(model, &now, NULL);
+    while (mark_risks(self, player, bound, marked) && !model->info->horizon) continue;
+  }
+  return amsa_space_dot(&model->space, model->space.nodes, model->initial, marked) < 0.501;
+}
+
+/* The value of a state's rewards alone lies between their pure maximin and minimax, which no
+ * avoidable penalty enters. The ordinary range grows from the maximin of the least size, and
+ * reaches at least as far as the narrowest of those intervals. */
+static amsa_clip find_ordinary(amsa_zero_sum *self) {
+  amsa_model *model = self->base.model;
+  struct {
+    double maximin[2], terminal[2], minus_reach;
+  } found = {{-INFINITY, -INFINITY}, {-INFINITY, -INFINITY}, -INFINITY};
+  if (model->info->horizon)
+    amsa_model_terminal_rewards(model, &(amsa_crowd){.time = model->layers}, self->iterate);
+  for (int64_t node = 0, action = 0; node < model->space.local_states; node++) {
+    amsa_zero_sum_set_stage(self, node, self->base.reward + amsa_table_at(node, model->actions));
+    double lower = amsa_stage_secure(&self->stage, 0, &action);
+    double upper = -amsa_stage_secure(&self->stage, 1, &action);
+    approach_zero(found.maximin, lower);
+    approach_zero(found.terminal, self->iterate[node]);
+    if (upper - lower > 1e-13 * fabs(lower))
+      found.minus_reach = fmax(found.minus_reach, lower - upper);
+  }
+  amsa_comm_max(model->space.comm, sizeof found / sizeof(double), (double *)&found);
+  amsa_reward_range range = {nearest_to_zero(found.maximin), nearest_to_zero(found.terminal),
+                             .reach = isfinite(found.minus_reach) ? -found.minus_reach : 0};
+  const amsa_flow unseen = {self->value, self->value};
+  amsa_range_grow(&range, model, &unseen, self->tile);
+  /* What cannot be avoided is no penalty, as a goal beside a small cost for each move. */
+  while (range.beyond < INFINITY && !model->simulator &&
+         !(can_avoid(self, 0, &range.bounds) && can_avoid(self, 1, &range.bounds))) {
+    range.reach = range.beyond;
+    amsa_range_grow(&range, model, &unseen, self->tile);
+  }
+  if (range.bounds.terminal_low > range.bounds.terminal_high) /* there are none */
+    range.bounds.terminal_low = range.bounds.terminal_high = 0;
+  return range.bounds;
+}
+
+static int64_t count_actions(const amsa_model *view, int64_t node) {
+  int64_t count = 0;
+  for (int a = 0; a < view->actions; a++) count += amsa_model_legal(view, node, a);
+  return count;
+}
+
+void amsa_zero_sum_set_stage(amsa_zero_sum *self, int64_t node, const double *payoff) {
+  amsa_stage *stage = &self->stage;
+  int64_t entries = 0;
+  for (int pair = 0; pair < self->base.model->actions; pair++, payoff += LANES)
+    if (amsa_model_legal(self->base.model, node, pair)) stage->payoff[entries++] = *payoff;
+  stage->rows = count_actions(&self->player[0].view, node);
+  stage->columns = count_actions(&self->player[1].view, node);
+}
+
+/* Marks, until nothing changes, each state whose legal rows may lead to a marked one: all of them,
+ * or else any. */
+static void spread_marks(amsa_zero_sum *self, bool all, double *marked) {
+  amsa_model *model = self->base.model;
+  for (bool changed = true; amsa_comm_any(model->space.comm, changed);) {
+    changed = false;
+    amsa_model_backup_all(model, marked, self->joint);
+    for (int64_t node = 0; node < model->space.local_states; node++) {
+      const double *chance = self->joint + amsa_table_at(node, model->actions);
+      int legal = 0, leading = 0;
+      for (int pair = 0; pair < model->actions; pair++, chance += LANES)
+        legal += amsa_model_legal(model, node, pair), leading += *chance > 0;
+      if (marked[node] == 0 && leading >= (all ? legal : 1)) marked[node] = 1, changed = true;
+    }
+  }
+}
+
+/* Play is over in the states from which no reward can follow. */
+static int check_ending(amsa_zero_sum *self, amsa_error *error) {
+  amsa_model *model = self->base.model;
+  double *marked = self->iterate, first = -INFINITY;
+  amsa_model_freeze(model, &amsa_no_crowd, NULL);
+  for (int64_t node = 0; node < model->space.local_states; node++)
+    for (int64_t pair = 0; pair < model->actions; pair++)
+      if (self->base.reward[amsa_table_at(node, model->actions) + pair * LANES] != 0)
+        marked[node] = 1;
+  spread_marks(self, false, marked);
+  for (int64_t node = 0; node < model->space.local_states; node++) marked[node] = 1 - marked[node];
+  spread_marks(self, true, marked);
+  for (int64_t node = 0; node < model->space.local_states; node++)
+    if (marked[node] == 0) first = fmax(first, -(double)(model->space.first_state + node));
+  amsa_comm_max(model->space.comm, 1, &first);
+  if (first == -INFINITY) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "game.discount: at 1 play must end, in states that pay 0 for ever, but from "
+                   "state %" PRId64 " the players can keep it going; set a discount below 1",
+                   (int64_t)-first);
+}
+
+int amsa_zero_sum_survey(amsa_trial *trial, amsa_error *error) {
+  amsa_zero_sum *self = trial->self;
+  self->ordinary = find_ordinary(self);
+  if (trial->model->info->horizon) return AMSA_OK;
+  if (self->base.discount == 1) return check_ending(self, error);
+  self->offset = fmin(fmax(0, self->ordinary.low), self->ordinary.high);
+  return AMSA_OK;
+}
