@@ -4,7 +4,7 @@
  *
  * where each X_i is a sign that flips with probability 1/4. The operators are strongly monotone but
  * not smooth at the root, and the noise is Markovian: the setting of the paper's theorem. */
-#include "nested.h"
+#include "systems/custom/nested.h"
 
 #include <math.h>
 
