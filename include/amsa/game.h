@@ -41,8 +41,9 @@ typedef enum amsa_label_type {
   AMSA_NUMBER_LABEL
 } amsa_label_type;
 
-/* The game's sizes and dependences, which `setup` fills in. Later versions add fields at the end.
- */
+enum { AMSA_MAX_PLAYERS = 20 };
+
+/* The game's sizes and dependences, which `setup` fills in. */
 typedef struct amsa_game_info {
   /* On entry, the user's settings or else the descriptor's; 0 (NaN for the discount) if neither. */
   amsa_game_kind kind;
@@ -69,6 +70,11 @@ typedef struct amsa_game_info {
 
   /* Each population's share of the people, for `welfare`; NULL for equal ones. The game owns it. */
   const double *shares;
+
+  /* Filled in after `setup`, from `kind`, `actions` and `actions2`. One player is a decision
+   * process, or with a population a mean-field game. The last player's action varies fastest. */
+  int players;
+  int player_actions[AMSA_MAX_PLAYERS];
 } amsa_game_info;
 
 /* What an agent sees of the others. Entry i belongs to the i-th state of the call. */

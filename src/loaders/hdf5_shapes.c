@@ -235,6 +235,7 @@ static int adopt_sizes(amsa_game_tables *tables, amsa_error *error) {
   info->aggregates = (int)size.of['K'];
   if (strchr(game->parts[AMSA_PART_AGGREGATE].letters, 'A')) info->aggregation = AMSA_BY_ACTION;
   if (!declared && info->aggregates) info->aggregation = AMSA_WHOLE_DISTRIBUTION;
+  amsa_game_count_players(info);
   tables->width = amsa_game_width(info);
   tables->times = size.of['T'];
   tables->couplings = moving ? info->aggregates : 0;

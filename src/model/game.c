@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 const amsa_option amsa_game_term_options[] = {
     {"criterion", AMSA_CHOICE, offsetof(amsa_game_terms, criterion), NULL,
@@ -16,6 +17,32 @@ const amsa_option amsa_game_term_options[] = {
     {"initial", AMSA_REALS, offsetof(amsa_game_terms, initial), NULL, "[0,1]",
      "Initial distribution over the states, or one for each population"},
     {0}};
+
+void amsa_game_count_players(amsa_game_info *info) {
+  info->players = 0;
+  info->player_actions[info->players++] = info->actions;
+  if (info->kind == AMSA_ZERO_SUM) info->player_actions[info->players++] = info->actions2;
+}
+
+/* As a double, which cannot overflow before the limits are checked. */
+static double joint_actions(const amsa_game_info *info) {
+  double width = 1;
+  for (int p = 0; p < info->players; p++) width *= info->player_actions[p];
+  return width;
+}
+
+int amsa_game_width(const amsa_game_info *info) { return (int)joint_actions(info); }
+
+int amsa_player_action(const amsa_game_info *info, int player, int joint) {
+  for (int p = info->players - 1; p > player; p--) joint /= info->player_actions[p];
+  return joint % info->player_actions[player];
+}
+
+amsa_player_name amsa_name_for_player(const amsa_game_info *info, const char *stem, int player) {
+  amsa_player_name name;
+  snprintf(name.text, sizeof name.text, info->players > 1 ? "%s%d" : "%s", stem, player + 1);
+  return name;
+}
 
 static int check_calls(const amsa_game *calls, amsa_error *error) {
   const char *missing = !calls->setup                            ? "`setup`"
@@ -35,7 +62,7 @@ static int check_kind(const amsa_game_instance *game, amsa_error *error) {
     fault = "its kind, criterion or aggregation is none of those in amsa/game.h";
   else if (info->kind != AMSA_MFG && (sees & (AMSA_SEES_DENSITY | AMSA_SEES_AGGREGATES)))
     fault = "it sees the population, so its kind must be AMSA_MFG";
-  else if (info->kind != AMSA_ZERO_SUM && info->actions2 > 1)
+  else if (info->players == 1 && info->actions2 > 1)
     fault = "it has actions2, so its kind must be AMSA_ZERO_SUM";
   return fault ? amsa_fail(error, AMSA_BAD_INPUT, "game %s: %s", game->calls.name, fault) : AMSA_OK;
 }
@@ -51,15 +78,13 @@ static int resolve_sizes(amsa_game_instance *game, amsa_error *error) {
   if (!info->populations) info->populations = 1;
   if (!info->successors) info->successors = info->states;
   if (!(info->mean_successors > 0)) info->mean_successors = (double)info->successors;
-  bool two_players = info->kind == AMSA_ZERO_SUM,
-       whole = info->aggregation == AMSA_WHOLE_DISTRIBUTION;
+  bool whole = info->aggregation == AMSA_WHOLE_DISTRIBUTION;
   double nodes = (double)info->states * info->populations;
-  double width = (double)info->actions * (two_players ? info->actions2 : 1);
   AMSA_TRY(check_size("populations", info->populations, 1,
                       info->kind == AMSA_MFG ? AMSA_MAX_POPULATIONS : 1, error));
   AMSA_TRY(check_size("states", nodes, 1, AMSA_MAX_STATES, error));
   AMSA_TRY(check_size("actions", info->actions, 1, AMSA_MAX_ACTIONS, error));
-  AMSA_TRY(check_size("joint actions", width, 1, AMSA_MAX_ACTIONS, error));
+  AMSA_TRY(check_size("joint actions", joint_actions(info), 1, AMSA_MAX_ACTIONS, error));
   AMSA_TRY(check_size("successors in a row", (double)info->successors, 1, AMSA_MAX_STATES, error));
   AMSA_TRY(
       check_size("aggregates", whole ? nodes : info->aggregates, 0, AMSA_MAX_AGGREGATES, error));
@@ -131,6 +156,7 @@ int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
   if (isnan(info->discount) && own_criterion && calls->discount != 0)
     info->discount = calls->discount;
   AMSA_TRY(calls->setup(game->data, info, error));
+  amsa_game_count_players(info);
   AMSA_TRY(check_kind(game, error));
   AMSA_TRY(resolve_sizes(game, error));
   AMSA_TRY(resolve_criterion(game, error));

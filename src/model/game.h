@@ -8,7 +8,7 @@
 
 /* The limits of docs/limits.md. */
 #define AMSA_MAX_STATES 2000000000 /* times populations */
-#define AMSA_MAX_ACTIONS 1000000   /* joint actions, in a zero-sum game */
+#define AMSA_MAX_ACTIONS 1000000   /* joint actions, of all players */
 #define AMSA_MAX_HORIZON 1000000
 #define AMSA_MAX_AGGREGATES 1000000
 
@@ -26,8 +26,8 @@ typedef struct amsa_game_instance {
   amsa_game calls;
   void *data; /* calls.data_size bytes with the parsed options; the caller owns them */
   amsa_game_terms terms;
-  /* Set by amsa_game_open. Populations, successors and aggregates are filled in; the discount is 1
-   * for the average reward; the horizon is 0 unless the criterion is finite. */
+  /* Set by amsa_game_open. Players, populations, successors and aggregates are filled in; the
+   * discount is 1 for the average reward; the horizon is 0 unless the criterion is finite. */
   amsa_game_info info;
   /* Optional and local: whether to give up loading the game. */
   bool (*abandons)(void *context);
@@ -45,10 +45,26 @@ static inline bool amsa_game_is_episodic(const amsa_game_info *info) {
   return info->criterion == AMSA_DISCOUNTED && info->discount == 1;
 }
 
-/* The actions of a row: joint ones in a zero-sum game. */
-static inline int amsa_game_width(const amsa_game_info *info) {
-  return info->kind == AMSA_ZERO_SUM ? info->actions * info->actions2 : info->actions;
+/* Sets `players` and `player_actions`. A `setup` that needs the functions below calls it early. */
+void amsa_game_count_players(amsa_game_info *info);
+
+/* How many joint actions a state has. */
+int amsa_game_width(const amsa_game_info *info);
+
+/* A player's part of a joint action. Players count from 0. */
+int amsa_player_action(const amsa_game_info *info, int player, int joint);
+
+/* The axis of a player's actions, for the game's labels. */
+static inline amsa_axis amsa_player_axis(int player) {
+  return (amsa_axis)(AMSA_AXIS_ACTION + player);
 }
+
+/* What results call a player's axis or array: the stem, as in "action", if there is one player, and
+ * else "action1", "action2", ... */
+typedef struct amsa_player_name {
+  char text[32];
+} amsa_player_name;
+amsa_player_name amsa_name_for_player(const amsa_game_info *info, const char *stem, int player);
 
 /* Pairs of a state and an action in one layer, over all populations. */
 static inline double amsa_game_rows(const amsa_game_info *info) {

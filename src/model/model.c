@@ -22,16 +22,15 @@ amsa_field amsa_model_field(const amsa_model *model, const amsa_crowd *crowd, in
 void amsa_model_fault(amsa_model *model, int64_t node, int action, const char *format, ...) {
   if (model->fault.code) return;
   const amsa_game_info *info = model->info;
-  char cause[512], actions[64] = "", population[32] = "";
+  char cause[512], actions[16 * AMSA_MAX_PLAYERS] = "", population[32] = "";
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(cause, sizeof cause, format, arguments);
   va_end(arguments);
-  if (action >= 0 && info->kind == AMSA_ZERO_SUM)
-    snprintf(actions, sizeof actions, ", actions %d and %d", action / info->actions2,
-             action % info->actions2);
-  else if (action >= 0)
-    snprintf(actions, sizeof actions, ", action %d", action);
+  const char *noun = info->players > 1 ? ", actions" : ", action";
+  for (int p = 0, used = 0; action >= 0 && p < info->players; p++)
+    used += snprintf(actions + used, sizeof actions - (size_t)used, "%s %d", p ? " and" : noun,
+                     amsa_player_action(info, p, action));
   if (info->populations > 1)
     snprintf(population, sizeof population, "population %d, ",
              amsa_tile_population(&model->space, node / AMSA_LANES));

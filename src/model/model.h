@@ -23,7 +23,7 @@ typedef struct amsa_model {
   const amsa_game_instance *game;
   const amsa_game_info *info;
   amsa_space space;
-  int actions;    /* the width of a table: joint actions in a zero-sum game */
+  int actions;    /* the width of a table: the joint actions of all players */
   int64_t table;  /* space.nodes * actions */
   int64_t layers; /* the horizon, or 1 */
   bool simulator; /* there is `step` and no `transition` */

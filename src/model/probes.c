@@ -221,9 +221,9 @@ int amsa_probe_labels(const amsa_model *model, amsa_error *error) {
   static const char *const names[] = {"state", "action", "action2", "population", "aggregate"};
   const amsa_game_instance *game = model->game;
   const amsa_game_info *info = model->info;
-  const int64_t lengths[] = {model->space.local_states, info->actions,
-                             info->kind == AMSA_ZERO_SUM ? info->actions2 : 0,
-                             info->populations > 1 ? info->populations : 0, info->aggregates};
+  const int64_t lengths[] = {model->space.local_states, info->player_actions[0],
+                             info->player_actions[1], info->populations > 1 ? info->populations : 0,
+                             info->aggregates};
   for (amsa_axis axis = 0; game->calls.label && axis <= AMSA_AXIS_AGGREGATE; axis++) {
     int64_t first = axis == AMSA_AXIS_STATE ? model->space.first_state : 0;
     amsa_label_type shared = AMSA_NO_LABEL;

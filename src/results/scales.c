@@ -17,17 +17,25 @@ static amsa_label_type label_of(const amsa_game_instance *game, amsa_axis axis, 
   return type;
 }
 
+/* The player whose actions the scale lists, or -1. */
+static int player_of(const amsa_game_info *info, const amsa_scale *scale) {
+  for (int p = 0; p < info->players; p++)
+    if (strcmp(scale->axis, amsa_name_for_player(info, "action", p).text) == 0 &&
+        scale->length == info->player_actions[p])
+      return p;
+  return -1;
+}
+
 static void find_labels(const amsa_game_instance *game, amsa_scale *scale) {
   if (!game || !game->calls.label || scale->group == AMSA_IN_STATE || !scale->length) return;
   const amsa_game_info *info = &game->info;
+  int player = player_of(info, scale);
   const struct {
     const char *name;
     amsa_axis axis;
     int64_t length;
   } axes[] = {{"state", AMSA_AXIS_STATE, info->states},
-              {"action", AMSA_AXIS_ACTION, info->actions},
-              {"action1", AMSA_AXIS_ACTION, info->actions},
-              {"action2", AMSA_AXIS_ACTION2, info->actions2},
+              {scale->axis, amsa_player_axis(player), player < 0 ? 0 : scale->length},
               {"population", AMSA_AXIS_POPULATION, info->populations},
               {"aggregate", AMSA_AXIS_AGGREGATE, info->aggregates}};
   char text[LABEL_SIZE];
@@ -72,10 +80,8 @@ static void attach(amsa_result_file *file, const amsa_sheet *sheet) {
 /* The bytes of the longest name, or 0 if the scale is not of such actions. */
 static size_t own_name_size(const amsa_result_file *file, const amsa_scale *scale) {
   char name[LABEL_SIZE];
-  int player = strcmp(scale->axis, "action2") == 0;
-  if (!file->game || scale->group != AMSA_IN_SOLUTION || strncmp(scale->axis, "action", 6) != 0 ||
-      scale->length != (player ? file->game->info.actions2 : file->game->info.actions))
-    return 0;
+  int player = file->game ? player_of(&file->game->info, scale) : -1;
+  if (player < 0 || scale->group != AMSA_IN_SOLUTION) return 0;
   size_t size = 2;
   for (int64_t i = 0; i < file->game->info.states * scale->length; i++) {
     if (!amsa_game_file_own_action(file->game, player, i / scale->length, (int)(i % scale->length),
@@ -94,13 +100,14 @@ static void write_own_names(amsa_result_file *file, const amsa_scale *actions, s
                                .shape = {file->game->info.states, actions->length}}};
   snprintf(sheet.item.path, sizeof sheet.item.path, "/solution/%s_name", actions->axis);
   amsa_sheet_create(file, &sheet, amsa_h5_string_type(size));
+  int player = player_of(&file->game->info, actions);
   char batch[1 << 16], name[LABEL_SIZE];
   int64_t total = sheet.item.shape[0] * actions->length, most = (int64_t)(sizeof batch / size);
   for (int64_t first = 0; first < total && !file->writer.fault; first += most) {
     int64_t count = total - first < most ? total - first : most;
     for (int64_t i = first; i < first + count; i++) {
-      amsa_game_file_own_action(file->game, strcmp(actions->axis, "action2") == 0,
-                                i / actions->length, (int)(i % actions->length), name, sizeof name);
+      amsa_game_file_own_action(file->game, player, i / actions->length, (int)(i % actions->length),
+                                name, sizeof name);
       strncpy(batch + (size_t)(i - first) * size, name, size);
     }
     amsa_sheet_put(file, &sheet, first, count, batch);
