@@ -1,7 +1,6 @@
 /* The best response in a stationary game. Value iteration is the cheaper way on a large game;
  * policy iteration (Howard's, for several closed classes) finishes what that leaves. */
-#include "dp/criteria.h"
-#include "dp/episodes.h"
+#include "dp/dp.h"
 
 #include <float.h>
 

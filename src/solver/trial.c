@@ -1,6 +1,6 @@
 #include "solver/trial.h"
 
-#include "dp/yardstick.h"
+#include "dp/dp.h"
 
 #include <math.h>
 

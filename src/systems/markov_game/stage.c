@@ -6,6 +6,7 @@
 #include "systems/markov_game/stage.h"
 
 #include "base/elementary.h"
+#include "linalg/dense.h"
 
 /* In units of the payoffs' range. A smaller entropy is lost in Newton's rounding errors. */
 static const double least_entropy = 1e-9, tolerance = 1e-14;
@@ -70,39 +71,13 @@ static void find_jacobian(amsa_stage *stage, double w) {
   }
 }
 
-static void swap(double *x, double *y) {
-  double old = *x;
-  *x = *y, *y = old;
-}
-
-/* x <- a^-1 x by Gaussian elimination, which destroys a. LAPACK's bits would vary by processor. */
-AMSA_VECTORISED(static, eliminate, (int64_t n, double *a, double *x), (n, a, x)) {
-  for (int64_t k = 0; k < n; k++) {
-    int64_t pivot = k;
-    for (int64_t i = k + 1; i < n; i++)
-      pivot = fabs(a[i * n + k]) > fabs(a[pivot * n + k]) ? i : pivot;
-    for (int64_t j = k; j < n; j++) swap(&a[k * n + j], &a[pivot * n + j]);
-    swap(&x[k], &x[pivot]);
-    for (int64_t i = k + 1; i < n; i++) {
-      double factor = a[i * n + k] / a[k * n + k];
-      if (factor == 0) continue;
-      for (int64_t j = k + 1; j < n; j++) a[i * n + j] -= factor * a[k * n + j];
-      x[i] -= factor * x[k];
-    }
-  }
-  for (int64_t k = n - 1; k >= 0; k--) {
-    for (int64_t j = k + 1; j < n; j++) x[k] -= a[k * n + j] * x[j];
-    x[k] /= a[k * n + k];
-  }
-}
-
 /* Returns the new residual's size, or NaN if no step of reasonable length lowers it. */
 static double newton_step(amsa_stage *stage, double w, double size) {
   int64_t n = stage->rows + stage->columns;
   find_jacobian(stage, w);
   memcpy(stage->direction, stage->residual, (size_t)n * sizeof(double));
   memcpy(stage->origin, stage->logits, (size_t)n * sizeof(double));
-  eliminate(n, stage->matrix, stage->direction);
+  amsa_dense_solve(n, stage->matrix, stage->direction);
   for (int shortening = 1; shortening <= 16; shortening *= 2) {
     for (int64_t i = 0; i < n; i++)
       stage->logits[i] = stage->origin[i] - stage->direction[i] / shortening;

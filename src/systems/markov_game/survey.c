@@ -1,7 +1,7 @@
 /* What is found once about a game: which rewards are ordinary, and whether play ends. */
 #include "systems/markov_game/zero_sum.h"
 
-#include "dp/penalties.h"
+#include "dp/dp.h"
 
 #include <inttypes.h>
 #include <math.h>

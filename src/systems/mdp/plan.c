@@ -1,6 +1,6 @@
 #include "systems/mdp/plan.h"
 
-#include "dp/criteria.h"
+#include "dp/dp.h"
 
 static const double precision = 1e-13; /* of a value, relative to the terms that it sums */
 

@@ -1,8 +1,7 @@
 /* The reported policy, its values, and how far it is from the optimum. */
 #include "systems/mdp/mdp.h"
 
-#include "dp/penalties.h"
-#include "dp/yardstick.h"
+#include "dp/dp.h"
 #include "model/policy.h"
 #include "systems/tabular.h"
 

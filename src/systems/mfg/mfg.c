@@ -1,5 +1,5 @@
 /* The mfg system: its options, metrics and methods. */
-#include "dp/yardstick.h"
+#include "dp/dp.h"
 #include "model/policy.h"
 #include "systems/mfg/learner.h"
 

@@ -1,7 +1,7 @@
 /* The robust_q system's settings, memory, start and solution. */
 #include "systems/robust_q/robust_q.h"
 
-#include "dp/penalties.h"
+#include "dp/dp.h"
 #include "model/policy.h"
 
 #include <float.h>

@@ -7,7 +7,7 @@
  *
  * G and H come from pilot.c. n = 1 + g(t) K / agents, where K is the most that a sample can weigh,
  * keeps a few agents from overshooting. None of the three moves the root. */
-#include "systems/tdc/symmetric.h"
+#include "linalg/dense.h"
 #include "systems/tdc/tdc.h"
 
 #include <string.h>

@@ -6,7 +6,7 @@
  *   G = W' V (1/S) V' W   for the weights,   H = W' W   for the correction,
  *
  * it is that value itself, in whatever units and however correlated the features are. */
-#include "systems/tdc/symmetric.h"
+#include "linalg/dense.h"
 #include "systems/tdc/tdc.h"
 
 #include <math.h>

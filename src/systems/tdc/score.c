@@ -1,7 +1,7 @@
 /* The projected Bellman error: with the behaviour's stationary distribution d and each state's
  * expected temporal difference under the target policy, the root of g' C^-1 g, where
  * g = sum_s d(s) delta(s) phi(s) and C = sum_s d(s) phi(s) phi(s)'. */
-#include "systems/tdc/symmetric.h"
+#include "linalg/dense.h"
 #include "systems/tdc/tdc.h"
 
 #include <float.h>

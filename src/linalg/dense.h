@@ -1,9 +1,12 @@
 /* Small dense matrices, n by n in row-major order. LAPACK's results vary with its build and with
  * the processor, and these decide a run's bits, so they are computed here. */
-#ifndef AMSA_SYSTEMS_TDC_SYMMETRIC_H
-#define AMSA_SYSTEMS_TDC_SYMMETRIC_H
+#ifndef AMSA_LINALG_DENSE_H
+#define AMSA_LINALG_DENSE_H
 
 #include <stdint.h>
+
+/* x <- a^-1 x by Gaussian elimination, which destroys a. */
+void amsa_dense_solve(int64_t n, double *a, double *x);
 
 /* Diagonalises the symmetric positive semidefinite `matrix` in place. The rows of `vectors` become
  * its eigenvectors. */

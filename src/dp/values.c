@@ -1,6 +1,9 @@
-#include "dp/episodes.h"
-
-#include "dp/criteria.h"
+/* A policy's values in a stationary game.
+ *
+ * With a discount of 1, an episode has ended once nothing more is paid, so an absorbing goal is an
+ * end, and so is a free loop for a policy that stays in it. Whether a policy ends is read from the
+ * graph of its transitions, since no tolerance can tell never from late. */
+#include "dp/dp.h"
 
 /* Of one node of a tile. Each pointer is at its first action, and may be NULL but for `chance`. */
 typedef struct {
@@ -95,7 +98,8 @@ static bool value_endless(amsa_dp *dp, double *value) {
   return true;
 }
 
-bool amsa_episodes_values(amsa_dp *dp, double *value) {
+/* From the policy's mean rewards in dp->reward. */
+static bool value_episodes(amsa_dp *dp, double *value) {
   const amsa_space *space = &dp->model->space;
   double *marked = dp->gain, *reward = dp->reward;
   for (int64_t i = 0; i < space->nodes; i++) marked[i] = reward[i] != 0;
@@ -128,4 +132,24 @@ bool amsa_episodes_first_policy(amsa_dp *dp) {
                         "1 its value is not finite; lower game.discount, or set "
                         "game.criterion=average";
   return false;
+}
+
+AMSA_VECTORISED(, amsa_mean_rewards, (const amsa_dp *dp, const double *policy, double *mean),
+                (dp, policy, mean)) {
+  int actions = dp->model->actions;
+  for (int64_t node = 0; node < dp->model->space.nodes; node += AMSA_LANES)
+    amsa_tile_average(actions, policy + node * actions, dp->rewards + node * actions, mean + node);
+}
+
+bool amsa_stationary_values(amsa_dp *dp, const double *policy, double *value) {
+  const amsa_model *model = dp->model;
+  amsa_mean_rewards(dp, policy, dp->reward);
+  amsa_chain_set(&dp->chain, policy, dp->budget);
+  if (amsa_game_is_episodic(model->info)) return value_episodes(dp, value);
+  if (model->info->criterion == AMSA_DISCOUNTED)
+    return amsa_chain_solve(&dp->chain, AMSA_VALUES, model->info->discount, dp->reward, value);
+  memcpy(dp->gain, dp->reward, (size_t)model->space.nodes * sizeof(double));
+  if (!amsa_chain_limit(&dp->chain, AMSA_VALUES, dp->gain)) return false;
+  for (int64_t i = 0; i < model->space.nodes; i++) dp->reward[i] -= dp->gain[i];
+  return amsa_chain_solve(&dp->chain, AMSA_VALUES, 1, dp->reward, value);
 }

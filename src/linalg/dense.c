@@ -1,10 +1,36 @@
-#include "systems/tdc/symmetric.h"
+#include "linalg/dense.h"
 
 #include "base/isa.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdbool.h>
+
+static void swap(double *x, double *y) {
+  double old = *x;
+  *x = *y;
+  *y = old;
+}
+
+AMSA_VECTORISED(, amsa_dense_solve, (int64_t n, double *a, double *x), (n, a, x)) {
+  for (int64_t k = 0; k < n; k++) {
+    int64_t pivot = k;
+    for (int64_t i = k + 1; i < n; i++)
+      pivot = fabs(a[i * n + k]) > fabs(a[pivot * n + k]) ? i : pivot;
+    for (int64_t j = k; j < n; j++) swap(&a[k * n + j], &a[pivot * n + j]);
+    swap(&x[k], &x[pivot]);
+    for (int64_t i = k + 1; i < n; i++) {
+      double factor = a[i * n + k] / a[k * n + k];
+      if (factor == 0) continue;
+      for (int64_t j = k + 1; j < n; j++) a[i * n + j] -= factor * a[k * n + j];
+      x[i] -= factor * x[k];
+    }
+  }
+  for (int64_t k = n - 1; k >= 0; k--) {
+    for (int64_t j = k + 1; j < n; j++) x[k] -= a[k * n + j] * x[j];
+    x[k] /= a[k * n + k];
+  }
+}
 
 AMSA_VECTORISED(static, rotate,
                 (int64_t n, double c, double s, double *restrict x, double *restrict y),
@@ -70,9 +96,5 @@ void amsa_matrix_times_transpose(int64_t n, const double *a, const double *b, do
 
 void amsa_matrix_transpose(int64_t n, double *matrix) {
   for (int64_t i = 0; i < n; i++)
-    for (int64_t j = 0; j < i; j++) {
-      double lower = matrix[i * n + j];
-      matrix[i * n + j] = matrix[j * n + i];
-      matrix[j * n + i] = lower;
-    }
+    for (int64_t j = 0; j < i; j++) swap(&matrix[i * n + j], &matrix[j * n + i]);
 }
