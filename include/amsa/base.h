@@ -22,13 +22,22 @@ extern "C" {
 /* What a function that can fail returns. The program exits with the same numbers. */
 enum { AMSA_OK = 0, AMSA_FAILED = 1, AMSA_BAD_INPUT = 2 };
 
+enum { AMSA_MESSAGE_SIZE = 1024 };
+
 typedef struct amsa_error {
   int code;
-  char message[1024]; /* the place and the cause, on one line */
-  char note[512];     /* something that the user should know although the call succeeded */
+  char message[AMSA_MESSAGE_SIZE]; /* "PLACE: KEY: CAUSE; REMEDY", on one line */
+  char note[512]; /* something that the user should know although the call succeeded */
+  /* The parts of the message. Those that it lacks are empty. */
+  char place[AMSA_MESSAGE_SIZE]; /* such as "config.yaml:3" */
+  char key[256];                 /* of the setting that is at fault */
+  char cause[AMSA_MESSAGE_SIZE];
+  char remedy[AMSA_MESSAGE_SIZE];
 } amsa_error;
 
-/* Records a failure and returns `code`. */
+/* Records a failure and returns `code`. The format marks the parts, whatever the arguments hold:
+ * "game.eta: %g is negative; give 0 or more" has a key, a cause and a remedy, and "%s: it is empty"
+ * a place and a cause. If the user set the key, amsa adds the place where that was. */
 AMSA_API int amsa_fail(amsa_error *error, int code, const char *format, ...) AMSA_PRINTF(3, 4);
 
 /* Adds to the note for the user, unless it says this already. */

@@ -31,11 +31,12 @@ static double bytes_of_fullest_rank(const amsa_settings *settings, int ranks) {
 }
 
 static int set_up(amsa_run *run, amsa_error *error) {
-  amsa_job *job = &run->job;
-  AMSA_TRY(amsa_job_open(run, &run->input, error)); /* the conformance test has loaded the game */
-  if (job->settings.trials > run->world.size) job->settings.trials = run->world.size;
-  AMSA_TRY(amsa_crew_open(&job->crew, &job->settings, &run->world, error));
-  return amsa_comm_agree(&run->world, amsa_crew_start(&job->crew, &job->settings, error), error);
+  AMSA_TRY(
+      amsa_run_resolve(run, &run->input, error)); /* the conformance test has loaded the game */
+  if (run->settings.trials > run->world.size) run->settings.trials = run->world.size;
+  AMSA_TRY(amsa_ensemble_open(&run->ensemble, &run->settings, &run->world, error));
+  return amsa_comm_agree(&run->world, amsa_ensemble_start(&run->ensemble, &run->settings, error),
+                         error);
 }
 
 static void print_report(const char *resolved, const amsa_game_info *info,

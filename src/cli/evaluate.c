@@ -4,22 +4,22 @@
 
 #include <math.h>
 
-static void print_json(const amsa_job *job) {
-  const amsa_outline *outline = &job->settings.problem.outline;
+static void print_json(const amsa_run *run) {
+  const amsa_outline *outline = &run->settings.problem.outline;
   putchar('{');
   for (int i = 0; i < outline->metrics; i++) {
     fputs(i ? ", " : "", stdout);
     amsa_json_text(outline->metric[i]);
     fputs(": ", stdout);
-    amsa_json_number(job->verdicts->metric[i]);
+    amsa_json_number(run->outcomes->metric[i]);
   }
   puts("}");
 }
 
-static void print_table(const amsa_job *job) {
-  const amsa_outline *outline = &job->settings.problem.outline;
+static void print_table(const amsa_run *run) {
+  const amsa_outline *outline = &run->settings.problem.outline;
   for (int i = 0; i < outline->metrics; i++) {
-    double value = job->verdicts->metric[i];
+    double value = run->outcomes->metric[i];
     printf(isnan(value) ? "%-24s not available\n" : "%-24s %.12g\n", outline->metric[i], value);
   }
 }
@@ -35,8 +35,8 @@ static int evaluate(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
                            "--trial picks from the file of --policy, which is not given");
   AMSA_TRY(amsa_run_evaluate(run, &request, error));
   amsa_cli_print_note(cli, error);
-  if (run->job.missing) amsa_note(error, "not all metrics are available: %s", run->job.missing);
-  if (cli->world->rank == 0) (amsa_cli_flag(cli, "--json") ? print_json : print_table)(&run->job);
+  if (run->missing) amsa_note(error, "not all metrics are available: %s", run->missing);
+  if (cli->world->rank == 0) (amsa_cli_flag(cli, "--json") ? print_json : print_table)(run);
   return AMSA_OK;
 }
 

@@ -34,7 +34,7 @@ static int conclude(audience *self, amsa_run *run, int code) {
     return amsa_status_code(status);
   }
   if (self->quiet && amsa_status_code(status))
-    amsa_note(self->error, "%s: the run is %s: %s", run->job.settings.output.file,
+    amsa_note(self->error, "%s: the run is %s: %s", run->settings.output.file,
               amsa_status_name(status), amsa_run_reason(run));
   if (!self->quiet) amsa_print_summary(run);
   return amsa_status_code(status);

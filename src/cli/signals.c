@@ -2,11 +2,11 @@
 
 #include <signal.h>
 
-static volatile sig_atomic_t wish = AMSA_GO_ON;
+static volatile sig_atomic_t request = AMSA_GO_ON;
 
 /* After SIGTERM a launcher leaves a second or less. */
 static void on_signal(int number) {
-  if (wish != AMSA_STOP_NOW) wish = number == SIGTERM ? AMSA_STOP_NOW : AMSA_STOP_SOON;
+  if (request != AMSA_STOP_NOW) request = number == SIGTERM ? AMSA_STOP_NOW : AMSA_STOP_SOON;
 }
 
 static void catch_signal(int number, int flags) {
@@ -27,5 +27,5 @@ void amsa_cli_catch_signals(void) {
 
 int amsa_cli_should_stop(void *unused) {
   (void)unused;
-  return wish;
+  return request;
 }

@@ -90,7 +90,7 @@ static int sort_keys(amsa_input *input, amsa_config *own, amsa_error *error) {
 
 static int play(const amsa_cli *cli, amsa_run *run, amsa_simulation_job *job, amsa_error *error) {
   AMSA_TRY(amsa_cli_integer(cli, "--trial", 0, AMSA_MAX_TRIALS - 1, &job->trial, error));
-  int code = job->config ? sort_keys(amsa_run_input(run), job->config, error)
+  int code = job->config ? sort_keys(&run->input, job->config, error)
                          : amsa_fail(error, AMSA_FAILED, "out of memory");
   AMSA_TRY(amsa_comm_agree(cli->world, code, error));
   AMSA_TRY(amsa_simulation_job_prepare(job, run, error));

@@ -30,18 +30,17 @@ static void print_word(const char *before, const char *word) {
 }
 
 static void print_headline(const amsa_run *run) {
-  const amsa_job *job = &run->job;
-  const amsa_sampling *sampling = &job->settings.problem.sampling;
+  const amsa_sampling *sampling = &run->settings.problem.sampling;
   char duration[AMSA_DURATION_SIZE];
-  printf("%s after %" PRId64 " iteration%s", amsa_status_name(job->status), job->iteration,
-         plural(job->iteration));
-  if (job->untouched) {
+  printf("%s after %" PRId64 " iteration%s", amsa_status_name(run->status), run->iteration,
+         plural(run->iteration));
+  if (run->untouched) {
     puts("; there was nothing left to do");
     return;
   }
-  if (job->resumed_from) printf(", resumed from %" PRId64 ",", job->resumed_from);
-  printf(" in %s (%s, ", amsa_duration(amsa_clock() - job->began, duration),
-         amsa_problem_method(&job->settings.problem));
+  if (run->resumed_from) printf(", resumed from %" PRId64 ",", run->resumed_from);
+  printf(" in %s (%s, ", amsa_duration(amsa_clock() - run->began, duration),
+         amsa_problem_method(&run->settings.problem));
   if (sampling->type->has_agents)
     printf("%" PRId64 " agent%s", sampling->agents, plural(sampling->agents));
   else
@@ -49,10 +48,10 @@ static void print_headline(const amsa_run *run) {
   printf(", %d rank%s)\n", run->world.size, plural(run->world.size));
 }
 
-static void print_trials(const amsa_job *job) {
+static void print_trials(const amsa_run *run) {
   int64_t counts[AMSA_RUNNING + 1] = {0};
-  for (int64_t k = 0; k < job->settings.trials; k++) counts[job->verdicts[k].status]++;
-  printf("%" PRId64 " trials", job->settings.trials);
+  for (int64_t k = 0; k < run->settings.trials; k++) counts[run->outcomes[k].status]++;
+  printf("%" PRId64 " trials", run->settings.trials);
   for (int status = 0; status <= AMSA_RUNNING; status++)
     if (counts[status])
       printf(", %" PRId64 " %s", counts[status], amsa_status_name((amsa_status)status));
@@ -60,57 +59,57 @@ static void print_trials(const amsa_job *job) {
 }
 
 /* Over the trials that have the metric. One that diverged counts only if all did. */
-static amsa_moments moments_of(const amsa_job *job, int metric) {
+static amsa_moments moments_of(const amsa_run *run, int metric) {
   amsa_moments sound = {0}, diverged = {0};
-  for (int64_t k = 0; k < job->settings.trials; k++) {
-    const amsa_verdict *verdict = &job->verdicts[k];
-    if (!isnan(verdict->metric[metric]))
-      amsa_moments_add(verdict->status == AMSA_DIVERGED ? &diverged : &sound,
-                       verdict->metric[metric]);
+  for (int64_t k = 0; k < run->settings.trials; k++) {
+    const amsa_outcome *outcome = &run->outcomes[k];
+    if (!isnan(outcome->metric[metric]))
+      amsa_moments_add(outcome->status == AMSA_DIVERGED ? &diverged : &sound,
+                       outcome->metric[metric]);
   }
   return sound.count ? sound : diverged;
 }
 
 /* Those that repeat the exploitability are left out. */
-static bool is_redundant(const amsa_job *job, int metric) {
-  const char *name = job->settings.problem.outline.metric[metric];
+static bool is_redundant(const amsa_run *run, int metric) {
+  const char *name = run->settings.problem.outline.metric[metric];
   bool bound = strncmp(name, "exploitability_", 15) == 0;
-  bool part = job->settings.game.info.horizon &&
+  bool part = run->settings.game.info.horizon &&
               (strcmp(name, "initial_gap") == 0 || strcmp(name, "settled_gap") == 0);
-  amsa_moments own = moments_of(job, metric), first = moments_of(job, 0);
+  amsa_moments own = moments_of(run, metric), first = moments_of(run, 0);
   return (bound || part) && own.count == first.count && own.mean == first.mean;
 }
 
-static void print_metrics(const amsa_job *job) {
-  const amsa_outline *outline = &job->settings.problem.outline;
+static void print_metrics(const amsa_run *run) {
+  const amsa_outline *outline = &run->settings.problem.outline;
   for (int i = 0; i < outline->metrics; i++) {
-    if (is_redundant(job, i)) continue;
-    amsa_moments moments = moments_of(job, i);
+    if (is_redundant(run, i)) continue;
+    amsa_moments moments = moments_of(run, i);
     printf("  %-24s ", outline->metric[i]);
     if (moments.count) printf("%.6g", moments.mean);
     if (!moments.count) fputs("not available", stdout);
     if (moments.count > 1) printf(" +- %.2g", amsa_moments_interval(&moments));
-    if (moments.count && moments.count < job->settings.trials)
+    if (moments.count && moments.count < run->settings.trials)
       printf(" over %" PRId64 " trial%s", moments.count, plural(moments.count));
     putchar('\n');
   }
-  if (job->verdicts->metrics_iteration < job->verdicts->iteration)
+  if (run->outcomes->metrics_iteration < run->outcomes->iteration)
     printf("These are of iteration %" PRId64 ": there was no time to score the last.\n",
-           job->verdicts->metrics_iteration);
+           run->outcomes->metrics_iteration);
   if (outline->metrics && strcmp(outline->metric[0], "duality_gap") == 0 &&
-      moments_of(job, 1).mean > 2 * moments_of(job, 0).mean + 1e-11)
+      moments_of(run, 1).mean > 2 * moments_of(run, 0).mean + 1e-11)
     puts("The duality_gap is that of the game with entropy. To lower the exploitability, leave out "
          "system.entropy.");
-  if (job->missing) printf("Not all metrics are available: %s.\n", job->missing);
+  if (run->missing) printf("Not all metrics are available: %s.\n", run->missing);
 }
 
 /* Of trial 0; with a horizon, their means over time and their last values. */
-static void print_aggregates(const amsa_job *job, const amsa_solution *aggregates) {
-  const amsa_game_instance *game = &job->settings.game;
+static void print_aggregates(const amsa_run *run, const amsa_solution *aggregates) {
+  const amsa_game_instance *game = &run->settings.game;
   int count = game->info.aggregates;
   int64_t times = aggregates->count / count;
-  printf("Aggregates%s%s:\n", job->settings.trials > 1 ? " of trial 0" : "",
-         job->crew.records->score.estimated ? ", as the learner estimates them" : "");
+  printf("Aggregates%s%s:\n", run->settings.trials > 1 ? " of trial 0" : "",
+         run->ensemble.records->score.estimated ? ", as the learner estimates them" : "");
   for (int k = 0; k < count && k < MOST_AGGREGATES; k++) {
     char label[64];
     if (!game->calls.label ||
@@ -139,9 +138,9 @@ static void print_resume(const amsa_settings *settings, const char *path) {
   if (settings->system.plugin) print_word(" system.plugin=", short_path(settings->system.plugin));
 }
 
-static void advise_on_sampling(const amsa_job *job) {
-  const amsa_problem *problem = &job->settings.problem;
-  double coverage = job->verdicts[0].coverage;
+static void advise_on_sampling(const amsa_run *run) {
+  const amsa_problem *problem = &run->settings.problem;
+  double coverage = run->outcomes[0].coverage;
   if (problem->sampling.type->exact) return;
   printf("  - more sampler.%s, for less noise",
          problem->sampling.type->has_agents ? "agents" : "draws");
@@ -160,9 +159,9 @@ static void advise_on_entropy(const amsa_problem *problem) {
            : "  - a little system.entropy: it calms oscillation, but shifts the equilibrium");
 }
 
-static void advise_on_steps(const amsa_job *job) {
-  const amsa_problem *problem = &job->settings.problem;
-  bool diverged = job->status == AMSA_DIVERGED;
+static void advise_on_steps(const amsa_run *run) {
+  const amsa_problem *problem = &run->settings.problem;
+  bool diverged = run->status == AMSA_DIVERGED;
   if (has_steps(problem))
     printf("  - %s steps, or leave out `steps` so that amsa chooses them\n",
            diverged ? "smaller" : "other");
@@ -171,66 +170,65 @@ static void advise_on_steps(const amsa_job *job) {
   if (problem->passed_over)
     printf("  - method=%s, which is surer but takes more memory; `amsa check` says how much\n",
            problem->passed_over);
-  bool named = strcmp(job->settings.method, "auto") != 0 || problem->from_levels;
+  bool named = strcmp(run->settings.method, "auto") != 0 || problem->from_levels;
   if (named && !problem->method->suits && problem->sampling.type->exact)
     printf("  - method=auto, which may accelerate%s\n",
-           job->settings.start.file ? " if start.policy replaces start.file" : "");
+           run->settings.start.file ? " if start.policy replaces start.file" : "");
 }
 
-static void print_remedies(const amsa_job *job, const char *path) {
-  const amsa_settings *settings = &job->settings;
+static void print_remedies(const amsa_run *run, const char *path) {
+  const amsa_settings *settings = &run->settings;
   puts("What to try:");
-  if (job->status == AMSA_CONVERGED) {
+  if (run->status == AMSA_CONVERGED) {
     puts(
         "  - a smaller stop.tolerance, or stop.relative, which needs no sense of the game's scale");
     return;
   }
-  if (job->status == AMSA_DIVERGED) {
-    advise_on_steps(job);
+  if (run->status == AMSA_DIVERGED) {
+    advise_on_steps(run);
     return;
   }
   fputs("  - more iterations: ", stdout);
   print_resume(settings, path);
-  printf(" stop.iterations=%" PRId64, job->iteration < 1000 ? 10000 : 10 * job->iteration);
+  printf(" stop.iterations=%" PRId64, run->iteration < 1000 ? 10000 : 10 * run->iteration);
   if (isnan(settings->stop.tolerance) && isnan(settings->stop.relative))
     printf(" stop.relative=%g", amsa_acceptable_gap(&settings->problem));
   putchar('\n');
-  advise_on_steps(job);
-  advise_on_sampling(job);
+  advise_on_steps(run);
+  advise_on_sampling(run);
   advise_on_entropy(&settings->problem);
 }
 
-static void print_advice(const amsa_job *job, const char *path) {
-  const amsa_settings *settings = &job->settings;
-  if (job->status == AMSA_STOPPED) {
+static void print_advice(const amsa_run *run, const char *path) {
+  const amsa_settings *settings = &run->settings;
+  if (run->status == AMSA_STOPPED) {
     fputs("Go on with: ", stdout);
     print_resume(settings, path);
     putchar('\n');
     return;
   }
   int metrics = settings->problem.outline.metrics;
-  amsa_moments relative = metrics ? moments_of(job, metrics - 1) : (amsa_moments){0};
+  amsa_moments relative = metrics ? moments_of(run, metrics - 1) : (amsa_moments){0};
   bool far = relative.count && relative.mean > AMSA_FAR_GAP && settings->problem.game;
-  if (far && job->status != AMSA_DIVERGED)
+  if (far && run->status != AMSA_DIVERGED)
     printf("This is far from %s.\n",
            settings->game.info.kind == AMSA_MDP ? "the solution" : "equilibrium");
-  if (far || job->status == AMSA_DIVERGED || (relative.count && amsa_status_code(job->status)))
-    print_remedies(job, path);
+  if (far || run->status == AMSA_DIVERGED || (relative.count && amsa_status_code(run->status)))
+    print_remedies(run, path);
 }
 
 void amsa_print_summary(amsa_run *run) {
-  const amsa_job *job = &run->job;
-  const amsa_game_info *info = &job->settings.game.info;
+  const amsa_game_info *info = &run->settings.game.info;
   const amsa_solution *aggregates = NULL;
   if (info->aggregates && info->aggregation != AMSA_WHOLE_DISTRIBUTION)
     amsa_run_solution(run, "aggregates", 0, &aggregates, &(amsa_error){0});
   if (run->world.rank != 0) return;
-  const char *path = short_path(job->settings.output.file);
+  const char *path = short_path(run->settings.output.file);
   print_headline(run);
-  if (job->reason[0]) printf("Reason: %s.\n", job->reason);
-  if (job->settings.trials > 1) print_trials(job);
-  print_metrics(job);
-  if (aggregates) print_aggregates(job, aggregates);
+  if (run->reason[0]) printf("Reason: %s.\n", run->reason);
+  if (run->settings.trials > 1) print_trials(run);
+  print_metrics(run);
+  if (aggregates) print_aggregates(run, aggregates);
   printf("Saved in %s\n", path);
-  print_advice(job, path);
+  print_advice(run, path);
 }

@@ -122,7 +122,7 @@ static int sweep_action(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
                        .on_progress = on_progress,
                        .on_report = on_report,
                        .context = &self};
-  int status = sweep_with(cli, &sweep, amsa_run_input(run), error);
+  int status = sweep_with(cli, &sweep, &run->input, error);
   amsa_sweep_close(&sweep);
   return status;
 }

@@ -24,18 +24,18 @@ bool amsa_key_is_within(const char *key, const char *section) {
   return strcasecmp(key, section) == 0 || amsa_key_is_below(key, section);
 }
 
+static int place_at(const amsa_entry *entry, const char *key, amsa_error *error) {
+  if (*key) amsa_error_key(error, key);
+  if (!entry->source.has_lines) return amsa_error_place(error, "%s", entry->source.place);
+  return amsa_error_place(error, "%s:%d", entry->source.place, entry->line);
+}
+
 int amsa_entry_refuse(const amsa_entry *entry, amsa_error *error, const char *format, ...) {
-  char cause[sizeof error->message], line[16] = "";
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(cause, sizeof cause, format, arguments);
+  amsa_fail_list(error, AMSA_BAD_INPUT, format, arguments);
   va_end(arguments);
-  if (entry->source.has_lines) snprintf(line, sizeof line, ":%d", entry->line);
-  amsa_fail(error, AMSA_BAD_INPUT, "%s%s: %s%s%s", entry->source.place, line, entry->key,
-            *entry->key ? ": " : "", cause);
-  for (char *at = error->message; *at; at++)
-    if ((unsigned char)*at < ' ') *at = ' ';
-  return AMSA_BAD_INPUT;
+  return place_at(entry, entry->key, error);
 }
 
 int amsa_entry_refuse_twice(const amsa_entry *entry, const amsa_entry *first, amsa_error *error) {
@@ -143,13 +143,8 @@ const char *amsa_config_value(const amsa_config *config, int index) {
 }
 
 int amsa_config_place(const amsa_config *config, const char *key, amsa_error *error) {
-  int code = error->code;
-  for (int i = config->entry_count - 1; i >= 0; i--) {
-    amsa_entry entry = config->entries[i];
-    if (!amsa_key_is_within(entry.key, key)) continue;
-    entry.key = key;
-    amsa_entry_refuse(&entry, error, "%s", error->message);
-    return error->code = code;
-  }
-  return amsa_error_place(error, "%s", key);
+  for (int i = config->entry_count - 1; i >= 0; i--)
+    if (amsa_key_is_within(config->entries[i].key, key))
+      return place_at(&config->entries[i], key, error);
+  return amsa_error_key(error, key);
 }

@@ -28,7 +28,7 @@ static double work_of(const amsa_game_info *info, int64_t states) {
 
 static int verdict(const examination *exam, amsa_error *error) {
   const amsa_error *fault = &exam->model.fault;
-  return fault->code ? amsa_fail(error, fault->code, "%s", fault->message) : AMSA_OK;
+  return fault->code ? amsa_error_copy(error, fault) : AMSA_OK;
 }
 
 static int prepare(examination *exam, amsa_error *error) {

@@ -98,7 +98,7 @@ int amsa_declarations_test(amsa_model *model, amsa_error *error) {
     if (info->aggregates) find_aggregates(&self, kind);
     choose_densities(&self, kind);
     code = ask_tiles(&self, kind, error);
-    if (model->fault.code) code = amsa_fail(error, model->fault.code, "%s", model->fault.message);
+    if (model->fault.code) code = amsa_error_copy(error, &model->fault);
     code = amsa_comm_agree(comm, code, error);
   }
   amsa_arena_release(&arena);

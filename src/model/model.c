@@ -120,8 +120,7 @@ static int load_block(amsa_model *model, amsa_error *error) {
 }
 
 static int agree(amsa_model *model, int code, amsa_error *error) {
-  if (!code && model->fault.code)
-    code = amsa_fail(error, model->fault.code, "%s", model->fault.message);
+  if (!code && model->fault.code) code = amsa_error_copy(error, &model->fault);
   return amsa_comm_agree(model->space.comm, code, error);
 }
 

@@ -1,4 +1,4 @@
-/* What may differ between a saved run and the job that goes on with it. */
+/* What may differ between a saved run and the run that goes on with it. */
 #include "run/run.h"
 #include "storage/digest.h"
 
@@ -13,7 +13,7 @@ static const char *digest_in(const char *list, const char *key) {
 }
 
 typedef struct comparison {
-  const amsa_job *job;
+  const amsa_run *run;
   const amsa_result_header *header;
   const char *path;
   amsa_config *before, *after;
@@ -27,11 +27,11 @@ static int compare_key(comparison *self, const char *key, amsa_error *error) {
   const char *saved =
       digest_in(game ? self->header->game_fingerprint : self->header->system_fingerprint, key);
   const char *found =
-      digest_in(game ? self->job->game_fingerprint : self->job->system_fingerprint, key);
+      digest_in(game ? self->run->game_fingerprint : self->run->system_fingerprint, key);
   if (saved && found) {           /* a file may move, but not change */
     char alone[AMSA_DIGEST_SIZE]; /* format 1 left out the files from which a game takes values */
     if (self->header->format == 1 && strcasecmp(key, "game.file") == 0) {
-      AMSA_TRY(amsa_fingerprint(self->job->settings.source.file, alone, error));
+      AMSA_TRY(amsa_fingerprint(self->run->settings.source.file, alone, error));
       found = alone;
     }
     if (strncmp(saved, found, AMSA_DIGEST_SIZE - 1) == 0) return AMSA_OK;
@@ -53,7 +53,7 @@ static int compare_key(comparison *self, const char *key, amsa_error *error) {
 
 /* The keys that the user gave come first, so that the message names a cause and not its effects. */
 static int compare(comparison *self, const amsa_input *given, amsa_error *error) {
-  const char *resolved = amsa_config_resolved(self->job->settings.config);
+  const char *resolved = amsa_config_resolved(self->run->settings.config);
   if (!self->before || !self->after || !resolved)
     return amsa_fail(error, AMSA_FAILED, "out of memory");
   AMSA_TRY(amsa_config_read_text(self->before, self->header->config, self->path, ".", error));
@@ -68,10 +68,9 @@ static int compare(comparison *self, const amsa_input *given, amsa_error *error)
   return AMSA_OK;
 }
 
-int amsa_job_compare(amsa_run *run, const amsa_result *result, const char *path,
+int amsa_run_compare(amsa_run *run, const amsa_result *result, const char *path,
                      bool *ending_changed, amsa_error *error) {
-  comparison self = {&run->job, &result->header, path, amsa_config_create(), amsa_config_create(),
-                     false};
+  comparison self = {run, &result->header, path, amsa_config_create(), amsa_config_create(), false};
   int code = run->world.rank == 0 ? compare(&self, &run->input, error) : AMSA_OK;
   amsa_config_destroy(self.before);
   amsa_config_destroy(self.after);

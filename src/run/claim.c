@@ -1,4 +1,4 @@
-/* Which files a job may replace: never one that it reads, and a snapshot only if amsa wrote it. */
+/* Which files a run may replace: never one that it reads, and a snapshot only if amsa wrote it. */
 #include "loaders/game_file.h"
 #include "results/import.h"
 #include "run/run.h"
@@ -32,9 +32,9 @@ static void try_source(search *self, const char *source) {
     self->found = source;
 }
 
-const char *amsa_job_find_input(const amsa_run *run, bool with_start, amsa_path_test *test,
+const char *amsa_run_find_input(const amsa_run *run, bool with_start, amsa_path_test *test,
                                 const void *context) {
-  const amsa_settings *settings = &run->job.settings;
+  const amsa_settings *settings = &run->settings;
   search self = {test, context, NULL};
   for (int i = 0; i < run->input.file_count; i++) try_source(&self, run->input.files[i]);
   if (with_start) try_source(&self, settings->start.policy);
@@ -51,16 +51,16 @@ const char *amsa_job_find_input(const amsa_run *run, bool with_start, amsa_path_
 static bool is_file(const char *path, const void *other) { return amsa_same_file(path, other); }
 
 static int spare_inputs(const amsa_run *run, const char *path, bool with_start, amsa_error *error) {
-  if (!amsa_job_find_input(run, with_start, is_file, path)) return AMSA_OK;
+  if (!amsa_run_find_input(run, with_start, is_file, path)) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT,
                    "%s: the output would replace an input of this run; choose another name", path);
 }
 
-int amsa_job_claim(amsa_run *run, const char *path, bool afresh, bool *exists, amsa_error *error) {
+int amsa_run_claim(amsa_run *run, const char *path, bool afresh, bool *exists, amsa_error *error) {
   struct stat file;
   int code = AMSA_OK;
   if (run->world.rank == 0) code = spare_inputs(run, path, afresh, error);
-  if (run->world.rank == 0 && !code) code = amsa_output_claim(&run->job.output, path, error);
+  if (run->world.rank == 0 && !code) code = amsa_output_claim(&run->output, path, error);
   *exists = amsa_comm_any(&run->world, run->world.rank == 0 && stat(path, &file) == 0);
   return amsa_comm_agree(&run->world, code, error);
 }
@@ -84,9 +84,9 @@ static bool is_snapshot(const char *path, int64_t iteration) {
   return found;
 }
 
-int amsa_job_snapshot_path(const amsa_run *run, int64_t iteration, amsa_arena *arena,
+int amsa_run_snapshot_path(const amsa_run *run, int64_t iteration, amsa_arena *arena,
                            const char **path, amsa_error *error) {
-  const char *output = run->job.output.path;
+  const char *output = run->output.path;
   int stem = stem_length(output);
   *path = amsa_arena_print(arena, "%.*s.%09" PRId64 "%s", stem, output, iteration, output + stem);
   AMSA_TRY(amsa_arena_check(arena, error));
@@ -102,26 +102,25 @@ int amsa_job_snapshot_path(const amsa_run *run, int64_t iteration, amsa_arena *a
 
 /* The folder is searched, since a run may have more snapshots ahead than it will ever reach. */
 static int check_snapshots(const amsa_run *run, amsa_arena *arena, amsa_error *error) {
-  const amsa_job *job = &run->job;
-  const char *slash = strrchr(job->output.path, '/'), *name = slash ? slash + 1 : job->output.path;
+  const char *slash = strrchr(run->output.path, '/'), *name = slash ? slash + 1 : run->output.path;
   size_t stem = (size_t)stem_length(name);
-  DIR *entries = opendir(job->output.directory);
+  DIR *entries = opendir(run->output.directory);
   if (!entries) return AMSA_OK;
   int code = AMSA_OK;
   for (struct dirent *entry = readdir(entries); entry && !code; entry = readdir(entries)) {
     if (strncmp(entry->d_name, name, stem) != 0 || entry->d_name[stem] != '.') continue;
     int64_t iteration = strtoll(entry->d_name + stem + 1, NULL, 10);
     const char *path = NULL;
-    if (iteration > job->iteration && iteration <= job->settings.stop.budget &&
-        iteration % job->settings.output.snapshot_every == 0)
-      code = amsa_job_snapshot_path(run, iteration, arena, &path, error);
+    if (iteration > run->iteration && iteration <= run->settings.stop.budget &&
+        iteration % run->settings.output.snapshot_every == 0)
+      code = amsa_run_snapshot_path(run, iteration, arena, &path, error);
   }
   closedir(entries);
   return code;
 }
 
-int amsa_job_check_snapshots(const amsa_run *run, amsa_error *error) {
-  if (run->job.unsaved || !run->job.settings.output.snapshot_every) return AMSA_OK;
+int amsa_run_check_snapshots(const amsa_run *run, amsa_error *error) {
+  if (run->unsaved || !run->settings.output.snapshot_every) return AMSA_OK;
   amsa_arena arena = {0};
   int code = run->world.rank == 0 ? check_snapshots(run, &arena, error) : AMSA_OK;
   amsa_arena_release(&arena);

@@ -1,4 +1,4 @@
-/* Scoring a policy that no run of this job produced. */
+/* Scoring a policy that no run of this run produced. */
 #include "results/import.h"
 #include "run/run.h"
 
@@ -15,10 +15,10 @@ static int open_job(amsa_run *run, const char *source, amsa_result *result, amsa
   const amsa_input *given = &run->input;
   if (!source || gives(given, "game.name") || gives(given, "game.file") ||
       gives(given, "game.plugin"))
-    return amsa_job_open(run, given, error);
+    return amsa_run_resolve(run, given, error);
   amsa_error fault = {0};
   if (amsa_result_open(result, &run->world, source, &fault)) {
-    if (gives(given, "system") || strstr(source, ":/")) return amsa_job_open(run, given, error);
+    if (gives(given, "system") || strstr(source, ":/")) return amsa_run_resolve(run, given, error);
     return amsa_fail(error, fault.code, "%s (no game is given, so the policy must be a result)",
                      fault.message);
   }
@@ -27,9 +27,9 @@ static int open_job(amsa_run *run, const char *source, amsa_result *result, amsa
   amsa_config_remove(saved->base, "start");
   amsa_config_remove(saved->base, "stop");
   amsa_config_remove(saved->base, "metrics");
-  AMSA_TRY(amsa_job_open(run, saved, error));
+  AMSA_TRY(amsa_run_resolve(run, saved, error));
   AMSA_TRY(amsa_result_verify(result, "/solution/", error));
-  return amsa_job_notice_changed_game(run, result, error);
+  return amsa_run_notice_changed_game(run, result, error);
 }
 
 /* A config may have a warm start. It counts only if no policy is named, and then not silently. */
@@ -58,7 +58,7 @@ static int claim(amsa_run *run, const amsa_evaluate_request *request, amsa_error
   bool exists = false;
   struct stat file;
   AMSA_TRY(amsa_comm_agree(&run->world, list_sources(&run->input, request, error), error));
-  AMSA_TRY(amsa_job_claim(run, path, true, &exists, error));
+  AMSA_TRY(amsa_run_claim(run, path, true, &exists, error));
   if (!amsa_comm_any(&run->world, exists && stat(path, &file) == 0 && file.st_size > 0))
     return AMSA_OK;
   amsa_result result = {0};
@@ -66,7 +66,7 @@ static int claim(amsa_run *run, const amsa_evaluate_request *request, amsa_error
   bool replaceable = !amsa_result_open(&result, &run->world, path, &ignored) && !result.resumable &&
                      !amsa_result_verify(&result, "/", &ignored);
   amsa_result_close(&result);
-  run->job.earlier = path;
+  run->earlier = path;
   if (replaceable) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT,
                    "--output: %s exists and is no earlier evaluation as amsa saved it; choose "
@@ -110,43 +110,42 @@ static int score_levels(amsa_record *record, const amsa_evaluate_request *reques
   return amsa_trial_score(trial, budget, &record->score, error);
 }
 
-static int score(amsa_job *job, const amsa_evaluate_request *request, amsa_error *error) {
-  amsa_record *record = job->crew.records;
+static int score(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error) {
+  amsa_record *record = run->ensemble.records;
   amsa_trial *trial = record->trial;
-  amsa_budget budget = {.passes = job->settings.passes};
+  amsa_budget budget = {.passes = run->settings.passes};
   if ((request->player[0] || request->player[1]) && !amsa_arrays_find(&trial->solution, "policy1"))
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "--policy%d: the %s system has no two players; use --policy",
-                     request->player[0] ? 1 : 2, job->settings.problem.system->name);
-  AMSA_TRY(amsa_crew_start(&job->crew, &job->settings, error));
+                     request->player[0] ? 1 : 2, run->settings.problem.system->name);
+  AMSA_TRY(amsa_ensemble_start(&run->ensemble, &run->settings, error));
   record->status = AMSA_FINISHED;
   if (!trial->problem->system->evaluate) return score_levels(record, request, &budget, error);
   amsa_trial_take_yardstick(trial, &budget);
-  AMSA_TRY(amsa_crew_score(&job->crew, 0, NULL, error));
+  AMSA_TRY(amsa_ensemble_score(&run->ensemble, 0, NULL, error));
   AMSA_TRY(amsa_comm_agree(trial->comm, import_policies(trial, request, error), error));
   if (!amsa_trial_evaluate(trial, &budget, &record->score, error)) return AMSA_OK;
   return request->policy ? amsa_error_place(error, "%s", request->policy) : error->code;
 }
 
 static int evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error) {
-  amsa_job *job = &run->job;
-  job->settings.trials = 1;
-  job->settings.output.record = 0;
-  amsa_problem_narrow(&job->settings.problem);
-  job->unsaved = !request->output;
+  run->settings.trials = 1;
+  run->settings.output.record = 0;
+  amsa_problem_narrow(&run->settings.problem);
+  run->unsaved = !request->output;
   if (request->output) AMSA_TRY(claim(run, request, error));
-  AMSA_TRY(amsa_crew_open(&job->crew, &job->settings, &run->world, error));
-  int code = job->crew.share.count ? score(job, request, error) : AMSA_OK;
+  AMSA_TRY(amsa_ensemble_open(&run->ensemble, &run->settings, &run->world, error));
+  int code = run->ensemble.share.count ? score(run, request, error) : AMSA_OK;
   AMSA_TRY(amsa_comm_agree(&run->world, code, error));
-  job->status = AMSA_FINISHED;
-  snprintf(job->reason, sizeof job->reason, "this is an evaluation, not a run");
-  AMSA_TRY(amsa_job_conclude(run, error));
-  if (job->unsaved) return AMSA_OK;
-  AMSA_TRY(amsa_job_fingerprint(run, error));
-  amsa_result_content content = amsa_job_content(job);
+  run->status = AMSA_FINISHED;
+  snprintf(run->reason, sizeof run->reason, "this is an evaluation, not a run");
+  AMSA_TRY(amsa_run_conclude(run, error));
+  if (run->unsaved) return AMSA_OK;
+  AMSA_TRY(amsa_run_fingerprint(run, error));
+  amsa_result_content content = amsa_run_content(run);
   content.header.method = NULL;
   content.timeline = NULL;
-  return amsa_result_write(&run->world, &job->output, NULL, &content, error);
+  return amsa_result_write(&run->world, &run->output, NULL, &content, error);
 }
 
 int amsa_run_evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error) {
@@ -157,9 +156,9 @@ int amsa_run_evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_
   amsa_input_close(&saved);
   amsa_result_close(&result);
   if (!code) {
-    amsa_evaluate_request heeded = heed_start(*request, &run->job.settings.start, error);
+    amsa_evaluate_request heeded = heed_start(*request, &run->settings.start, error);
     code = evaluate(run, &heeded, error);
   }
-  amsa_output_release(&run->job.output);
+  amsa_output_release(&run->output);
   return code;
 }

@@ -1,4 +1,4 @@
-/* Digests of a job's inputs: to tell later that a file has changed, and now that the ranks differ.
+/* Digests of a run's inputs: to tell later that a file has changed, and now that the ranks differ.
  */
 #include "loaders/game_file.h"
 #include "run/run.h"
@@ -63,18 +63,17 @@ static int list_all_files(listing *self, const amsa_settings *settings, amsa_err
   return list_files(self, "system.", problem->system->options, problem->options, error);
 }
 
-int amsa_job_fingerprint(amsa_run *run, amsa_error *error) {
-  amsa_job *job = &run->job;
-  listing files = {.arena = &job->arena};
-  int code = run->world.rank == 0 ? list_all_files(&files, &job->settings, error) : AMSA_OK;
-  job->game_fingerprint = files.game;
-  job->system_fingerprint = files.system;
+int amsa_run_fingerprint(amsa_run *run, amsa_error *error) {
+  listing files = {.arena = &run->arena};
+  int code = run->world.rank == 0 ? list_all_files(&files, &run->settings, error) : AMSA_OK;
+  run->game_fingerprint = files.game;
+  run->system_fingerprint = files.system;
   return amsa_comm_agree(&run->world, code, error);
 }
 
-int amsa_job_notice_changed_game(amsa_run *run, const amsa_result *result, amsa_error *error) {
-  AMSA_TRY(amsa_job_fingerprint(run, error));
-  const char *then = result->header.game_fingerprint, *now = run->job.game_fingerprint;
+int amsa_run_notice_changed_game(amsa_run *run, const amsa_result *result, amsa_error *error) {
+  AMSA_TRY(amsa_run_fingerprint(run, error));
+  const char *then = result->header.game_fingerprint, *now = run->game_fingerprint;
   if (!then || !now || strcmp(then, now) == 0) return AMSA_OK;
   amsa_note(error,
             "the game's file has changed since %s was made; its policy is played in the game as it "
@@ -105,11 +104,11 @@ static int first_to_differ(const amsa_comm *world, uint64_t digest) {
   return rank % world->size;
 }
 
-int amsa_job_check_alike(amsa_run *run, amsa_error *error) {
+int amsa_run_check_alike(amsa_run *run, amsa_error *error) {
   const amsa_comm *world = &run->world;
-  const amsa_settings *settings = &run->job.settings;
+  const amsa_settings *settings = &run->settings;
   if (world->size == 1) return AMSA_OK;
-  listing files = {.quick = true, .arena = &run->job.arena};
+  listing files = {.quick = true, .arena = &run->arena};
   AMSA_TRY(amsa_comm_agree(world, list_all_files(&files, settings, error), error));
   int rank =
       first_to_differ(world, amsa_digest_text(amsa_digest_text(0, files.game), files.system));

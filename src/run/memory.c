@@ -106,16 +106,16 @@ int amsa_memory_check(const amsa_comm *world, double bytes, const amsa_settings 
   return amsa_memory_require(world, bytes, "the run", remedy, error);
 }
 
-int amsa_memory_check_history(const amsa_comm *world, const amsa_crew *crew,
+int amsa_memory_check_history(const amsa_comm *world, const amsa_ensemble *ensemble,
                               const amsa_settings *settings, int64_t iteration, amsa_error *error) {
   int64_t every = settings->output.metrics_every;
   if (every == AMSA_UNSET && !settings->output.record) return AMSA_OK;
   double points = (double)amsa_count_history_points(every, iteration, settings->stop.budget);
-  double width = crew->share.count ? (double)crew->records[0].width : 0;
-  double bytes = points * (2 + (double)crew->share.count * width) * sizeof(double);
+  double width = ensemble->share.count ? (double)ensemble->records[0].width : 0;
+  double bytes = points * (2 + (double)ensemble->share.count * width) * sizeof(double);
   /* The trials are allocated, but only their touched pages are missing from the room. */
   double touched = 1024 * read_figure("/proc/self", "status", "RssAnon:", 0);
-  bytes += fmax(0, amsa_memory_for_trials(settings, &crew->share) - touched);
+  bytes += fmax(0, amsa_memory_for_trials(settings, &ensemble->share) - touched);
   amsa_error shortage = {0};
   if (!amsa_memory_require(world, bytes, "the rest of the run, with its history,",
                            "raise output.metrics_every, or keep less in output.record", &shortage))
@@ -123,7 +123,7 @@ int amsa_memory_check_history(const amsa_comm *world, const amsa_crew *crew,
   const amsa_stop_rule *stop = &settings->stop;
   if (settings->output.record && isnan(stop->tolerance) && isnan(stop->relative) &&
       isnan(settings->stop_seconds))
-    return amsa_fail(error, shortage.code, "%s", shortage.message);
+    return amsa_error_copy(error, &shortage);
   amsa_note(error, "if all iterations are run there is %s", shortage.message);
   return AMSA_OK;
 }

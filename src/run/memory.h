@@ -2,7 +2,7 @@
 #ifndef AMSA_RUN_MEMORY_H
 #define AMSA_RUN_MEMORY_H
 
-#include "run/crew.h"
+#include "run/ensemble.h"
 
 /* Local. About what a rank needs for its model and its trials. */
 double amsa_memory_for_trials(const amsa_settings *settings, const amsa_share *share);
@@ -18,7 +18,7 @@ int amsa_memory_check(const amsa_comm *world, double bytes, const amsa_settings 
 
 /* Collective. The same for the history that is still to come after `iteration`. Where the run may
  * well end before the memory does, it leaves a note instead. */
-int amsa_memory_check_history(const amsa_comm *world, const amsa_crew *crew,
+int amsa_memory_check_history(const amsa_comm *world, const amsa_ensemble *ensemble,
                               const amsa_settings *settings, int64_t iteration, amsa_error *error);
 
 #endif

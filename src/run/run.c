@@ -10,7 +10,7 @@ static int create(amsa_run **run, const amsa_comm *world, amsa_error *error) {
   *run = calloc(1, sizeof **run);
   if (!*run) return amsa_fail(error, AMSA_FAILED, "out of memory");
   (*run)->world = *world;
-  (*run)->job.status = AMSA_RUNNING;
+  (*run)->status = AMSA_RUNNING;
   return amsa_input_open(&(*run)->input, error);
 }
 
@@ -37,7 +37,7 @@ int amsa_run_create(amsa_run **run, MPI_Comm comm, amsa_error *error) {
 void amsa_run_destroy(amsa_run *run) {
   AMSA_DEFAULT_FLOATS;
   if (!run) return;
-  amsa_job_close(&run->job);
+  amsa_run_clear(run);
   amsa_input_close(&run->input);
   amsa_comm_close(&run->world);
   free(run);
@@ -93,24 +93,29 @@ void amsa_run_on_progress(amsa_run *run,
 }
 
 void amsa_run_on_stop(amsa_run *run, int (*should_stop)(void *context), void *context) {
-  run->watch.should_stop = should_stop;
-  run->watch.context = context;
+  run->stopping.should_stop = should_stop;
+  run->stopping.context = context;
 }
 
-int amsa_job_open(amsa_run *run, const amsa_input *input, amsa_error *error) {
-  amsa_job_close(&run->job);
-  run->job.began = amsa_clock();
-  int code = amsa_settings_open(&run->job.settings, input, error);
+int amsa_run_resolve(amsa_run *run, const amsa_input *input, amsa_error *error) {
+  amsa_run_clear(run);
+  run->began = amsa_clock();
+  int code = amsa_settings_open(&run->settings, input, error);
   AMSA_TRY(amsa_comm_agree(&run->world, code, error));
-  return amsa_job_check_alike(run, error);
+  return amsa_run_check_alike(run, error);
 }
 
-void amsa_job_close(amsa_job *job) {
-  amsa_crew_close(&job->crew);
-  amsa_settings_close(&job->settings);
-  amsa_output_release(&job->output);
-  amsa_arena_release(&job->timeline.arena);
-  amsa_arena_release(&job->solution_arena);
-  amsa_arena_release(&job->arena);
-  *job = (amsa_job){.status = AMSA_RUNNING};
+void amsa_run_clear(amsa_run *run) {
+  amsa_ensemble_close(&run->ensemble);
+  amsa_settings_close(&run->settings);
+  amsa_output_release(&run->output);
+  amsa_arena_release(&run->timeline.arena);
+  amsa_arena_release(&run->solution_arena);
+  amsa_arena_release(&run->arena);
+  *run = (amsa_run){.world = run->world,
+                    .input = run->input,
+                    .stopping = run->stopping,
+                    .report = run->report,
+                    .report_context = run->report_context,
+                    .status = AMSA_RUNNING};
 }

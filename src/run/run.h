@@ -4,21 +4,27 @@
 #define AMSA_RUN_RUN_H
 
 #include "results/result.h"
-#include "run/crew.h"
-#include "run/watch.h"
+#include "run/ensemble.h"
+#include "run/stopping.h"
 
 /* How one trial ended. */
-typedef struct amsa_verdict {
+typedef struct amsa_outcome {
   amsa_status status;
   int64_t iteration, metrics_iteration;
   double metric[AMSA_MAX_METRICS];
   double coverage;
-} amsa_verdict;
+} amsa_outcome;
 
-/* All that one solve, resume or evaluation holds. A zeroed one holds nothing. */
-typedef struct amsa_job {
+struct amsa_run {
+  amsa_comm world;
+  amsa_input input;
+  amsa_stopping stopping;
+  void (*report)(void *context, const amsa_progress *progress);
+  void *report_context;
+
+  /* The rest is of the last solve, resume or evaluation. */
   amsa_settings settings;
-  amsa_crew crew;
+  amsa_ensemble ensemble;
   amsa_timeline timeline;
   amsa_output output;     /* rank 0's claim */
   const char *earlier;    /* the result whose user's additions the next save keeps, or NULL */
@@ -33,86 +39,75 @@ typedef struct amsa_job {
   /* The outcome. */
   amsa_status status;
   int64_t iteration;
-  amsa_verdict *verdicts;        /* of all trials; NULL until the job has ended well */
+  amsa_outcome *outcomes;        /* of all trials; NULL until the run has ended well */
   const char *missing;           /* why a metric is NaN */
   char reason[AMSA_REASON_SIZE]; /* for the status */
   amsa_solution solution;
   amsa_arena solution_arena, arena;
-} amsa_job;
-
-struct amsa_run {
-  amsa_comm world;
-  amsa_input input;
-  amsa_watch watch;
-  void (*report)(void *context, const amsa_progress *progress);
-  void *report_context;
-  amsa_job job;
 };
 
-static inline amsa_input *amsa_run_input(amsa_run *run) { return &run->input; }
-
-/* Discards the job before, and resolves the settings of a new one. */
-int amsa_job_open(amsa_run *run, const amsa_input *input, amsa_error *error);
-void amsa_job_close(amsa_job *job);
+/* Discards the run before, and resolves the settings of a new one. */
+int amsa_run_resolve(amsa_run *run, const amsa_input *input, amsa_error *error);
+void amsa_run_clear(amsa_run *run);
 
 /* Iterates until every trial has ended or the run is to stop, saving on the way; then scores the
- * last iterates, and sets the statuses and the job's iteration. */
-int amsa_job_iterate(amsa_run *run, amsa_error *error);
+ * last iterates, and sets the statuses and the run's iteration. */
+int amsa_run_iterate(amsa_run *run, amsa_error *error);
 
-/* Local. The time spent on the job so far, over all launches. */
-static inline double amsa_job_seconds(const amsa_job *job) {
-  return job->earlier_seconds + amsa_clock() - job->began;
+/* Local. The time spent on the run so far, over all launches. */
+static inline double amsa_run_seconds(const amsa_run *run) {
+  return run->earlier_seconds + amsa_clock() - run->began;
 }
 
 /* Local. amsa_verdict_at_point, at the last point of a trial's history. */
-static inline amsa_status amsa_job_verdict(const amsa_job *job, const amsa_record *record,
+static inline amsa_status amsa_run_verdict(const amsa_run *run, const amsa_record *record,
                                            bool provisional) {
-  amsa_history history = {record->points, record->width, record->rows, job->timeline.iteration};
-  return amsa_verdict_at_point(&job->settings.stop, record->trial, history, provisional);
+  amsa_history history = {record->points, record->width, record->rows, run->timeline.iteration};
+  return amsa_verdict_at_point(&run->settings.stop, record->trial, history, provisional);
 }
 
 /* Local. The stop metric at a point of a trial's history; NaN if there is none. */
-double amsa_job_metric_at(const amsa_job *job, const amsa_record *record, int64_t point);
+double amsa_run_metric_at(const amsa_run *run, const amsa_record *record, int64_t point);
 
-/* Local. The first file that the job reads and for which `test` holds, or NULL. Those of `start`
+/* Local. The first file that the run reads and for which `test` holds, or NULL. Those of `start`
  * count only `with_start`. */
 typedef bool amsa_path_test(const char *path, const void *context);
-const char *amsa_job_find_input(const amsa_run *run, bool with_start, amsa_path_test *test,
+const char *amsa_run_find_input(const amsa_run *run, bool with_start, amsa_path_test *test,
                                 const void *context);
 
-/* Locks `path` for this job, after checking that it can be written and is none of the inputs. A job
+/* Locks `path` for this run, after checking that it can be written and is none of the inputs. A run
  * that begins `afresh` would replace the file, and any other would go on with it. */
-int amsa_job_claim(amsa_run *run, const char *path, bool afresh, bool *exists, amsa_error *error);
+int amsa_run_claim(amsa_run *run, const char *path, bool afresh, bool *exists, amsa_error *error);
 
 /* On rank 0. For result.h5, result.000001000.h5; refused if that is an input or a user's file. */
-int amsa_job_snapshot_path(const amsa_run *run, int64_t iteration, amsa_arena *arena,
+int amsa_run_snapshot_path(const amsa_run *run, int64_t iteration, amsa_arena *arena,
                            const char **path, amsa_error *error);
 
 /* Refuses a run that has such a snapshot ahead of it. */
-int amsa_job_check_snapshots(const amsa_run *run, amsa_error *error);
+int amsa_run_check_snapshots(const amsa_run *run, amsa_error *error);
 
 /* Takes the digests of the files that the game and the system read. */
-int amsa_job_fingerprint(amsa_run *run, amsa_error *error);
+int amsa_run_fingerprint(amsa_run *run, amsa_error *error);
 
 /* The same, and leaves a note on rank 0 if the game's files are not those of `result`. */
-int amsa_job_notice_changed_game(amsa_run *run, const amsa_result *result, amsa_error *error);
+int amsa_run_notice_changed_game(amsa_run *run, const amsa_result *result, amsa_error *error);
 
 /* Refuses ranks that have different settings or files: they would hang, or solve a blend. */
-int amsa_job_check_alike(amsa_run *run, amsa_error *error);
+int amsa_run_check_alike(amsa_run *run, amsa_error *error);
 
-/* Local. The job as the result file takes it. */
-amsa_result_content amsa_job_content(amsa_job *job);
+/* Local. The run as the result file takes it. */
+amsa_result_content amsa_run_content(amsa_run *run);
 
-/* Writes the job as it is now to its result, or to the snapshot of its iteration. */
-int amsa_job_save(amsa_run *run, bool snapshot, amsa_error *error);
+/* Writes the run as it is now to its result, or to the snapshot of its iteration. */
+int amsa_run_save(amsa_run *run, bool snapshot, amsa_error *error);
 
 /* Refuses what differs from the run that wrote `result` and cannot take effect. `ending_changed`
  * tells whether a setting differs that decides how the run ends. */
-int amsa_job_compare(amsa_run *run, const amsa_result *result, const char *path,
+int amsa_run_compare(amsa_run *run, const amsa_result *result, const char *path,
                      bool *ending_changed, amsa_error *error);
 
-/* Gives every rank the verdicts, and the status and the reason of the worst. */
-int amsa_job_conclude(amsa_run *run, amsa_error *error);
+/* Gives every rank the outcomes, and the status and the reason of the worst. */
+int amsa_run_conclude(amsa_run *run, amsa_error *error);
 
 /* What `amsa evaluate` was asked. A source is as for amsa_import_array, or NULL. */
 typedef struct amsa_evaluate_request {
@@ -122,7 +117,7 @@ typedef struct amsa_evaluate_request {
   const char *output;
 } amsa_evaluate_request;
 
-/* Scores given policies, or the start, as a job of one trial. */
+/* Scores given policies, or the start, as a run of one trial. */
 int amsa_run_evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error);
 
 #endif

@@ -16,7 +16,8 @@ static int refuse_name(const char *key, const char *word, const char *const *nam
   const char *nearest = amsa_nearest_word(word, names);
   if (nearest) return REFUSE("%s: there is no \"%s\"; did you mean %s?", key, word, nearest);
   REFUSE("%s: there is no \"%s\"; choose from", key, word);
-  for (int i = 0; names[i]; i++) REFUSE("%s%s %s", error->message, i ? "," : "", names[i]);
+  for (int i = 0; names[i]; i++)
+    amsa_error_remedy(error, "%s%s %s", error->remedy, i ? "," : "", names[i]);
   return AMSA_BAD_INPUT;
 }
 
@@ -245,14 +246,12 @@ static int resolve(amsa_settings *settings, const amsa_input *input, amsa_error 
   return check_start_and_stop(settings, error);
 }
 
-/* A message that begins with a key which the user set gains the place where that was. */
+/* A failure about a key that the user set gains the place where that was. A game may pass its key
+ * as an argument, which makes it a place. */
 static int locate(const amsa_config *config, amsa_error *error) {
-  char key[128];
-  int length = 0;
-  sscanf(error->message, "%127[A-Za-z0-9_.]: %n", key, &length);
-  if (!length || !amsa_setting_text(config, key)) return error->code;
-  memmove(error->message, error->message + length, strlen(error->message + length) + 1);
-  return amsa_config_place(config, key, error);
+  const amsa_error given = *error;
+  const char *key = *given.place ? given.place : given.key;
+  return amsa_setting_text(config, key) ? amsa_config_place(config, key, error) : error->code;
 }
 
 int amsa_settings_open(amsa_settings *settings, const amsa_input *input, amsa_error *error) {

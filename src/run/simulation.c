@@ -21,7 +21,7 @@ static int open_settings(amsa_simulation_job *job, amsa_run *run, amsa_error *er
   code = amsa_comm_agree(&run->world, code, error);
   for (size_t i = 0; !code && i < sizeof unused / sizeof *unused; i++)
     amsa_config_remove(saved.base, unused[i]);
-  if (!code) code = amsa_job_open(run, &saved, error);
+  if (!code) code = amsa_run_resolve(run, &saved, error);
   amsa_input_close(&saved);
   return code;
 }
@@ -53,13 +53,13 @@ static int claim(const amsa_simulation_job *job, amsa_run *run, amsa_error *erro
                      "another file",
                      job->output);
   bool exists = false;
-  AMSA_TRY(amsa_job_claim(run, job->output, true, &exists, error));
-  run->job.output.sealed = true;
+  AMSA_TRY(amsa_run_claim(run, job->output, true, &exists, error));
+  run->output.sealed = true;
   return AMSA_OK;
 }
 
 static int check_memory(const amsa_simulation_job *job, const amsa_run *run, amsa_error *error) {
-  const amsa_game_instance *game = &run->job.settings.game;
+  const amsa_game_instance *game = &run->settings.game;
   double whole = amsa_model_bytes(game, 1, AMSA_TO_PLAY) + amsa_limit_bytes(game);
   double played = amsa_simulation_bytes(&job->settings, &game->info, &run->world);
   return amsa_memory_require(&run->world, whole + played, "the simulation",
@@ -73,9 +73,8 @@ int amsa_simulation_job_prepare(amsa_simulation_job *job, amsa_run *run, amsa_er
   AMSA_TRY(amsa_config_bind(job->config, "", amsa_simulation_options, &job->settings, error));
   AMSA_TRY(amsa_config_check_unused(job->config, error));
   AMSA_TRY(open_result(job, run, error));
-  AMSA_TRY(
-      amsa_simulation_resolve(&job->settings, &run->job.settings.game.info, job->output, error));
-  AMSA_TRY(amsa_job_notice_changed_game(run, &job->result, error));
+  AMSA_TRY(amsa_simulation_resolve(&job->settings, &run->settings.game.info, job->output, error));
+  AMSA_TRY(amsa_run_notice_changed_game(run, &job->result, error));
   if (job->output) AMSA_TRY(claim(job, run, error));
   return check_memory(job, run, error);
 }
@@ -96,7 +95,7 @@ static int find_limit(amsa_simulation_job *job, const amsa_settings *settings, a
   return amsa_limit_complete(limit, settings->passes, error);
 }
 
-static int save(const amsa_simulation_job *job, const amsa_job *run_job, amsa_error *error) {
+static int save(const amsa_simulation_job *job, const amsa_run *run_job, amsa_error *error) {
   const amsa_simulation_settings *settings = &job->settings;
   const amsa_attribute attributes[] = {{"format", format, 0},
                                        {"format_version", NULL, 2},
@@ -115,10 +114,10 @@ static int save(const amsa_simulation_job *job, const amsa_job *run_job, amsa_er
 
 int amsa_simulation_job_play(amsa_simulation_job *job, amsa_run *run, amsa_error *error) {
   const amsa_comm *world = &run->world;
-  AMSA_TRY(amsa_comm_agree(world, find_limit(job, &run->job.settings, error), error));
+  AMSA_TRY(amsa_comm_agree(world, find_limit(job, &run->settings, error), error));
   AMSA_TRY(amsa_simulate(&job->simulation, &job->settings, &job->limit, world, &job->arena, error));
-  return amsa_comm_agree(
-      world, job->output && world->rank == 0 ? save(job, &run->job, error) : AMSA_OK, error);
+  return amsa_comm_agree(world, job->output && world->rank == 0 ? save(job, run, error) : AMSA_OK,
+                         error);
 }
 
 void amsa_simulation_job_close(amsa_simulation_job *job) {

@@ -1,4 +1,4 @@
-/* A job from its settings to its result: afresh, or from a checkpoint. */
+/* A run from its settings to its result: afresh, or from a checkpoint. */
 #include "base/floats.h"
 #include "run/memory.h"
 #include "run/run.h"
@@ -8,34 +8,32 @@
 #include <stdlib.h>
 
 static int run_to_end(amsa_run *run, amsa_error *error) {
-  amsa_job *job = &run->job;
-  AMSA_TRY(
-      amsa_memory_check_history(&run->world, &job->crew, &job->settings, job->resumed_from, error));
-  AMSA_TRY(amsa_job_check_snapshots(run, error));
-  AMSA_TRY(amsa_job_iterate(run, error));
-  AMSA_TRY(amsa_job_conclude(run, error));
-  if (job->status == AMSA_STOPPED && job->cut_short && job->iteration == job->resumed_from)
+  AMSA_TRY(amsa_memory_check_history(&run->world, &run->ensemble, &run->settings, run->resumed_from,
+                                     error));
+  AMSA_TRY(amsa_run_check_snapshots(run, error));
+  AMSA_TRY(amsa_run_iterate(run, error));
+  AMSA_TRY(amsa_run_conclude(run, error));
+  if (run->status == AMSA_STOPPED && run->cut_short && run->iteration == run->resumed_from)
     amsa_note(error,
               "the stop cut the exact evaluation of iteration %" PRId64 " short, so this launch "
               "made no progress; allow more time, or lower metrics.passes",
-              job->iteration);
-  return job->unsaved ? AMSA_OK : amsa_job_save(run, false, error);
+              run->iteration);
+  return run->unsaved ? AMSA_OK : amsa_run_save(run, false, error);
 }
 
 static int set_up(amsa_run *run, amsa_error *error) {
-  amsa_job *job = &run->job;
-  amsa_watch_open(&run->watch, &run->world, job->began + job->settings.stop_seconds, error);
-  run->watch.busy_since = job->began;
-  job->settings.game.abandons = amsa_watch_abandons;
-  job->settings.game.context = &run->watch;
-  return amsa_crew_open(&job->crew, &job->settings, &run->world, error);
+  amsa_stopping_open(&run->stopping, &run->world, run->began + run->settings.stop_seconds, error);
+  run->stopping.busy_since = run->began;
+  run->settings.game.abandons = amsa_stopping_abandons;
+  run->settings.game.context = &run->stopping;
+  return amsa_ensemble_open(&run->ensemble, &run->settings, &run->world, error);
 }
 
 static int start(amsa_run *run, amsa_error *error) {
-  amsa_job *job = &run->job;
   AMSA_TRY(set_up(run, error));
-  if (!job->unsaved) AMSA_TRY(amsa_job_fingerprint(run, error));
-  AMSA_TRY(amsa_comm_agree(&run->world, amsa_crew_start(&job->crew, &job->settings, error), error));
+  if (!run->unsaved) AMSA_TRY(amsa_run_fingerprint(run, error));
+  AMSA_TRY(amsa_comm_agree(&run->world, amsa_ensemble_start(&run->ensemble, &run->settings, error),
+                           error));
   return run_to_end(run, error);
 }
 
@@ -48,16 +46,16 @@ static void drop_padding(amsa_record *record) {
 }
 
 /* A trial stays frozen if it diverged, or stands at a point where today's settings end it. */
-static void revive_trials(amsa_job *job) {
-  for (int64_t i = 0; i < job->crew.share.count; i++) {
-    amsa_record *record = &job->crew.records[i];
+static void revive_trials(amsa_run *run) {
+  for (int64_t i = 0; i < run->ensemble.share.count; i++) {
+    amsa_record *record = &run->ensemble.records[i];
     amsa_trial_restore(record->trial);
     drop_padding(record);
     if (record->status == AMSA_DIVERGED) continue;
     int64_t last = record->points - 1;
-    bool at_point = last >= 0 && job->timeline.iteration[last] == record->trial->iteration;
+    bool at_point = last >= 0 && run->timeline.iteration[last] == record->trial->iteration;
     bool provisional = record->status != AMSA_CONVERGED && record->status != AMSA_UNCONVERGED;
-    record->status = at_point ? amsa_job_verdict(job, record, provisional) : AMSA_RUNNING;
+    record->status = at_point ? amsa_run_verdict(run, record, provisional) : AMSA_RUNNING;
   }
 }
 
@@ -68,12 +66,12 @@ static int check_resumable(const amsa_result *result, const char *path, amsa_err
 }
 
 /* Saving in place would drop what output.record has kept so far. */
-static int check_record_kept(const amsa_job *job, const amsa_result *result, const char *path,
+static int check_record_kept(const amsa_run *run, const amsa_result *result, const char *path,
                              amsa_error *error) {
   static const char *const names[] = {"theta", "f"}, *const groups[] = {"/history/theta/",
                                                                         "/history/f/"};
   for (int bit = 0; bit < 2; bit++)
-    for (int i = 0; !(job->settings.output.record >> bit & 1) && i < result->count; i++)
+    for (int i = 0; !(run->settings.output.record >> bit & 1) && i < result->count; i++)
       if (strncmp(result->datasets[i], groups[bit], strlen(groups[bit])) == 0)
         return amsa_fail(error, AMSA_BAD_INPUT,
                          "output.record: %s has the history of %s, which would be lost; keep it "
@@ -84,31 +82,30 @@ static int check_record_kept(const amsa_job *job, const amsa_result *result, con
 
 static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_place,
                  amsa_error *error) {
-  amsa_job *job = &run->job;
   const amsa_result_header *header = &result->header;
   bool ending_changed = false;
-  AMSA_TRY(amsa_job_fingerprint(run, error));
-  AMSA_TRY(amsa_job_compare(run, result, path, &ending_changed, error));
-  if (in_place) AMSA_TRY(check_record_kept(job, result, path, error));
-  if (job->settings.stop.iterations != AMSA_UNSET && job->settings.stop.budget < header->iteration)
+  AMSA_TRY(amsa_run_fingerprint(run, error));
+  AMSA_TRY(amsa_run_compare(run, result, path, &ending_changed, error));
+  if (in_place) AMSA_TRY(check_record_kept(run, result, path, error));
+  if (run->settings.stop.iterations != AMSA_UNSET && run->settings.stop.budget < header->iteration)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "stop.iterations: it is the total, and %s has done %" PRId64 " already", path,
                      header->iteration);
   AMSA_TRY(set_up(run, error));
-  amsa_result_content content = amsa_job_content(job);
+  amsa_result_content content = amsa_run_content(run);
   AMSA_TRY(amsa_result_restore(result, &content, error));
-  job->iteration = job->resumed_from = header->iteration;
-  job->earlier_seconds = header->seconds;
-  job->earlier = path;
-  job->untouched = in_place && !ending_changed && header->status < AMSA_STOPPED;
-  if (job->untouched) {
-    job->status = header->status;
-    if (header->reason) snprintf(job->reason, sizeof job->reason, "%s", header->reason);
-    if (header->missing) job->missing = amsa_arena_print(&job->arena, "%s", header->missing);
-    return amsa_job_conclude(run, error);
+  run->iteration = run->resumed_from = header->iteration;
+  run->earlier_seconds = header->seconds;
+  run->earlier = path;
+  run->untouched = in_place && !ending_changed && header->status < AMSA_STOPPED;
+  if (run->untouched) {
+    run->status = header->status;
+    if (header->reason) snprintf(run->reason, sizeof run->reason, "%s", header->reason);
+    if (header->missing) run->missing = amsa_arena_print(&run->arena, "%s", header->missing);
+    return amsa_run_conclude(run, error);
   }
   amsa_result_close(result); /* or its disk space would outlast the next save */
-  revive_trials(job);
+  revive_trials(run);
   return run_to_end(run, error);
 }
 
@@ -119,11 +116,11 @@ static int refuse_to_replace(const char *path, const char *remedy, amsa_error *e
 static int solve(amsa_run *run, amsa_output_mode mode, amsa_result *result, amsa_error *error) {
   if ((unsigned)mode > AMSA_UNSAVED)
     return amsa_fail(error, AMSA_BAD_INPUT, "amsa_run_solve: there is no mode %d", (int)mode);
-  AMSA_TRY(amsa_job_open(run, &run->input, error));
-  const char *path = run->job.settings.output.file;
+  AMSA_TRY(amsa_run_resolve(run, &run->input, error));
+  const char *path = run->settings.output.file;
   bool exists = false;
-  run->job.unsaved = mode == AMSA_UNSAVED;
-  if (!run->job.unsaved) AMSA_TRY(amsa_job_claim(run, path, mode != AMSA_CONTINUE, &exists, error));
+  run->unsaved = mode == AMSA_UNSAVED;
+  if (!run->unsaved) AMSA_TRY(amsa_run_claim(run, path, mode != AMSA_CONTINUE, &exists, error));
   if (!exists || mode == AMSA_REPLACE) return start(run, error);
   if (mode != AMSA_CONTINUE)
     return refuse_to_replace(path, "go on with it by --continue, or replace it by --force", error);
@@ -133,13 +130,13 @@ static int solve(amsa_run *run, amsa_output_mode mode, amsa_result *result, amsa
 }
 
 /* The result may have been moved or copied since, so its own output.file does not count. Returns
- * whether the job writes to `path`. */
-static bool aim_output(amsa_job *job, const amsa_input *input, const char *path) {
-  const char **output = &job->settings.output.file;
+ * whether the run writes to `path`. */
+static bool aim_output(amsa_run *run, const amsa_input *input, const char *path) {
+  const char **output = &run->settings.output.file;
   char *source = realpath(path, NULL), *target = realpath(*output, NULL);
   bool in_place = !amsa_config_has(input->overrides, "output.file") ||
                   (source && target && strcmp(source, target) == 0);
-  if (in_place) *output = amsa_arena_print(&job->arena, "%s", source ? source : path);
+  if (in_place) *output = amsa_arena_print(&run->arena, "%s", source ? source : path);
   free(source);
   free(target);
   return in_place;
@@ -147,18 +144,17 @@ static bool aim_output(amsa_job *job, const amsa_input *input, const char *path)
 
 static int resume(amsa_run *run, const char *path, amsa_result *result, amsa_input *input,
                   amsa_error *error) {
-  amsa_job *job = &run->job;
-  amsa_job_close(job);
+  amsa_run_clear(run);
   AMSA_TRY(amsa_result_open(result, &run->world, path, error));
   AMSA_TRY(check_resumable(result, path, error));
   int code = amsa_input_open_saved(input, result->header.config, path, &run->input, error);
   AMSA_TRY(amsa_comm_agree(&run->world, code, error));
-  AMSA_TRY(amsa_job_open(run, input, error));
-  bool in_place = !amsa_comm_any(&run->world, !aim_output(job, input, path)), exists = false;
-  AMSA_TRY(amsa_comm_agree(&run->world, amsa_arena_check(&job->arena, error), error));
-  AMSA_TRY(amsa_job_claim(run, job->settings.output.file, !in_place, &exists, error));
+  AMSA_TRY(amsa_run_resolve(run, input, error));
+  bool in_place = !amsa_comm_any(&run->world, !aim_output(run, input, path)), exists = false;
+  AMSA_TRY(amsa_comm_agree(&run->world, amsa_arena_check(&run->arena, error), error));
+  AMSA_TRY(amsa_run_claim(run, run->settings.output.file, !in_place, &exists, error));
   if (exists && !in_place)
-    return refuse_to_replace(job->settings.output.file, "remove it, or choose another", error);
+    return refuse_to_replace(run->settings.output.file, "remove it, or choose another", error);
   if (in_place) { /* another run may have saved it again before this one had the lock */
     amsa_result_close(result);
     AMSA_TRY(amsa_result_open(result, &run->world, path, error));
@@ -166,23 +162,23 @@ static int resume(amsa_run *run, const char *path, amsa_result *result, amsa_inp
   return go_on(run, result, path, in_place, error);
 }
 
-/* A job that a stop reached in its set-up has a status, and no more. */
+/* A run that a stop reached in its set-up has a status, and no more. */
 static int abandon(amsa_run *run, amsa_error *error) {
-  double cause = run->watch.cause;
+  double cause = run->stopping.cause;
   amsa_comm_max(&run->world, 1, &cause);
-  run->job.status = AMSA_STOPPED;
-  snprintf(run->job.reason, sizeof run->job.reason,
+  run->status = AMSA_STOPPED;
+  snprintf(run->reason, sizeof run->reason,
            "%s while the run was being set up, so nothing was saved",
            amsa_stop_reason((amsa_stop_cause)cause));
   error->message[0] = 0;
   return error->code = AMSA_OK;
 }
 
-/* The lock ends with the call. A job that failed has no outcome. */
+/* The lock ends with the call. A run that failed has no outcome. */
 static int leave(amsa_run *run, amsa_result *result, int code, amsa_error *error) {
   amsa_result_close(result);
-  amsa_output_release(&run->job.output);
-  if (code) amsa_job_close(&run->job);
+  amsa_output_release(&run->output);
+  if (code) amsa_run_clear(run);
   return code == AMSA_ABANDONED ? abandon(run, error) : code;
 }
 

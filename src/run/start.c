@@ -1,6 +1,7 @@
-/* Beginning a crew's trials: at the system's own start, from a policy, or from given levels. */
+/* Beginning an ensemble's trials: at the system's own start, from a policy, or from given levels.
+ */
 #include "results/import.h"
-#include "run/crew.h"
+#include "run/ensemble.h"
 #include "systems/systems.h"
 
 static int import_policies(const amsa_trial *trial, int64_t index, const char *source,
@@ -50,16 +51,17 @@ static bool has_other_levels(const amsa_trial *trial, const char *path) {
   return other;
 }
 
-int amsa_crew_start(amsa_crew *crew, const amsa_settings *settings, amsa_error *error) {
+int amsa_ensemble_start(amsa_ensemble *ensemble, const amsa_settings *settings, amsa_error *error) {
   const char *file = settings->start.file, *source = file ? file : settings->start.policy;
-  if (!crew->share.count) return AMSA_OK;
-  bool by_policy = !file || amsa_comm_any(&crew->comm, has_other_levels(crew->trials, file));
-  for (int64_t i = 0; i < crew->share.count; i++) {
-    amsa_trial *trial = &crew->trials[i];
+  if (!ensemble->share.count) return AMSA_OK;
+  bool by_policy =
+      !file || amsa_comm_any(&ensemble->comm, has_other_levels(ensemble->trials, file));
+  for (int64_t i = 0; i < ensemble->share.count; i++) {
+    amsa_trial *trial = &ensemble->trials[i];
     AMSA_TRY(amsa_trial_start(trial, error));
-    if (source && (by_policy ? start_from_policy : start_from_levels)(trial, crew->records[i].index,
-                                                                      source, error))
-      return amsa_error_place(error, file ? "start.file" : "start.policy");
+    if (source && (by_policy ? start_from_policy
+                             : start_from_levels)(trial, ensemble->records[i].index, source, error))
+      return amsa_error_key(error, file ? "start.file" : "start.policy");
     amsa_trial_restore(trial);
   }
   return AMSA_OK;

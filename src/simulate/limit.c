@@ -98,7 +98,7 @@ int amsa_limit_complete(amsa_limit *limit, int64_t passes, amsa_error *error) {
   amsa_arena scratch = {0};
   int code = model->simulator ? AMSA_OK : judge_policy(limit, passes, &scratch, error);
   amsa_arena_release(&scratch);
-  if (model->fault.code) return amsa_fail(error, model->fault.code, "%s", model->fault.message);
+  if (model->fault.code) return amsa_error_copy(error, &model->fault);
   if (code) return code;
   accumulate(model, limit->policy, limit->choice);
   accumulate_start(limit);

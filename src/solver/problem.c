@@ -78,7 +78,8 @@ static int refuse_name(const amsa_system_type *system, const char *name, amsa_er
   REFUSE("method: the %s system has no \"%s\"; choose from auto, msa", system->name, name);
   const char *last = "";
   for (const amsa_method *const *method = system->methods; *method; last = (*method++)->name)
-    if (strcasecmp(last, (*method)->name) != 0) REFUSE("%s, %s", error->message, (*method)->name);
+    if (strcasecmp(last, (*method)->name) != 0)
+      amsa_error_remedy(error, "%s, %s", error->remedy, (*method)->name);
   return AMSA_BAD_INPUT;
 }
 
@@ -98,7 +99,8 @@ int amsa_problem_choose_method(amsa_problem *problem, const char *name, amsa_err
     if (name || !method->suits || method->suits(problem)) return AMSA_OK;
     problem->passed_over = method->name;
   }
-  return refusal.code ? REFUSE("%s", refusal.message) : refuse_name(problem->system, name, error);
+  return refusal.code ? amsa_error_copy(error, &refusal)
+                      : refuse_name(problem->system, name, error);
 }
 
 bool amsa_problem_has_exact(const amsa_problem *problem) {

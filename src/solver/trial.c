@@ -8,7 +8,7 @@
 static int agree(amsa_trial *trial, int code, amsa_error *error) {
   const amsa_error *fault =
       trial->model && trial->model->fault.code ? &trial->model->fault : &trial->fault;
-  if (!code && fault->code) code = amsa_fail(error, fault->code, "%s", fault->message);
+  if (!code && fault->code) code = amsa_error_copy(error, fault);
   return amsa_comm_agree(trial->comm, code, error);
 }
 

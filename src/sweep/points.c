@@ -56,8 +56,8 @@ static int aim_output(const amsa_sweep *sweep, int point, amsa_input *input, ams
 int amsa_sweep_point_run(const amsa_sweep *sweep, int point, MPI_Comm comm, amsa_run **run,
                          amsa_error *error) {
   amsa_error fresh; /* creating a run would clear the caller's note */
-  if (amsa_run_create(run, comm, &fresh)) return amsa_fail(error, fresh.code, "%s", fresh.message);
-  amsa_input *input = amsa_run_input(*run);
+  if (amsa_run_create(run, comm, &fresh)) return amsa_error_copy(error, &fresh);
+  amsa_input *input = &(*run)->input;
   int code = amsa_grid_input(&sweep->grid, point, input, error);
   for (int i = 0; !code && i < sweep->given->file_count; i++)
     code = amsa_input_add_file(input, sweep->given->files[i], error);

@@ -69,10 +69,10 @@ static int choose_groups(amsa_sweep *sweep, amsa_error *error) {
   amsa_run *run = NULL;
   amsa_error own = {0}; /* the survey has given its notes */
   int code = amsa_sweep_point_run(sweep, sweep->largest, sweep->world->mpi, &run, &own);
-  if (!code) code = amsa_job_open(run, amsa_run_input(run), &own);
-  while (!code && sweep->groups > 1 && !fits(sweep, &run->job.settings)) sweep->groups /= 2;
+  if (!code) code = amsa_run_resolve(run, &run->input, &own);
+  while (!code && sweep->groups > 1 && !fits(sweep, &run->settings)) sweep->groups /= 2;
   amsa_run_destroy(run);
-  return code ? amsa_fail(error, code, "%s", own.message) : AMSA_OK;
+  return code ? amsa_error_copy(error, &own) : AMSA_OK;
 }
 
 int amsa_sweep_prepare(amsa_sweep *sweep, amsa_error *error) {

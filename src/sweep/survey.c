@@ -9,18 +9,13 @@ static bool is_owned(const char *path, const void *sweep) { return amsa_sweep_ow
 
 /* Sets the point's status if its result needs no more work. */
 static int look_at_result(amsa_sweep *sweep, int point, amsa_run *run, amsa_error *error) {
-  const char *path = run->job.settings.output.file;
+  const char *path = run->settings.output.file;
   amsa_result result;
   bool ending_changed = false;
   int code = amsa_result_open(&result, &run->world, path, error);
-  if (!code) code = amsa_job_fingerprint(run, error);
-  if (!code && amsa_job_compare(run, &result, path, &ending_changed, error)) {
-    code = error->code;
-    char *remedy = strstr(error->message, "; "); /* the one for a single run */
-    if (remedy) *remedy = '\0';
-    amsa_fail(error, code, "%s; choose another --dir, or begin the sweep anew by --force",
-              error->message);
-  }
+  if (!code) code = amsa_run_fingerprint(run, error);
+  if (!code && amsa_run_compare(run, &result, path, &ending_changed, error))
+    code = amsa_error_remedy(error, "choose another --dir, or begin the sweep anew by --force");
   if (!code) sweep->saved_status[point] = (int)result.header.status;
   if (!code && !ending_changed && result.header.status < AMSA_STOPPED)
     sweep->status[point] = (int)result.header.status;
@@ -30,12 +25,12 @@ static int look_at_result(amsa_sweep *sweep, int point, amsa_run *run, amsa_erro
 
 static int look_at_point(amsa_sweep *sweep, int point, amsa_run *run, double *bytes,
                          amsa_error *error) {
-  const amsa_settings *settings = &run->job.settings;
-  AMSA_TRY(amsa_job_open(run, amsa_run_input(run), error));
+  const amsa_settings *settings = &run->settings;
+  AMSA_TRY(amsa_run_resolve(run, &run->input, error));
   sweep->status[point] = sweep->saved_status[point] = AMSA_POINT_PENDING;
   sweep->seconds = settings->stop_seconds;
   if (!sweep->directory) return AMSA_OK;
-  const char *input = amsa_job_find_input(run, true, is_owned, sweep);
+  const char *input = amsa_run_find_input(run, true, is_owned, sweep);
   if (input)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "%s: it is an input of this sweep, which may replace it; copy it first, or "

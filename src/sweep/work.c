@@ -5,20 +5,20 @@ typedef struct worker {
   amsa_sweep *sweep;
   amsa_comm comm, leaders;
   amsa_queue queue;
-  amsa_watch watch; /* over the whole sweep */
+  amsa_stopping stopping; /* over the whole sweep */
 } worker;
 
 static bool halts(void *context) {
   worker *self = context;
-  return amsa_watch_poll(&self->watch) != AMSA_GO_ON;
+  return amsa_stopping_poll(&self->stopping) != AMSA_GO_ON;
 }
 
 /* A communicator's other ranks hear of a halt in their run's own reductions. */
 static int should_stop(void *context) {
   worker *self = context;
-  int wish = amsa_watch_poll(&self->watch);
-  bool halted = self->comm.rank == 0 && amsa_queue_poll(&self->queue, wish != AMSA_GO_ON);
-  return wish ? wish : halted ? AMSA_STOP_SOON : AMSA_GO_ON;
+  int request = amsa_stopping_poll(&self->stopping);
+  bool halted = self->comm.rank == 0 && amsa_queue_poll(&self->queue, request != AMSA_GO_ON);
+  return request ? request : halted ? AMSA_STOP_SOON : AMSA_GO_ON;
 }
 
 static void take_report(void *context, const amsa_point_report *report) {
@@ -30,7 +30,7 @@ static void take_report(void *context, const amsa_point_report *report) {
 }
 
 static void describe_outcome(const amsa_run *run, amsa_point_report *report) {
-  const char *metric = run->job.settings.stop_metric;
+  const char *metric = run->settings.stop_metric;
   report->status = (int)amsa_run_status(run);
   report->iteration = amsa_run_iteration(run);
   snprintf(report->metric, sizeof report->metric, "%s", metric ? metric : "");
@@ -76,12 +76,12 @@ static void run_points(worker *self) {
   amsa_comm_split(&self->comm, world, group);
   amsa_comm_split(&self->leaders, world, self->comm.rank != 0);
   self->queue = amsa_queue_open(&self->leaders, sweep->pending, take_report, self);
-  self->watch = (amsa_watch){.should_stop = sweep->should_stop, .context = sweep->context};
-  amsa_watch_open(&self->watch, amsa_comm_alone(), sweep->created + sweep->seconds,
-                  &(amsa_error){0});
+  self->stopping = (amsa_stopping){.should_stop = sweep->should_stop, .context = sweep->context};
+  amsa_stopping_open(&self->stopping, amsa_comm_alone(), sweep->created + sweep->seconds,
+                     &(amsa_error){0});
   work(self, group);
   if (self->comm.rank == 0) amsa_queue_close(&self->queue, halts);
-  amsa_watch_close(&self->watch);
+  amsa_stopping_close(&self->stopping);
   amsa_comm_close(&self->leaders);
   amsa_comm_close(&self->comm);
 }
@@ -90,7 +90,7 @@ static int conclude(amsa_sweep *sweep, amsa_error *error) {
   int code = amsa_csv_close(&sweep->table, amsa_sweep_tabulate(sweep, error), error);
   if (code) sweep->table_path = NULL;
   if (!sweep->failure.code) return code;
-  amsa_fail(error, sweep->failure.code, "%s", sweep->failure.message);
+  amsa_error_copy(error, &sweep->failure);
   return amsa_sweep_blame(sweep, sweep->failed_point, error);
 }
 

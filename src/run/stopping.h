@@ -1,17 +1,17 @@
 /* Watching for a reason to stop: the user's callback, stop.seconds and the end of a Slurm job.
  *
- * The ranks share their wishes in the reduction that ends a round. A rank that is deep in a long
- * scoring would not hear of another's wish, so word also spreads by message: once in a run each
+ * The ranks share their requests in the reduction that ends a round. A rank that is deep in a long
+ * scoring would not hear of another's request, so word also spreads by message: once in a run each
  * rank tells those 1, 2, 4, ... places after it. It does so when it learns of a stop, or else at
  * the end, so that every rank knows how many messages it has to receive. */
-#ifndef AMSA_RUN_WATCH_H
-#define AMSA_RUN_WATCH_H
+#ifndef AMSA_RUN_STOPPING_H
+#define AMSA_RUN_STOPPING_H
 
 #include "parallel/comm.h"
 
 typedef enum { AMSA_NO_CAUSE, AMSA_ON_REQUEST, AMSA_TIME_LIMIT, AMSA_JOB_END } amsa_stop_cause;
 
-typedef struct amsa_watch {
+typedef struct amsa_stopping {
   int (*should_stop)(void *context); /* optional */
   void *context;
 
@@ -22,11 +22,11 @@ typedef struct amsa_watch {
   double save_seconds;  /* how long the last save took */
   double round_seconds; /* and the last round's iterations */
   double busy_since;
-  int wish;              /* AMSA_GO_ON, AMSA_STOP_SOON or AMSA_STOP_NOW; it only grows */
-  amsa_stop_cause cause; /* of the wish, if it is this rank's own */
+  int request;           /* AMSA_GO_ON, AMSA_STOP_SOON or AMSA_STOP_NOW; it only grows */
+  amsa_stop_cause cause; /* of the request, if it is this rank's own */
   int told;              /* how many messages this rank has sent */
   MPI_Request messages[32];
-} amsa_watch;
+} amsa_stopping;
 
 /* How long a scoring may go on although the run is to stop. */
 #define AMSA_GRACE_SECONDS 1.0
@@ -35,26 +35,27 @@ typedef struct amsa_watch {
 double amsa_clock(void);
 
 /* Local. Keeps the callback. `limit` may be NaN. May leave a note. */
-void amsa_watch_open(amsa_watch *watch, const amsa_comm *world, double limit, amsa_error *error);
+void amsa_stopping_open(amsa_stopping *stopping, const amsa_comm *world, double limit,
+                        amsa_error *error);
 /* Collective. Receives the messages that were sent. */
-void amsa_watch_close(amsa_watch *watch);
+void amsa_stopping_close(amsa_stopping *stopping);
 
-/* Local. Brings this rank's wish up to date, and returns it. */
-int amsa_watch_poll(amsa_watch *watch);
+/* Local. Brings this rank's request up to date, and returns it. */
+int amsa_stopping_poll(amsa_stopping *stopping);
 
 /* A cause as the reason of a run. */
 const char *amsa_stop_reason(amsa_stop_cause cause);
 
 /* Local. For a set-up that began at `busy_since`: whether to give it up. */
-bool amsa_watch_abandons(void *watch);
+bool amsa_stopping_abandons(void *stopping);
 
 /* Local. For amsa_budget.should_stop, in a scoring or an iteration that began at `busy_since`. */
-bool amsa_watch_interrupts(void *watch);
+bool amsa_stopping_interrupts(void *stopping);
 
 /* Local. When the time runs out, by amsa_clock; infinity if it never does. */
-double amsa_watch_deadline(const amsa_watch *watch);
+double amsa_stopping_deadline(const amsa_stopping *stopping);
 
 /* Collective. As amsa_comm_max over the world, but a rank that has to wait long sleeps. */
-void amsa_watch_max(amsa_watch *watch, int count, double *values);
+void amsa_stopping_max(amsa_stopping *stopping, int count, double *values);
 
 #endif

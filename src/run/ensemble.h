@@ -1,8 +1,8 @@
 /* The ranks' shares of a run. There are min(trials, ranks) communicators of consecutive ranks, each
  * with consecutive trials and one model for them all. A rank that its communicator could not keep
  * busy idles. */
-#ifndef AMSA_RUN_CREW_H
-#define AMSA_RUN_CREW_H
+#ifndef AMSA_RUN_ENSEMBLE_H
+#define AMSA_RUN_ENSEMBLE_H
 
 #include "results/record.h"
 #include "run/settings.h"
@@ -19,7 +19,7 @@ typedef struct amsa_share {
 amsa_share amsa_share_of(const amsa_settings *settings, int ranks, int rank);
 
 /* A zeroed one holds nothing. It must not move in memory. */
-typedef struct amsa_crew {
+typedef struct amsa_ensemble {
   amsa_share share;
   amsa_comm comm;
   amsa_model model;
@@ -29,13 +29,13 @@ typedef struct amsa_crew {
   amsa_record *records;
   int64_t *scored; /* for each trial, the iteration that its score and solution are of, or -1 */
   amsa_arena arena;
-} amsa_crew;
+} amsa_ensemble;
 
 /* Collective over the world. Refuses a run that would not fit into memory, loads the model and
- * allocates the trials. amsa_crew_close follows always. */
-int amsa_crew_open(amsa_crew *crew, const amsa_settings *settings, const amsa_comm *world,
-                   amsa_error *error);
-void amsa_crew_close(amsa_crew *crew);
+ * allocates the trials. amsa_ensemble_close follows always. */
+int amsa_ensemble_open(amsa_ensemble *ensemble, const amsa_settings *settings,
+                       const amsa_comm *world, amsa_error *error);
+void amsa_ensemble_close(amsa_ensemble *ensemble);
 
 /* Collective over the model's communicator, and its failure is agreed. Refuses a user's game that
  * reads what it did not declare. amsa's own games are left to its tests. */
@@ -44,12 +44,12 @@ int amsa_vet_game(amsa_model *model, const amsa_settings *settings, amsa_error *
 /* The rest is collective over the communicator, and the caller agrees on failure over the world. */
 
 /* Begins every trial afresh, from start.policy or start.file if there is one. */
-int amsa_crew_start(amsa_crew *crew, const amsa_settings *settings, amsa_error *error);
+int amsa_ensemble_start(amsa_ensemble *ensemble, const amsa_settings *settings, amsa_error *error);
 
 /* Scores this communicator's trial `i` within the budget, unless that iterate has its score. If the
  * budget is NULL, or the scoring is interrupted, it fills the solution and leaves the trial
  * unscored. */
-int amsa_crew_score(amsa_crew *crew, int64_t i, amsa_budget *budget, amsa_error *error);
+int amsa_ensemble_score(amsa_ensemble *ensemble, int64_t i, amsa_budget *budget, amsa_error *error);
 
 static inline bool amsa_is_policy(const amsa_array *array) {
   return strncmp(array->name, "policy", strlen("policy")) == 0;
