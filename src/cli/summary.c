@@ -2,7 +2,7 @@
 
 #include "base/interval.h"
 #include "cli/progress.h"
-#include "systems/mfg/mfg.h"
+#include "systems/mfg/solution.h"
 #include "systems/systems.h"
 
 #include <inttypes.h>

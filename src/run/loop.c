@@ -2,7 +2,7 @@
  * chooses a round's length, so nothing that is saved may depend on it: trials are scored and judged
  * only at history points, which end a round wherever they fall. */
 #include "run/run.h"
-#include "solver/history_points.h"
+#include "solver/verdict.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "run/memory.h"
 
-#include "solver/history_points.h"
+#include "solver/verdict.h"
 
 #include <limits.h>
 #include <math.h>

@@ -27,6 +27,12 @@ typedef struct amsa_history {
   const int64_t *iteration;
 } amsa_history;
 
+/* The first that is not before `iteration`. */
+int64_t amsa_next_history_point(int64_t every, int64_t iteration);
+
+/* How many lie in [first, last]. */
+int64_t amsa_count_history_points(int64_t every, int64_t first, int64_t last);
+
 /* AMSA_RUNNING, or the status with which a trial ends at the last point of its history.
  * `provisional` is that of the point's score. */
 amsa_status amsa_verdict_at_point(const amsa_stop_rule *rule, const amsa_trial *trial,

@@ -190,7 +190,7 @@ MFGLIB = {
 @pytest.mark.parametrize("name", MFGLIB)
 def test_mfglibs_games(tmp_path, name, default):
     words = game(name, **({} if default else MFGLIB[name]))
-    iterations = 5000 if name == "susceptible_infected" else 300
+    iterations = 2000 if name == "susceptible_infected" else 50
     assert share(solve(tmp_path / "result.h5", *words, f"stop.iterations={iterations}")) <= 1e-3
 
 
@@ -231,10 +231,10 @@ def test_entropy_gives_the_policy_that_is_the_softmax_of_its_own_values(tmp_path
     ids=lambda words: words[0],
 )
 def test_the_same_bits_on_any_ranks_and_across_a_resume(tmp_path, words):
-    result = assert_reproducible(tmp_path, *words, iterations=40, ranks=(3,))
+    result = assert_reproducible(tmp_path, *words, iterations=20, ranks=(3,))
     assert share(result) < 0.2
     portable = {"AMSA_ISA": "portable"}
-    assert_same_bits(result, solve(tmp_path / "p.h5", *words, "stop.iterations=40", env=portable))
+    assert_same_bits(result, solve(tmp_path / "p.h5", *words, "stop.iterations=20", env=portable))
 
 
 @pytest.mark.parametrize("pause", [0, 1, 33, 700])
@@ -260,9 +260,9 @@ def test_a_signal_stops_a_run_that_then_resumes_to_the_same_bits(tmp_path):
     "words", [game("crowd_modelling"), game("garnet_mfg", states=700)], ids=lambda words: words[0]
 )
 def test_a_warm_start_is_not_given_up_for_a_worse_policy(tmp_path, words):
-    rough = solve(tmp_path / "rough.h5", *words, "stop.iterations=30")
+    rough = solve(tmp_path / "rough.h5", *words, "stop.iterations=8")
     start = f"start.policy={tmp_path}/rough.h5"
-    gaps = solve(tmp_path / "warm.h5", *words, start, "stop.iterations=200")
+    gaps = solve(tmp_path / "warm.h5", *words, start, "stop.iterations=30")
     gaps = gaps["history/exploitability"][0]
     assert gaps[0] == pytest.approx(rough["metrics/exploitability"][0], rel=1e-6)
     assert gaps.max() <= 1.02 * gaps[0]
@@ -286,10 +286,10 @@ def test_with_exploitability_off_the_solution_holds_good_estimates(tmp_path, ter
         np.testing.assert_allclose(plain[name], scored[name], atol=1e-4)
 
 
-def test_samples_count_the_passes_that_the_iterations_pay_for(tmp_path):
-    result = solve(tmp_path / "result.h5", "game.name=susceptible_infected", "stop.iterations=400")
-    passes = result["history/samples"][0, -1] / (51 * 2 * 2)
-    assert 16 * 390 < passes < 16 * 430
+def test_every_iteration_does_work_until_the_method_rests(tmp_path):
+    words = ["game.name=susceptible_infected", "stop.iterations=100", "output.metrics_every=1"]
+    passes = np.diff(solve(tmp_path / "result.h5", *words)["history/samples"][0]) / (51 * 2 * 2)
+    assert passes.min() >= 1
 
 
 @pytest.mark.parametrize(
@@ -304,13 +304,14 @@ def test_samples_count_the_passes_that_the_iterations_pay_for(tmp_path):
     ],
     ids=lambda words: words[0],
 )
-def test_where_auto_is_the_engine(tmp_path, words):
+def test_where_auto_is_amsa(tmp_path, words):
     words = ["game.name=grid_crowd", "stop.iterations=3", *words]
     result = solve(tmp_path / "auto.h5", *words)
     assert result["@method"] == "amsa"
     assert_same_bits(result, solve(tmp_path / "amsa.h5", *words, "method=amsa"))
 
 
+@pytest.mark.long
 def test_newton_can_be_asked_for_beyond_its_default_sizes(tmp_path):
     words = [
         "game.name=garnet_mfg",

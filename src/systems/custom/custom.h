@@ -26,11 +26,4 @@ int amsa_custom_describe(amsa_problem *problem, amsa_error *error);
 void amsa_custom_release(amsa_problem *problem);
 extern const amsa_method *const amsa_custom_methods[];
 
-/* For the two files of the adapter. */
-static inline amsa_system_info *amsa_custom_info(const amsa_problem *problem) {
-  const amsa_system *calls = problem->system->context;
-  return (amsa_system_info *)((char *)problem->options + AMSA_CUSTOM_INFO_AT(calls->data_size));
-}
-amsa_level_info amsa_custom_level(const amsa_problem *problem, int level);
-
 #endif

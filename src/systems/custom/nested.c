@@ -4,18 +4,22 @@
  *
  * where each X_i is a sign that flips with probability 1/4. The operators are strongly monotone but
  * not smooth at the root, and the noise is Markovian: the setting of the paper's theorem. */
-#include "systems/custom/nested.h"
+#include "systems/custom/custom.h"
 
 #include <math.h>
 
-const amsa_option amsa_nested_options[] = {
-    {"levels", AMSA_INTEGER, offsetof(amsa_nested, levels), "3", "[1,256]", "Number of levels"},
+typedef struct {
+  int64_t levels;
+} parameters;
+
+static const amsa_option options[] = {
+    {"levels", AMSA_INTEGER, offsetof(parameters, levels), "3", "[1,256]", "Number of levels"},
     {0}};
 
 static int setup(void *system, amsa_system_info *info, amsa_error *error) {
   (void)error;
   static const char *const metrics[] = {"squared_error", NULL};
-  const amsa_nested *nested = system;
+  const parameters *nested = system;
   info->levels = (int)nested->levels;
   info->agent_size = (size_t)nested->levels * sizeof(int8_t);
   info->metrics = metrics;
@@ -25,13 +29,13 @@ static int setup(void *system, amsa_system_info *info, amsa_error *error) {
 
 /* Each step is 1.5 times the last, but the fastest stays where that puts the sixth. */
 static void level(const void *system, int index, amsa_level_info *info) {
-  const amsa_nested *nested = system;
+  const parameters *nested = system;
   double rung = nested->levels > 6 ? 5.0 * index / (double)(nested->levels - 1) : index;
   info->step = (amsa_step_rule){0.02 * amsa_pow(1.5, rung), 200, 1};
 }
 
 static void start_agents(const void *system, const amsa_batch *batch) {
-  int64_t levels = ((const amsa_nested *)system)->levels;
+  int64_t levels = ((const parameters *)system)->levels;
   int8_t *sign = batch->agents;
   for (int agent = 0; agent < batch->count; agent++)
     for (int64_t i = 0; i < levels; i++)
@@ -39,7 +43,7 @@ static void start_agents(const void *system, const amsa_batch *batch) {
 }
 
 static void sample(const void *system, const amsa_batch *batch, double *const *sum) {
-  int64_t levels = ((const amsa_nested *)system)->levels;
+  int64_t levels = ((const parameters *)system)->levels;
   const int8_t *sign = batch->agents;
   double coupling = levels > 1 ? 0.5 / (double)(levels - 1) : 0, distance = 0;
   for (int64_t i = 0; i < levels; i++) distance += fabs(batch->theta[i][0] + 1);
@@ -53,7 +57,7 @@ static void sample(const void *system, const amsa_batch *batch, double *const *s
 
 /* Two bits decide a flip, so one uniform number serves sixteen levels. */
 static void step(const void *system, const amsa_batch *batch) {
-  int64_t levels = ((const amsa_nested *)system)->levels;
+  int64_t levels = ((const parameters *)system)->levels;
   int8_t *sign = batch->agents;
   uint32_t bits = 0;
   for (int agent = 0; agent < batch->count; agent++)
@@ -65,17 +69,21 @@ static void step(const void *system, const amsa_batch *batch) {
 
 static void metrics(const void *system, const double *const *theta, double *squared_error) {
   *squared_error = 0;
-  for (int64_t i = 0; i < ((const amsa_nested *)system)->levels; i++)
+  for (int64_t i = 0; i < ((const parameters *)system)->levels; i++)
     *squared_error += (theta[i][0] + 1) * (theta[i][0] + 1);
 }
 
-const amsa_system amsa_nested_calls = {AMSA_SYSTEM_HEADER,
-                                       .name = "nested",
-                                       .options = amsa_nested_options,
-                                       .data_size = sizeof(amsa_nested),
-                                       .setup = setup,
-                                       .level = level,
-                                       .start_agents = start_agents,
-                                       .sample = sample,
-                                       .step = step,
-                                       .metrics = metrics};
+static const amsa_system calls = {AMSA_SYSTEM_HEADER,
+                                  .name = "nested",
+                                  .options = options,
+                                  .data_size = sizeof(parameters),
+                                  .setup = setup,
+                                  .level = level,
+                                  .start_agents = start_agents,
+                                  .sample = sample,
+                                  .step = step,
+                                  .metrics = metrics};
+
+const amsa_system_type amsa_nested_system =
+    AMSA_CUSTOM_KIND(&calls, "nested", "A test problem with any number of levels and a known root",
+                     options, sizeof(parameters));

@@ -9,7 +9,8 @@ static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   int holders = amsa_mfg_is_in_blocks(problem) ? ranks : 1;
   double layers = info->horizon ? (double)info->horizon : 1;
-  double vectors = layers * ((4 + amsa_mfg_steps_tables(problem)) * (double)info->actions + 8) + 2;
+  double vectors =
+      layers * ((4 + amsa_learner_step_tables(problem)) * (double)info->actions + 8) + 2;
   bool agents = problem->sampling.type->has_agents; /* else the sampler's tables stay unused */
   return 8 * vectors * amsa_space_largest_block(info->states, info->populations, holders) +
          16 * layers * info->aggregates +
@@ -23,14 +24,6 @@ static void project(void *system, int level, double *x) {
     amsa_space_normalise(&model->space, amsa_flow_layers(model->game), x);
   if (level == AMSA_VALUE_LEVEL && model->info->criterion == AMSA_AVERAGE)
     amsa_space_centre(&model->space, x);
-}
-
-static void default_steps(void *system, amsa_sa *sa) {
-  amsa_mfg_steps_set(&((amsa_learner *)system)->steps, sa);
-}
-
-static void observe(void *system, amsa_sa *sa) {
-  amsa_mfg_steps_observe(&((amsa_learner *)system)->steps, sa);
 }
 
 /* The mean field starts at the initial distribution. In a finite game with a model, that is carried
@@ -51,6 +44,72 @@ static int start(amsa_trial *trial, amsa_error *error) {
   amsa_sampler_start(&self->sampler, false);
   return AMSA_OK;
 }
+
+/* ---- Beginning from a policy ---- */
+
+/* Agents learn nothing of an action that they never take, so a pure policy would never change.
+ * An action that would hardly ever be taken gets to be taken about every tenth iteration. The other
+ * samplers only need the logits within reach. */
+static void keep_exploring(const amsa_learner *self, double *policy) {
+  const amsa_model *model = self->model;
+  double least = self->sampler.agents ? 0.1 / fmax(self->steps.per_state, model->actions) : 1e-16;
+  for (int64_t i = 0; i < model->layers * model->table; i++)
+    policy[i] = policy[i] < least / 1000 ? least : policy[i];
+  amsa_policy_logits(model, policy, policy);
+  amsa_policy_softmax_all(model, policy, policy);
+}
+
+static void estimate_gains(amsa_learner *self, const double *policy, const amsa_flow *flow) {
+  amsa_model *model = self->model;
+  const amsa_space *space = &model->space;
+  amsa_crowd crowd = amsa_flow_crowd(model, flow, 0);
+  for (int64_t tile = 0; tile < space->tiles; tile++) {
+    double *earned = self->swept + tile * AMSA_LANES;
+    amsa_model_tile_rewards(model, &crowd, tile, self->reward);
+    amsa_tile_average(model->actions, policy + tile * AMSA_LANES * model->actions, self->reward,
+                      earned);
+    for (int l = 0; l < AMSA_LANES; l++) earned[l] *= crowd.density[tile * AMSA_LANES + l];
+  }
+  amsa_space_totals(space, self->swept, self->value->theta + space->nodes);
+}
+
+/* Its passes are few on a large game. A mean field that has not quite settled is still a good
+ * start; values that were not found stay 0. */
+static int follow_policy(amsa_learner *self, amsa_dp *dp, const double *policy, amsa_error *error) {
+  const amsa_model *model = self->model;
+  amsa_flow flow = {self->density->theta, self->aggregates};
+  amsa_budget budget = {.passes = amsa_budget_brief(model->info),
+                        .should_stop = model->game->abandons,
+                        .context = model->game->context};
+  dp->budget = &budget;
+  amsa_dp_mean_field(dp, policy, NULL, &flow);
+  budget.passes = amsa_budget_brief(model->info);
+  amsa_dp_evaluate(dp, policy, &flow, &(amsa_evaluation){.value = self->value->theta});
+  dp->budget = NULL;
+  if (budget.interrupted) return amsa_fail(error, AMSA_ABANDONED, "the set-up was given up");
+  if (model->info->criterion == AMSA_AVERAGE) estimate_gains(self, policy, &flow);
+  return AMSA_OK;
+}
+
+/* The faster levels start where the policy would take them; else they would first drag it away. */
+static int adopt_policy(amsa_trial *trial, amsa_error *error) {
+  amsa_learner *self = trial->self;
+  amsa_model *model = self->model;
+  double *policy = self->solution.policy;
+  AMSA_TRY(amsa_policy_check(model, policy, error));
+  if (self->steps.controlled) keep_exploring(self, policy);
+  amsa_policy_logits(model, policy, self->logits->theta);
+  if (model->simulator) return AMSA_OK;
+
+  amsa_arena scratch = {0};
+  amsa_dp dp;
+  int code = amsa_comm_agree(trial->comm, amsa_dp_open(&dp, model, &scratch, error), error);
+  if (!code) code = amsa_comm_agree(trial->comm, follow_policy(self, &dp, policy, error), error);
+  amsa_arena_release(&scratch);
+  return code ? code : amsa_sampler_start_from(&self->sampler, self->density->theta, error);
+}
+
+/* ---- Scoring ---- */
 
 static double find_coverage(const amsa_learner *self) {
   const amsa_model *model = self->model;
@@ -92,6 +151,8 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
          (size_t)(model->layers * model->info->aggregates) * sizeof(double));
   memcpy(solution->value, self->value->point, vectors);
 }
+
+/* ---- Memory ---- */
 
 static void allocate_levels(amsa_learner *self, amsa_arena *arena) {
   const amsa_model *model = self->model;
@@ -166,7 +227,8 @@ static void warn_of_penalties(const amsa_model *model, amsa_error *error) {
 }
 
 static int create(amsa_trial *trial, amsa_error *error) {
-  static const amsa_operators operators = {amsa_learner_sample, project, default_steps, observe};
+  static const amsa_operators operators = {amsa_learner_sample, project, amsa_learner_set_steps,
+                                           amsa_learner_observe};
   trial->sa->operators = &operators;
   AMSA_TRY(amsa_comm_agree(trial->comm, allocate(trial, error), error));
   amsa_learner *self = trial->self;
@@ -177,15 +239,7 @@ static int create(amsa_trial *trial, amsa_error *error) {
     self->share[p] = 1 / (double)(amsa_block_start(agents, populations, p + 1) -
                                   amsa_block_start(agents, populations, p));
   warn_of_penalties(trial->model, error);
-  amsa_measurements measurements = {.sampler = &self->sampler,
-                                    .logits = self->logits,
-                                    .density = self->density,
-                                    .value = self->value,
-                                    .few = self->few,
-                                    .policy = self->logits->ahead,
-                                    .onward = self->swept,
-                                    .scratch = {self->reward, self->next}};
-  amsa_mfg_steps_open(&self->steps, trial, &measurements);
+  amsa_learner_open_steps(trial);
   return amsa_arena_check(&trial->arena, error);
 }
 
@@ -194,5 +248,5 @@ const amsa_method amsa_learner_method = {.name = "amsa",
                                          .bytes = bytes,
                                          .create = create,
                                          .start = start,
-                                         .adopt_policy = amsa_learner_adopt_policy,
+                                         .adopt_policy = adopt_policy,
                                          .score = score};

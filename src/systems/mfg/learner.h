@@ -1,13 +1,32 @@
-/* One trial of the mfg system under A-MSA.
+/* One trial of the mfg system under A-MSA: learner.c sets it up, operators.c samples, and
+ * steps.c chooses the steps from what measurements.c finds.
  *
  * The density level is a flow. The value level has the gains at its end if the reward is the
  * average; with a finite horizon its arrays have room for the terminal rewards past their end. */
 #ifndef AMSA_SYSTEMS_MFG_LEARNER_H
 #define AMSA_SYSTEMS_MFG_LEARNER_H
 
-#include "systems/mfg/mfg.h"
+#include "sa/step_control.h"
 #include "systems/mfg/solution.h"
-#include "systems/mfg/steps.h"
+
+/* The automatic steps. The mean field and the value follow schedules that depend on how many
+ * samples a state gets; the policy's step is set by sa/step_control.h. */
+typedef struct amsa_mfg_steps {
+  bool controlled;  /* the user gave no policy step */
+  bool watchful;    /* measuring the operator needs no communication */
+  double per_state; /* samples in an iteration; infinite if exact */
+  double coverage;
+
+  /* All doubles, saved as one list. */
+  struct {
+    double seen, window_start, window_end; /* iterations */
+    double squares, measured;              /* of the policy's operator, in this window */
+    double relaxation[2], relaxation_seen;
+    double density_step, value_step, lambda;
+    amsa_step_control control;
+  } state;
+  double *mark, *move; /* the logits when the last epoch ended, and their move in it */
+} amsa_mfg_steps;
 
 typedef struct amsa_learner {
   amsa_model *model;
@@ -24,13 +43,41 @@ typedef struct amsa_learner {
   amsa_mfg_solution solution; /* in the levels' samples, which are free between iterations */
 } amsa_learner;
 
-/* A-MSA's `sample`. */
-double amsa_learner_sample(void *learner, amsa_sa *sa);
+/* Whether a rank holds a block of the model and the levels, and not all of them. */
+static inline bool amsa_mfg_is_in_blocks(const amsa_problem *problem) {
+  const amsa_game_instance *game = problem->game;
+  return !problem->sampling.type->has_agents ||
+         (game->calls.transition && amsa_sampler_wants_blocks(&problem->sampling, &game->info));
+}
 
-/* The trial's `adopt_policy`. */
-int amsa_learner_adopt_policy(amsa_trial *trial, amsa_error *error);
+/* As in amsa_operators. */
+double amsa_learner_sample(void *learner, amsa_sa *sa);
+void amsa_learner_set_steps(void *learner, amsa_sa *sa);
+void amsa_learner_observe(void *learner, amsa_sa *sa);
 
 /* The flow at which the operators are sampled. Collective, since it sets the aggregates. */
 amsa_flow amsa_learner_flow(amsa_learner *self, const double *policy);
+
+/* Local, once the sampler is open; and how many tables of the policy's size that allocates. */
+void amsa_learner_open_steps(amsa_trial *trial);
+int amsa_learner_step_tables(const amsa_problem *problem);
+
+/* Measurements of the last iteration, collective over the ranks that share the model. Each state
+ * counts by its share of the population and each action by its share in the state, so that a norm
+ * of logits tells how much the population's behaviour changes. */
+
+/* The mean square of the policy's operator, less its mean in each state. */
+double amsa_measure_operator(const amsa_learner *self);
+
+/* The largest share of a population in one state. */
+double amsa_measure_largest_share(const amsa_learner *self);
+
+/* For a stationary game, <V, (I - P) V> and <V, V> with V centred. Their quotient is the rate at
+ * which the shapes that make up V relax, and the slowest weigh most. */
+void amsa_measure_relaxation(const amsa_learner *self, double products[2]);
+
+/* Compares the move of theta - jitter f since the steps' `mark` with their `move`, and updates
+ * both. */
+amsa_moves amsa_measure_moves(const amsa_learner *self, double jitter);
 
 #endif

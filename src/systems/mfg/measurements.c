@@ -1,15 +1,11 @@
-#include "systems/mfg/measurements.h"
-
+/* What step control measures on a learner. */
 #include "model/policy.h"
+#include "systems/mfg/learner.h"
 
 #include <math.h>
 
 /* Below, `node` runs over all layers. Sums go tile by tile through amsa_sum, so that they do not
  * depend on the blocks; only few agents' sums are plain, since each rank repeats them. */
-
-static bool has_agents(const amsa_measurements *measurements) {
-  return measurements->sampler->agents != NULL;
-}
 
 static int64_t all_nodes(const amsa_model *model) { return model->layers * model->space.nodes; }
 
@@ -41,53 +37,51 @@ AMSA_INLINE double scatter(const moments *m, int l) {
   return m->square[l] - (m->weight[l] > 1 ? m->sum[l] * m->sum[l] / m->weight[l] : 0);
 }
 
-static double visits_scatter(const amsa_measurements *measurements) {
-  const amsa_sampler *sampler = measurements->sampler;
+static double visits_scatter(const amsa_learner *self) {
+  const amsa_sampler *sampler = &self->sampler;
   double square = 0;
   for (int64_t i = 0; i < sampler->visits; i++) {
     moments m;
     take_moments(sampler->model->actions, 1, sampler->visited[i], sampler->weight,
-                 measurements->logits->sample, &m);
+                 self->logits->sample, &m);
     square += scatter(&m, 0);
   }
   return square;
 }
 
-AMSA_VECTORISED(static, add_scatter, (const amsa_measurements *measurements, amsa_sum *sum),
-                (measurements, sum)) {
-  const amsa_model *model = measurements->sampler->model;
-  bool agents = has_agents(measurements);
+AMSA_VECTORISED(static, add_scatter, (const amsa_learner *self, amsa_sum *sum), (self, sum)) {
+  const amsa_model *model = self->model;
+  bool agents = self->sampler.agents != NULL;
   for (int64_t node = 0; node < all_nodes(model); node += AMSA_LANES) {
     moments m;
     take_moments(model->actions, AMSA_LANES, node,
-                 agents ? measurements->sampler->weight : measurements->policy,
-                 measurements->logits->sample, &m);
-    const double *density = measurements->density->point + node;
+                 agents ? self->sampler.weight : self->logits->ahead, self->logits->sample, &m);
+    const double *density = self->density->point + node;
     for (int l = 0; l < AMSA_LANES; l++)
       m.square[l] = agents ? scatter(&m, l) : density[l] * (m.square[l] - m.sum[l] * m.sum[l]);
     amsa_sum_add(sum, amsa_lanes_sum(m.square));
   }
 }
 
-double amsa_measure_operator(const amsa_measurements *measurements) {
-  const amsa_sampler *sampler = measurements->sampler;
+double amsa_measure_operator(const amsa_learner *self) {
+  const amsa_sampler *sampler = &self->sampler;
   double square = 0;
-  if (measurements->few) {
-    square = visits_scatter(measurements);
+  if (self->few) {
+    square = visits_scatter(self);
   } else {
     amsa_sum sum = {0};
-    add_scatter(measurements, &sum);
+    add_scatter(self, &sum);
     amsa_comm_sum(sampler->model->space.comm, 1, &sum, &square);
   }
-  double mass = has_agents(measurements) ? sampler->samples : total_mass(sampler->model);
+  double mass = self->sampler.agents ? sampler->samples : total_mass(sampler->model);
   return square > 0 ? square / mass : 0;
 }
 
-double amsa_measure_largest_share(const amsa_measurements *measurements) {
-  const amsa_sampler *sampler = measurements->sampler;
+double amsa_measure_largest_share(const amsa_learner *self) {
+  const amsa_sampler *sampler = &self->sampler;
   const amsa_model *model = sampler->model;
-  if (!has_agents(measurements))
-    return amsa_space_largest(&model->space, all_nodes(model), measurements->density->point);
+  if (!self->sampler.agents)
+    return amsa_space_largest(&model->space, all_nodes(model), self->density->point);
   double most = 0;
   for (int64_t i = 0; i < sampler->visits; i++) {
     moments m;
@@ -99,42 +93,40 @@ double amsa_measure_largest_share(const amsa_measurements *measurements) {
 }
 
 /* Each population's mean of V under the learner's density. */
-static void centre_values(const amsa_measurements *measurements, double *centres) {
-  const amsa_space *space = &measurements->sampler->model->space;
+static void centre_values(const amsa_learner *self, double *centres) {
+  const amsa_space *space = &self->model->space;
   amsa_sum sums[AMSA_MAX_POPULATIONS];
   for (int p = 0; p < space->populations; p++) sums[p] = (amsa_sum){0};
   for (int64_t tile = 0; tile < space->tiles; tile++)
     amsa_sum_products(&sums[amsa_tile_population(space, tile)], AMSA_LANES,
-                      measurements->density->point + tile * AMSA_LANES,
-                      measurements->value->point + tile * AMSA_LANES);
+                      self->density->point + tile * AMSA_LANES,
+                      self->value->point + tile * AMSA_LANES);
   amsa_comm_sum(space->comm, space->populations, sums, centres);
 }
 
 /* A tile's masses, and their sums of V(s'). */
-AMSA_INLINE void weigh_successors(const amsa_measurements *measurements, int64_t node,
-                                  moments *restrict to) {
-  const amsa_sampler *sampler = measurements->sampler;
-  if (has_agents(measurements)) {
+AMSA_INLINE void weigh_successors(const amsa_learner *self, int64_t node, moments *restrict to) {
+  const amsa_sampler *sampler = &self->sampler;
+  if (self->sampler.agents) {
     take_moments(sampler->model->actions, AMSA_LANES, node, sampler->weight, sampler->mean, to);
     return;
   }
   for (int l = 0; l < AMSA_LANES; l++) {
-    to->weight[l] = measurements->density->point[node + l];
-    to->sum[l] = to->weight[l] * measurements->onward[node + l];
+    to->weight[l] = self->density->point[node + l];
+    to->sum[l] = to->weight[l] * self->swept[node + l];
   }
 }
 
-AMSA_VECTORISED(, amsa_measure_relaxation,
-                (const amsa_measurements *measurements, double products[2]),
-                (measurements, products)) {
-  const amsa_space *space = &measurements->sampler->model->space;
+AMSA_VECTORISED(, amsa_measure_relaxation, (const amsa_learner *self, double products[2]),
+                (self, products)) {
+  const amsa_space *space = &self->model->space;
   double centres[AMSA_MAX_POPULATIONS];
-  centre_values(measurements, centres);
+  centre_values(self, centres);
   amsa_sum sums[2] = {{0}};
   for (int64_t tile = 0; tile < space->tiles; tile++) {
     moments m;
-    weigh_successors(measurements, tile * AMSA_LANES, &m);
-    const double *value = measurements->value->point + tile * AMSA_LANES;
+    weigh_successors(self, tile * AMSA_LANES, &m);
+    const double *value = self->value->point + tile * AMSA_LANES;
     double change[AMSA_LANES], spread[AMSA_LANES],
         centre = centres[amsa_tile_population(space, tile)];
     for (int l = 0; l < AMSA_LANES; l++) {
@@ -162,18 +154,17 @@ AMSA_INLINE void add_covariance(int actions, const double *restrict density,
   amsa_sum_add(sum, amsa_lanes_sum(product));
 }
 
-AMSA_VECTORISED(static, add_moves,
-                (const amsa_measurements *measurements, double jitter, double *mark, double *move,
-                 amsa_sum *sums),
-                (measurements, jitter, mark, move, sums)) {
-  const amsa_model *model = measurements->sampler->model;
+AMSA_VECTORISED(static, add_moves, (const amsa_learner *self, double jitter, amsa_sum *sums),
+                (self, jitter, sums)) {
+  const amsa_model *model = self->model;
   int actions = model->actions;
   int64_t rows = (int64_t)actions * AMSA_LANES;
-  double *policy = measurements->scratch[0], *now = measurements->scratch[1];
+  double *policy = self->reward, *now = self->next, *mark = self->steps.mark,
+         *move = self->steps.move;
   for (int64_t node = 0; node < all_nodes(model); node += AMSA_LANES) {
     int64_t first = node * actions, tile = node % model->space.nodes / AMSA_LANES;
-    const double *theta = measurements->logits->theta + first, *f = measurements->logits->f + first,
-                 *density = measurements->density->theta + node;
+    const double *theta = self->logits->theta + first, *f = self->logits->f + first,
+                 *density = self->density->theta + node;
     amsa_tile_softmax(actions, amsa_tile_barred(model, tile), theta, policy);
     for (int64_t i = 0; i < rows; i++) {
       double position = theta[i] - jitter * f[i];
@@ -188,12 +179,11 @@ AMSA_VECTORISED(static, add_moves,
   }
 }
 
-amsa_moves amsa_measure_moves(const amsa_measurements *measurements, double jitter, double *mark,
-                              double *move) {
-  const amsa_model *model = measurements->sampler->model;
+amsa_moves amsa_measure_moves(const amsa_learner *self, double jitter) {
+  const amsa_model *model = self->model;
   amsa_sum sums[3] = {{0}};
   double totals[3], mass = total_mass(model);
-  add_moves(measurements, jitter, mark, move, sums);
+  add_moves(self, jitter, sums);
   amsa_comm_sum(model->space.comm, 3, sums, totals);
   return (amsa_moves){totals[0] / mass, totals[1] / mass, totals[2] / mass};
 }

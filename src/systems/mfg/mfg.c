@@ -27,12 +27,6 @@ static int describe(amsa_problem *problem, amsa_error *error) {
   return AMSA_OK;
 }
 
-bool amsa_mfg_is_in_blocks(const amsa_problem *problem) {
-  const amsa_game_instance *game = problem->game;
-  return !problem->sampling.type->has_agents ||
-         (game->calls.transition && amsa_sampler_wants_blocks(&problem->sampling, &game->info));
-}
-
 static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
   const amsa_mfg_solution *solution = &((amsa_learner *)trial->self)->solution;
   AMSA_TRY(amsa_policy_check(trial->model, solution->policy, error));

@@ -4,7 +4,6 @@
 #define AMSA_SYSTEMS_MFG_MODEL_BASED_H
 
 #include "model/policy.h"
-#include "systems/mfg/mfg.h"
 #include "systems/mfg/solution.h"
 
 typedef struct amsa_model_based {
@@ -29,6 +28,12 @@ int amsa_model_based_create(amsa_trial *trial, size_t size, amsa_error *error);
 
 /* A method's `adopt_policy`, if theta holds logits. */
 int amsa_model_based_adopt_logits(amsa_trial *trial, amsa_error *error);
+
+/* For a method that `takes_step`: sets that of an iteration, by default 1. */
+static inline void amsa_model_based_set_step(amsa_trial *trial, int64_t iteration) {
+  trial->step[AMSA_POLICY_LEVEL] =
+      amsa_schedule_step(&trial->problem->steps[AMSA_POLICY_LEVEL], 1, iteration);
+}
 
 /* Gives `dp` a fresh budget for an iteration. */
 void amsa_model_based_refill(amsa_trial *trial);

@@ -12,12 +12,7 @@ typedef struct {
   double *advantage; /* Q less a constant in each state, which the softmax ignores */
 } munchausen;
 
-static void set_step(amsa_trial *trial, int64_t iteration) {
-  const amsa_schedule *given = &trial->problem->steps[AMSA_POLICY_LEVEL];
-  trial->step[AMSA_POLICY_LEVEL] = amsa_schedule_step(given, 1, iteration);
-}
-
-static void restore(amsa_trial *trial) { set_step(trial, trial->iteration); }
+static void restore(amsa_trial *trial) { amsa_model_based_set_step(trial, trial->iteration); }
 
 /* theta -= log sum exp theta, in each state. Taken from the likeliest action, it does not
  * underflow. */
@@ -49,7 +44,7 @@ static bool iterate(amsa_trial *trial) {
   for (int64_t i = 0; i < base->size; i++)
     base->theta[i] += trial->step[AMSA_POLICY_LEVEL] * self->advantage[i];
   normalise(base);
-  set_step(trial, trial->iteration + 1);
+  amsa_model_based_set_step(trial, trial->iteration + 1);
   return true;
 }
 

@@ -15,15 +15,10 @@ static void play(mirror_descent *self) {
   self->played = true;
 }
 
-static void set_step(amsa_trial *trial, int64_t iteration) {
-  trial->step[AMSA_POLICY_LEVEL] =
-      amsa_schedule_step(&trial->problem->steps[AMSA_POLICY_LEVEL], 1, iteration);
-}
-
 static void restore(amsa_trial *trial) {
   mirror_descent *self = trial->self;
   self->played = self->known = false;
-  set_step(trial, trial->iteration);
+  amsa_model_based_set_step(trial, trial->iteration);
 }
 
 AMSA_VECTORISED(static, descend, (mirror_descent * self, double step), (self, step)) {
@@ -58,7 +53,7 @@ static bool iterate(amsa_trial *trial) {
   if (!amsa_model_based_can_step(trial, self->advantage)) return false;
   descend(self, trial->step[AMSA_POLICY_LEVEL]);
   self->known = false;
-  set_step(trial, trial->iteration + 1);
+  amsa_model_based_set_step(trial, trial->iteration + 1);
   return true;
 }
 

@@ -1,9 +1,17 @@
-/* What a mean-field trial reports, whichever method runs it. */
+/* What all methods for a mean-field game share: its levels, options and metrics, and the solution
+ * that a trial reports (docs/methods.md). */
 #ifndef AMSA_SYSTEMS_MFG_SOLUTION_H
 #define AMSA_SYSTEMS_MFG_SOLUTION_H
 
 #include "dp/dp.h"
 #include "solver/trial.h"
+
+enum { AMSA_POLICY_LEVEL, AMSA_DENSITY_LEVEL, AMSA_VALUE_LEVEL };
+
+typedef struct amsa_mfg_options {
+  double entropy;
+  int vanilla; /* the paper's operators, in place of the natural ones */
+} amsa_mfg_options;
 
 enum {
   AMSA_EXPLOITABILITY,
@@ -42,7 +50,6 @@ bool amsa_mfg_solution_score(amsa_model *model, amsa_dp *dp, const amsa_mfg_solu
  * that, if the policy is an equilibrium there but induces another. */
 void amsa_mfg_keep_fixed_point(amsa_trial *trial, const amsa_mfg_solution *solution,
                                const amsa_flow *own, amsa_budget *budget, amsa_score *score);
-void amsa_mfg_clear_fixed_point(const amsa_model *model, const amsa_mfg_solution *solution);
 
 /* Fills all but the policy with NaN. */
 void amsa_mfg_solution_blank(const amsa_model *model, const amsa_mfg_solution *solution);

@@ -46,11 +46,11 @@ typedef struct amsa_map {
 } amsa_map;
 
 /* Means over the states and layers under the answering policy, in the unit of the rewards. */
-typedef struct amsa_map_survey {
+typedef struct amsa_map_means {
   double regret; /* the best action's advantage, entropy included */
   double spread; /* the standard deviation of the crowd's rewards */
   double size;   /* the root mean square of all states' rewards */
-} amsa_map_survey;
+} amsa_map_means;
 
 /* How many vectors make a point. */
 int64_t amsa_map_vectors(const amsa_game_info *info);
@@ -70,8 +70,8 @@ void amsa_map_set_terms(amsa_map *map, double step, double weight, double inerti
 
 /* Makes a policy the anchor, and its crowd `settled`. For a stationary game that crowd is given,
  * with its values unless NULL. */
-amsa_map_survey amsa_map_begin(amsa_map *map, const double *policy, const double *density,
-                               const double *value);
+amsa_map_means amsa_map_begin(amsa_map *map, const double *policy, const double *density,
+                              const double *value);
 
 /* Replaces a point by the entries of the crowd that it stands for. */
 void amsa_map_normalise(amsa_map *map, double *point);
@@ -80,7 +80,7 @@ void amsa_map_normalise(amsa_map *map, double *point);
 void amsa_map_residual(amsa_map *map, const double *point, double *residual);
 
 /* Makes a point `settled`, and measures its answer. With `commit` that becomes the anchor. */
-amsa_map_survey amsa_map_settle(amsa_map *map, const double *point, bool commit);
+amsa_map_means amsa_map_settle(amsa_map *map, const double *point, bool commit);
 
 /* Follows amsa_map_settle in a stationary game. The mass by which its density differs from
  * another; and the replacement of its density by the other. */

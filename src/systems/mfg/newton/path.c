@@ -52,17 +52,17 @@ static void attempt(amsa_path *path, double step) {
 }
 
 /* Congestion evens out the crowd's rewards, so their spread alone could vanish. */
-static void adopt_survey(amsa_path *path, amsa_map_survey survey) {
-  double unit = fmax(survey.spread, 0.1 * survey.size);
+static void adopt_means(amsa_path *path, amsa_map_means means) {
+  double unit = fmax(means.spread, 0.1 * means.size);
   if (unit > 0 && unit < INFINITY) path->state.unit = unit;
-  path->state.regret = survey.regret;
+  path->state.regret = means.regret;
   path->state.mixing = amsa_map_mixing(&path->map);
 }
 
 void amsa_path_begin(amsa_path *path, const double *policy, const double *density,
                      const double *value) {
   path->state.unit = 1;
-  adopt_survey(path, amsa_map_begin(&path->map, policy, density, value));
+  adopt_means(path, amsa_map_begin(&path->map, policy, density, value));
   path->state.regret = path->state.unit;
   path->state.ratio = most_ratio;
   attempt(path, first_stiffness / path->state.unit);
@@ -76,7 +76,7 @@ static void accept(amsa_path *path, double residual, bool grow) {
   double power = shortened == 0 ? 2 : shortened <= 2 ? 1.3 : 0.7;
   double ratio = fmin(fmax(amsa_pow(path->state.ratio, power), least_ratio), most_ratio);
   bool commit = !grow || ratio >= bold_ratio || step * path->state.unit > most_stiffness / 10;
-  adopt_survey(path, amsa_map_settle(map, path->newton.point, commit));
+  adopt_means(path, amsa_map_settle(map, path->newton.point, commit));
   path->state.residual = residual;
   path->state.ratio = ratio;
   path->state.solved = commit ? 0 : step;

@@ -14,7 +14,7 @@ typedef struct amsa_path {
   /* All doubles, saved as one list. */
   struct {
     double unit;     /* the scale of the rewards; 0 before the path has begun */
-    double regret;   /* of the last answer, as in amsa_map_survey */
+    double regret;   /* of the last answer, as in amsa_map_means */
     double residual; /* the root mean square of F there */
     double mixing;   /* as amsa_map_mixing found it there */
     double solved;   /* the longest step solved from the present anchor, or 0 */
