@@ -1,19 +1,22 @@
 #include "cli/cli.h"
-#include "results/view.h"
 
-static void announce(const char *path, int64_t rows) {
-  printf("%s: %lld row%s\n", path, (long long)rows, rows == 1 ? "" : "s");
+#include <amsa/result.h>
+
+#include <stdio.h>
+
+static void announce(void *stream, const char *path, int64_t rows) {
+  fprintf(stream, "%s: %lld row%s\n", path, (long long)rows, rows == 1 ? "" : "s");
 }
 
 static int export_result(const amsa_cli *cli, amsa_error *error) {
   const char *directory = amsa_cli_flag(cli, "--csv");
   if (cli->count != 1) return amsa_cli_misuse(cli, error, "give one result file");
   if (!directory) return amsa_cli_misuse(cli, error, "give the directory for the tables");
-  amsa_result result;
-  int code = amsa_result_open(&result, cli->world, cli->words[0], error);
-  if (!code)
-    code = amsa_export_csv(&result, directory, amsa_cli_flag(cli, "--force"), announce, error);
-  amsa_result_close(&result);
+  amsa_result *result = NULL;
+  int force = amsa_cli_flag(cli, "--force") != NULL;
+  int code = amsa_result_load(&result, cli->words[0], error);
+  if (!code) code = amsa_result_export(result, directory, force, announce, stdout, error);
+  amsa_result_free(result);
   return code;
 }
 

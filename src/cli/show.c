@@ -1,31 +1,12 @@
-#include "base/interval.h"
 #include "cli/cli.h"
-#include "results/view.h"
+
+#include <amsa/result.h>
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
-/* Of a larger file, only what is shown is verified, so that the answer comes at once. */
-#define MOST_VERIFIED (1 << 28)
-
-/* Over the trials that have a value. */
-typedef struct {
-  amsa_moments of;
-  double least, most;
-} spread;
-
-static spread spread_of(const double *values, int64_t trials) {
-  spread s = {.least = NAN, .most = NAN};
-  for (int64_t i = 0; i < trials; i++) {
-    if (!isnan(values[i])) amsa_moments_add(&s.of, values[i]);
-    s.least = fmin(s.least, values[i]);
-    s.most = fmax(s.most, values[i]);
-  }
-  return s;
-}
-
-static void print_status(const amsa_result *result, const amsa_summary *summary) {
-  const amsa_result_header *header = &result->header;
-  printf("%s, written by amsa %s\n", result->file.path, header->version);
+static void print_status(const amsa_result_header *header, const amsa_summary *summary) {
   printf("  %-24s %s\n", "status", amsa_status_name(header->status));
   if (header->reason) printf("  %-24s %s\n", "reason", header->reason);
   printf("  %-24s %lld\n", "iteration", (long long)header->iteration);
@@ -54,14 +35,11 @@ static int64_t metrics_iteration(const amsa_result_header *header, const amsa_su
 static void print_metrics(const amsa_result_header *header, const amsa_summary *summary) {
   if (summary->metrics)
     printf("\nmetrics%s\n", header->trials > 1 ? ": mean +- 95% confidence (least to most)" : "");
-  for (int i = 0; i < summary->metrics; i++) {
-    spread s = spread_of(summary->metric[i], header->trials);
-    printf("  %-24s ", summary->name[i]);
-    printf(s.of.count ? "%.6g" : "not available", s.of.mean);
-    if (s.of.count > 1)
-      printf(" +- %.2g (%.6g to %.6g)", amsa_moments_interval(&s.of), s.least, s.most);
-    if (s.of.count && s.of.count < header->trials)
-      printf(", of %lld trials only", (long long)s.of.count);
+  for (const amsa_result_metric *m = summary->metric; m < summary->metric + summary->metrics; m++) {
+    printf("  %-24s ", m->name);
+    printf(m->count ? "%.6g" : "not available", m->mean);
+    if (m->count > 1) printf(" +- %.2g (%.6g to %.6g)", m->margin, m->least, m->most);
+    if (m->count && m->count < header->trials) printf(", of %lld trials only", (long long)m->count);
     putchar('\n');
   }
   if (metrics_iteration(header, summary) < header->iteration)
@@ -70,12 +48,16 @@ static void print_metrics(const amsa_result_header *header, const amsa_summary *
   if (header->missing) printf("  Not all were computed: %s.\n", header->missing);
 }
 
-static void print_solution(const amsa_result_header *header, const amsa_view *views, int count) {
-  printf("\nsolution%s\n", header->estimated ? ": the learner's estimates" : "");
-  for (const amsa_view *view = views; view < views + count; view++) {
-    printf("  %-24s [", view->name);
-    for (int i = 0; i < view->dataset.axes; i++)
-      printf("%s%s %lld", i ? ", " : "", view->axis[i], (long long)view->dataset.shape[i]);
+static void print_solution(const amsa_result *result) {
+  static const char group[] = "/solution/";
+  printf("\nsolution%s\n",
+         amsa_result_attributes(result)->estimated ? ": the learner's estimates" : "");
+  const amsa_result_array *array = NULL;
+  for (int index = 0; (array = amsa_result_array_at(result, index)); index++) {
+    if (array->is_labels || strncmp(array->path, group, strlen(group)) != 0) continue;
+    printf("  %-24s [", array->path + strlen(group));
+    for (int i = 0; i < array->axes; i++)
+      printf("%s%s %lld", i ? ", " : "", array->axis[i], (long long)array->shape[i]);
     puts("]");
   }
 }
@@ -101,10 +83,10 @@ static void print_json_trials(const amsa_summary *summary, int64_t trials) {
     printf("%s%lld", i ? ", " : "", (long long)summary->iteration[i]);
   for (int m = 0; m < summary->metrics; m++) {
     putchar(']');
-    begin_key(summary->name[m]);
+    begin_key(summary->metric[m].name);
     for (int64_t i = 0; i < trials; i++) {
       fputs(i ? ", " : "[", stdout);
-      amsa_json_number(summary->metric[m][i]);
+      amsa_json_number(summary->metric[m].values[i]);
     }
   }
   fputs("]}", stdout);
@@ -118,10 +100,9 @@ static void print_json(const amsa_result_header *header, const amsa_summary *sum
          (long long)metrics_iteration(header, summary), header->format);
   begin_key("seconds");
   amsa_json_number(header->seconds);
-  for (int i = 0; i < summary->metrics; i++) {
-    spread s = spread_of(summary->metric[i], header->trials);
-    begin_key(summary->name[i]);
-    amsa_json_number(s.of.count == header->trials ? s.of.mean : NAN);
+  for (const amsa_result_metric *m = summary->metric; m < summary->metric + summary->metrics; m++) {
+    begin_key(m->name);
+    amsa_json_number(m->count == header->trials ? m->mean : NAN);
   }
   print_json_trials(summary, header->trials);
   const char *const texts[][2] = {{"reason", header->reason},
@@ -136,33 +117,23 @@ static void print_json(const amsa_result_header *header, const amsa_summary *sum
   puts("}");
 }
 
-static int show(amsa_result *result, bool json, amsa_error *error) {
-  hsize_t bytes = 0;
-  H5Fget_filesize(result->file.id, &bytes);
-  AMSA_TRY(amsa_result_verify(result, bytes <= MOST_VERIFIED ? "/" : "/metrics/", error));
-  AMSA_TRY(amsa_result_verify(result, "/trials/", error));
-  amsa_summary summary;
-  amsa_view *views = NULL;
-  int count = 0;
-  AMSA_TRY(amsa_summary_read(result, &summary, error));
-  AMSA_TRY(amsa_views_list(result, "/solution/", &views, &count, error));
-  if (json) {
-    print_json(&result->header, &summary);
-    return AMSA_OK;
-  }
-  print_status(result, &summary);
-  print_metrics(&result->header, &summary);
-  print_solution(&result->header, views, count);
-  print_settings(result->header.config);
-  return AMSA_OK;
-}
-
 static int show_result(const amsa_cli *cli, amsa_error *error) {
   if (cli->count != 1) return amsa_cli_misuse(cli, error, "give one result file");
-  amsa_result result;
-  int code = amsa_result_open(&result, cli->world, cli->words[0], error);
-  if (!code) code = show(&result, amsa_cli_flag(cli, "--json") != NULL, error);
-  amsa_result_close(&result);
+  amsa_result *result = NULL;
+  amsa_summary summary;
+  if (amsa_result_load(&result, cli->words[0], error)) return error->code;
+  const amsa_result_header *header = amsa_result_attributes(result);
+  int code = amsa_summary_read(result, &summary, error);
+  if (!code && amsa_cli_flag(cli, "--json")) {
+    print_json(header, &summary);
+  } else if (!code) {
+    printf("%s, written by amsa %s\n", cli->words[0], header->version);
+    print_status(header, &summary);
+    print_metrics(header, &summary);
+    print_solution(result);
+    print_settings(header->config);
+  }
+  amsa_result_free(result);
   return code;
 }
 

@@ -2,10 +2,6 @@
 
 #include "storage/digest.h"
 
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
-
 const char *const amsa_group_names[AMSA_GROUPS] = {"solution", "metrics", "trials", "history",
                                                    "state"};
 
@@ -15,14 +11,14 @@ hid_t amsa_element_type(amsa_element element) {
   return element == AMSA_UINT32 ? H5T_NATIVE_UINT32 : H5T_NATIVE_UINT8;
 }
 
-static int arrays_in(const amsa_record *record, amsa_group group) {
+static int arrays_in(const amsa_record *record, amsa_result_group group) {
   if (group == AMSA_IN_SOLUTION) return record->trial->solution.count;
   if (group == AMSA_IN_METRICS) return record->trial->problem->outline.metrics;
   if (group == AMSA_IN_HISTORY) return record->columns.count;
   return group == AMSA_IN_STATE ? record->trial->state.count : 2;
 }
 
-static amsa_array array_in(const amsa_record *record, amsa_group group, int position) {
+static amsa_array array_in(const amsa_record *record, amsa_result_group group, int position) {
   amsa_trial *trial = record->trial;
   if (group == AMSA_IN_SOLUTION) return trial->solution.item[position];
   if (group == AMSA_IN_STATE) return trial->state.item[position];
@@ -33,17 +29,18 @@ static amsa_array array_in(const amsa_record *record, amsa_group group, int posi
   return amsa_array_plain("iteration", AMSA_INT64, &trial->iteration, NULL, 1);
 }
 
-static void add_axis(amsa_item *item, const char *axis, int64_t length) {
-  item->axis[item->axes] = axis;
-  item->shape[item->axes++] = length;
+static void add_axis(amsa_result_array *array, const char *axis, int64_t length) {
+  array->axis[array->axes] = axis;
+  array->shape[array->axes++] = length;
 }
 
-static void add_item(amsa_layout *layout, amsa_item item, const amsa_array *array) {
-  snprintf(item.path, sizeof item.path, "/%s/%s", amsa_group_names[item.group], array->name);
+static void add_item(amsa_layout *layout, amsa_item item, const amsa_array *array,
+                     amsa_arena *arena) {
+  item.array.path = amsa_arena_print(arena, "/%s/%s", amsa_group_names[item.group], array->name);
   item.element = array->element;
-  add_axis(&item, "trial", layout->trials);
-  if (item.group == AMSA_IN_HISTORY) add_axis(&item, "point", layout->points);
-  for (int i = 0; i < array->axes; i++) add_axis(&item, array->axis[i], array->shape[i]);
+  add_axis(&item.array, "trial", layout->trials);
+  if (item.group == AMSA_IN_HISTORY) add_axis(&item.array, "point", layout->points);
+  for (int i = 0; i < array->axes; i++) add_axis(&item.array, array->axis[i], array->shape[i]);
   size_t row = (size_t)array->inner * amsa_element_size(array->element);
   if (row > layout->slab) layout->slab = row;
   layout->item[layout->count++] = item;
@@ -54,35 +51,20 @@ int amsa_layout_open(amsa_layout *layout, const amsa_result_content *content, in
   *layout = (amsa_layout){.trials = trials, .points = points, .slab = 1 << 21};
   if (content->count == 0) return AMSA_OK;
   const amsa_record *record = content->records;
-  amsa_group end = content->timeline ? AMSA_GROUPS : AMSA_IN_HISTORY;
+  amsa_result_group end = content->timeline ? AMSA_GROUPS : AMSA_IN_HISTORY;
   int count = 0;
-  for (amsa_group group = 0; group < end; group++) count += arrays_in(record, group);
+  for (amsa_result_group group = 0; group < end; group++) count += arrays_in(record, group);
   layout->item = AMSA_NEW(arena, amsa_item, count);
   AMSA_TRY(amsa_arena_check(arena, error));
-  for (amsa_group group = 0; group < end; group++) {
+  for (amsa_result_group group = 0; group < end; group++) {
     amsa_item item = {.group = group};
     for (; item.position < arrays_in(record, group); item.position++) {
       amsa_array array = array_in(record, group, item.position);
-      add_item(layout, item, &array);
+      add_item(layout, item, &array, arena);
       item.offset += array.outer * array.count * array.inner;
     }
   }
-  return AMSA_OK;
-}
-
-void amsa_piece_get(const amsa_piece *piece, void *to) {
-  if (!piece->is_history)
-    amsa_array_get(piece->array, piece->outer, piece->row, piece->rows, to);
-  else
-    for (int64_t i = 0; i < piece->count; i++)
-      ((double *)to)[i] = piece->history ? piece->history[i] : NAN;
-}
-
-void amsa_piece_put(const amsa_piece *piece, const void *from) {
-  if (!piece->is_history)
-    amsa_array_put(piece->array, piece->outer, piece->row, piece->rows, from);
-  else if (piece->history)
-    memcpy(piece->history, from, (size_t)piece->count * sizeof(double));
+  return amsa_arena_check(arena, error);
 }
 
 static void walk_trial(const amsa_layout *layout, const amsa_record *record, amsa_piece piece,
@@ -110,7 +92,7 @@ static void walk_trial(const amsa_layout *layout, const amsa_record *record, ams
 void amsa_layout_walk(const amsa_layout *layout, int item, const amsa_result_content *content,
                       bool once, void (*visit)(void *context, const amsa_piece *piece),
                       void *context) {
-  amsa_group group = layout->item[item].group;
+  amsa_result_group group = layout->item[item].group;
   for (int64_t i = 0; i < content->count; i++) {
     const amsa_record *record = &content->records[i];
     amsa_array array = array_in(record, group, layout->item[item].position);
@@ -135,7 +117,7 @@ uint64_t amsa_digest_result(const amsa_result_header *header, uint64_t datasets)
       header->system_fingerprint,       header->missing, header->version};
   uint64_t digest = amsa_digest_number(datasets, (uint64_t)header->iteration);
   digest = amsa_digest_number(digest, (uint64_t)header->trials);
-  digest = amsa_digest_number(digest, header->estimated);
+  digest = amsa_digest_number(digest, (uint64_t)header->estimated);
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
     digest = amsa_digest_text(digest, texts[i]);
   return header->format < 2 ? digest : amsa_digest_text(digest, header->reason);

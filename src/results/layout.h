@@ -5,7 +5,7 @@
 
 #include "results/result.h"
 
-enum { AMSA_STATUS_SIZE = 12, AMSA_PATH_SIZE = 256 };
+enum { AMSA_STATUS_SIZE = 12 };
 
 typedef enum {
   AMSA_IN_SOLUTION,
@@ -13,22 +13,18 @@ typedef enum {
   AMSA_IN_TRIALS,
   AMSA_IN_HISTORY,
   AMSA_IN_STATE,
-  AMSA_GROUPS,
-  AMSA_AT_ROOT = AMSA_GROUPS /* in a file that has no groups */
-} amsa_group;
+  AMSA_GROUPS
+} amsa_result_group;
 
 extern const char *const amsa_group_names[AMSA_GROUPS];
 
 /* A dataset with a trial axis. All trials of a run have the same ones, in the same order. */
 typedef struct amsa_item {
-  amsa_group group;
+  amsa_result_group group;
   int position;   /* in its group's list */
   int64_t offset; /* of a column in a row of the history */
-  char path[AMSA_PATH_SIZE];
   amsa_element element;
-  int axes;
-  const char *axis[AMSA_H5_MAX_AXES];
-  int64_t shape[AMSA_H5_MAX_AXES];
+  amsa_result_array array;
 } amsa_item;
 
 typedef struct amsa_layout {
@@ -54,9 +50,6 @@ typedef struct amsa_piece {
   double *history;          /* their place in the history; NULL at a point that the trial lacks */
   bool is_history;
 } amsa_piece;
-
-void amsa_piece_get(const amsa_piece *piece, void *to);
-void amsa_piece_put(const amsa_piece *piece, const void *from);
 
 /* Visits this rank's pieces of an item, trial by trial. With `once`, a replicated array is visited
  * by its communicator's first rank alone. */

@@ -1,35 +1,88 @@
+/* Saving a result. Each rank packs its pieces into messages, joining those that are adjacent in the
+ * file; rank 0 writes its own and then takes the other ranks' in turn. An empty one ends a turn. */
 #include "results/additions.h"
 #include "results/file.h"
 #include "storage/digest.h"
 
-#include <stdio.h>
+#include <math.h>
 #include <string.h>
 
-/* What rank 0 holds whole. An evaluation has only the first. */
-enum { STATUSES, ITERATIONS, SECONDS, LASTING_POINTS, WHOLE_SHEETS };
+enum { MESSAGE_TAG = 7001 };
+
+/* In a message, the elements follow each of these, padded to eight bytes. */
+typedef struct {
+  int64_t item, first, count, bytes;
+} segment;
 
 typedef struct {
   const amsa_comm *world;
   const amsa_result_content *content;
   amsa_result_header header;
   amsa_layout layout;
-  amsa_result_file file;
+  amsa_array_file file;    /* its first datasets are the layout's items */
   unsigned char *statuses; /* of all trials, and then whether any solution is estimated */
   amsa_error missing;      /* its note says why some trial lacks a metric */
-  char *buffer;
+  char *message;
+  size_t capacity, used;
+  segment *last;
   amsa_arena arena;
 } saving;
 
-static int allocate(saving *s, amsa_error *error) {
-  const amsa_timeline *timeline = s->content->timeline;
-  int64_t sizes[2] = {s->header.trials, timeline ? timeline->points : 0};
-  if (s->world->size > 1) MPI_Bcast(sizes, 2, MPI_INT64_T, 0, s->world->mpi);
-  AMSA_TRY(amsa_layout_open(&s->layout, s->content, sizes[0], sizes[1], &s->arena, error));
-  s->statuses = AMSA_NEW(&s->arena, unsigned char, sizes[0] + 1);
-  s->buffer = AMSA_NEW(&s->arena, char, amsa_gather_bytes(&s->layout));
+/* ---- Gathering ---- */
+
+static size_t padded(size_t bytes) { return (bytes + 7) / 8 * 8; }
+
+static void unpack(saving *s, size_t size) {
+  for (size_t at = 0; at < size && !s->file.writer.fault;) {
+    const segment *next = (const segment *)(s->message + at);
+    amsa_dataset_put(&s->file, s->file.dataset[next->item], next->first, next->count, next + 1);
+    at += sizeof(segment) + padded((size_t)next->bytes);
+  }
+}
+
+/* A synchronous send keeps messages from piling up on rank 0. */
+static void dispatch(saving *s) {
   if (s->world->rank == 0)
-    s->file.sheet = AMSA_NEW(&s->arena, amsa_sheet, s->layout.count + WHOLE_SHEETS);
-  return amsa_arena_check(&s->arena, error);
+    unpack(s, s->used);
+  else
+    MPI_Ssend(s->message, (int)(padded(s->used) / 8), MPI_UINT64_T, 0, MESSAGE_TAG, s->world->mpi);
+  s->used = 0;
+  s->last = NULL;
+}
+
+static void pack(void *context, const amsa_piece *piece) {
+  saving *s = context;
+  size_t bytes = (size_t)piece->count * piece->size;
+  if (padded(s->used) + sizeof(segment) + bytes > s->capacity) dispatch(s);
+  if (!s->last || s->last->item != piece->item || s->last->first + s->last->count != piece->first) {
+    s->last = (segment *)(s->message + padded(s->used));
+    *s->last = (segment){.item = piece->item, .first = piece->first};
+    s->used = padded(s->used) + sizeof(segment);
+  }
+  void *to = s->message + s->used;
+  if (!piece->is_history) amsa_array_get(piece->array, piece->outer, piece->row, piece->rows, to);
+  for (int64_t i = 0; piece->is_history && i < piece->count; i++)
+    ((double *)to)[i] = piece->history ? piece->history[i] : NAN;
+  s->used += bytes;
+  s->last->count += piece->count;
+  s->last->bytes += (int64_t)bytes;
+}
+
+/* Rank 0 takes every message whatever fails, so that no rank is left waiting. */
+static void gather(saving *s) {
+  for (int item = 0; item < s->layout.count; item++)
+    amsa_layout_walk(&s->layout, item, s->content, true, pack, s);
+  if (s->used) dispatch(s);
+  dispatch(s);
+  for (int rank = 1; s->world->rank == 0 && rank < s->world->size;) {
+    MPI_Status status;
+    int words = 0;
+    MPI_Recv(s->message, (int)(s->capacity / 8), MPI_UINT64_T, rank, MESSAGE_TAG, s->world->mpi,
+             &status);
+    MPI_Get_count(&status, MPI_UINT64_T, &words);
+    unpack(s, (size_t)words * 8);
+    if (words == 0) rank++;
+  }
 }
 
 /* Collective. Completes the header from the records of all ranks. */
@@ -52,25 +105,7 @@ static void summarise(saving *s) {
   s->header.format = AMSA_FORMAT_VERSION;
 }
 
-/* Lists the sheets and scales, and returns what the file takes at most. */
-static double plan(saving *s) {
-  amsa_result_file *file = &s->file;
-  file->game = s->content->records->trial->problem->game;
-  for (int i = 0; i < s->layout.count; i++) file->sheet[file->sheets++].item = s->layout.item[i];
-  int64_t trials = s->layout.trials, points = s->layout.points;
-  const amsa_item whole[WHOLE_SHEETS] = {
-      {AMSA_IN_TRIALS, .path = "/trials/status", AMSA_BYTE, 1, {"trial"}, {trials}},
-      {AMSA_IN_HISTORY, .path = "/history/iteration", AMSA_INT64, 1, {"point"}, {points}},
-      {AMSA_IN_HISTORY, .path = "/history/seconds", AMSA_FLOAT64, 1, {"point"}, {points}},
-      {AMSA_IN_STATE, .path = "/state/lasting_points", AMSA_INT64}};
-  for (int i = 0; i < (s->content->timeline ? WHOLE_SHEETS : 1); i++)
-    file->sheet[file->sheets++].item = whole[i];
-  double bytes = 16384 + (double)(AMSA_STATUS_SIZE * trials) + amsa_scales_plan(file, &s->arena);
-  for (const amsa_sheet *sheet = file->sheet; sheet < file->sheet + file->sheets; sheet++)
-    bytes += amsa_writer_bytes(amsa_element_size(sheet->item.element), sheet->item.axes,
-                               sheet->item.shape);
-  return bytes + (double)strlen(s->header.config);
-}
+/* ---- On rank 0 ---- */
 
 static void put_integer(amsa_writer *writer, hid_t object, const char *name, int64_t value) {
   amsa_writer_numbers(writer, object, name, H5T_NATIVE_INT64, 0, &value);
@@ -93,7 +128,7 @@ static void write_header(amsa_writer *writer, const amsa_result_header *header) 
   amsa_writer_text(writer, root, "config", header->config);
 }
 
-static void create_group(amsa_writer *writer, amsa_group group) {
+static void create_group(amsa_writer *writer, amsa_result_group group) {
   if (writer->fault) return;
   hid_t id =
       H5Gcreate2(writer->file.id, amsa_group_names[group], H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
@@ -102,77 +137,86 @@ static void create_group(amsa_writer *writer, amsa_group group) {
   amsa_writer_check(writer, H5Gclose(id));
 }
 
-static void create_sheets(saving *s) {
-  amsa_result_file *file = &s->file;
-  for (amsa_group g = 0; g < (s->content->timeline ? AMSA_GROUPS : AMSA_IN_HISTORY); g++)
-    create_group(&file->writer, g);
-  for (int i = 0; i < file->sheets; i++) {
-    amsa_sheet *sheet = &file->sheet[i];
-    amsa_sheet_create(file, sheet,
-                      i == s->layout.count + STATUSES
-                          ? amsa_h5_string_type(AMSA_STATUS_SIZE)
-                          : H5Tcopy(amsa_element_type(sheet->item.element)));
+static void create_items(saving *s) {
+  amsa_writer *writer = &s->file.writer;
+  for (amsa_result_group group = 0; group < (s->content->timeline ? AMSA_GROUPS : AMSA_IN_HISTORY);
+       group++)
+    create_group(writer, group);
+  for (const amsa_item *item = s->layout.item; item < s->layout.item + s->layout.count; item++) {
+    const char *path = item->array.path;
+    hid_t id = amsa_dataset_create(&s->file, item->array, H5Tcopy(amsa_element_type(item->element)))
+                   ->h5.id;
     /* xarray then takes these two as coordinates. */
-    if (strcmp(sheet->item.path, "/history/samples") == 0)
-      amsa_writer_word(&file->writer, sheet->dataset.id, "coordinates", "iteration seconds");
-    const char *const induced[] = {"/solution/mean_field", "/solution/aggregates",
-                                   "/solution/value"};
-    for (int j = 0; j < 3; j++)
-      if (strcmp(sheet->item.path, induced[j]) == 0)
-        put_integer(&file->writer, sheet->dataset.id, "estimated", s->header.estimated);
+    if (strcmp(path, "/history/samples") == 0)
+      amsa_writer_word(writer, id, "coordinates", "iteration seconds");
+    if (strcmp(path, "/solution/mean_field") == 0 || strcmp(path, "/solution/aggregates") == 0 ||
+        strcmp(path, "/solution/value") == 0)
+      put_integer(writer, id, "estimated", s->header.estimated);
   }
 }
 
-static void fill_whole_sheets(saving *s) {
-  amsa_sheet *whole = s->file.sheet + s->layout.count;
-  int64_t trials = s->layout.trials, most = (int64_t)s->layout.slab / AMSA_STATUS_SIZE;
-  for (int64_t first = 0; first < trials; first += most) {
-    int64_t count = trials - first < most ? trials - first : most;
-    for (int64_t i = 0; i < count; i++)
-      strncpy(s->buffer + i * AMSA_STATUS_SIZE, amsa_status_name(s->statuses[first + i]),
-              AMSA_STATUS_SIZE);
-    amsa_sheet_put(&s->file, &whole[STATUSES], first, count, s->buffer);
-  }
-  const amsa_timeline *timeline = s->content->timeline;
-  if (!timeline) return;
-  int64_t lasting = timeline->points - (timeline->points && timeline->provisional);
-  amsa_sheet_put(&s->file, &whole[ITERATIONS], 0, timeline->points, timeline->iteration);
-  amsa_sheet_put(&s->file, &whole[SECONDS], 0, timeline->points, timeline->seconds);
-  amsa_sheet_put(&s->file, &whole[LASTING_POINTS], 0, 1, &lasting);
+static void put_status(const void *statuses, int64_t trial, void *to, size_t size) {
+  strncpy(to, amsa_status_name(((const unsigned char *)statuses)[trial]), size);
+}
+
+/* With no axis, one number. */
+static void write_list(amsa_array_file *file, const char *path, const char *axis, int64_t length,
+                       hid_t type, const void *values) {
+  amsa_result_array array = {path, .axes = axis != NULL, .axis = {axis}, .shape = {length}};
+  amsa_dataset_put(file, amsa_dataset_create(file, array, H5Tcopy(type)), 0, length, values);
 }
 
 static int finish(saving *s, amsa_error *error) {
-  amsa_result_file *file = &s->file;
-  fill_whole_sheets(s);
-  amsa_scales_write(file);
-  for (int i = 0; i < file->sheets; i++) amsa_sheet_finish(file, &file->sheet[i]);
+  amsa_array_file *file = &s->file;
+  amsa_result_array array = {"/trials/status", .axes = 1, .axis = {"trial"},
+                             .shape = {s->layout.trials}};
+  amsa_dataset *statuses = amsa_dataset_create(file, array, amsa_h5_string_type(AMSA_STATUS_SIZE));
+  amsa_dataset_fill(file, statuses, put_status, s->statuses);
+  const amsa_timeline *timeline = s->content->timeline;
+  if (timeline) {
+    int64_t points = timeline->points, lasting = points - (points && timeline->provisional);
+    write_list(file, "/history/iteration", "point", points, H5T_NATIVE_INT64, timeline->iteration);
+    write_list(file, "/history/seconds", "point", points, H5T_NATIVE_DOUBLE, timeline->seconds);
+    write_list(file, "/state/lasting_points", NULL, 1, H5T_NATIVE_INT64, &lasting);
+  }
   char digest[AMSA_DIGEST_SIZE];
-  amsa_digest_print(amsa_digest_result(&s->header, file->digest), digest);
+  amsa_digest_print(amsa_digest_result(&s->header, amsa_array_file_finish(file)), digest);
   amsa_writer_word(&file->writer, file->writer.file.id, "digest", digest);
   amsa_keep_additions(&file->writer, s->content->earlier, error);
   return amsa_writer_close(&file->writer, error);
 }
 
-/* Rank 0 takes every parcel whatever fails, so that no rank is left waiting. */
-static int save(saving *s, const amsa_output *output, const char *path, amsa_error *error) {
-  bool writes = s->world->rank == 0;
-  int code = allocate(s, error);
-  double bytes = writes && !code ? plan(s) : 0;
-  AMSA_TRY(amsa_comm_agree(s->world, amsa_arena_check(&s->arena, error), error));
-  summarise(s);
-  if (writes) {
-    amsa_writer_open(&s->file.writer, output, path ? path : output->path, bytes);
-    write_header(&s->file.writer, &s->header);
-    create_sheets(s);
-  }
-  amsa_gather(s->world, &s->layout, s->content, s->buffer, &s->file);
-  return amsa_comm_agree(s->world, writes ? finish(s, error) : AMSA_OK, error);
+/* ---- On all ranks ---- */
+
+static int allocate(saving *s, amsa_error *error) {
+  const amsa_timeline *timeline = s->content->timeline;
+  int64_t sizes[2] = {s->header.trials, timeline ? timeline->points : 0};
+  if (s->world->size > 1) MPI_Bcast(sizes, 2, MPI_INT64_T, 0, s->world->mpi);
+  AMSA_TRY(amsa_layout_open(&s->layout, s->content, sizes[0], sizes[1], &s->arena, error));
+  s->statuses = AMSA_NEW(&s->arena, unsigned char, sizes[0] + 1);
+  s->capacity = padded(s->layout.slab) + sizeof(segment);
+  s->message = AMSA_NEW(&s->arena, char, s->capacity);
+  if (s->world->rank == 0 && !s->header.config)
+    return amsa_fail(error, AMSA_FAILED, "out of memory");
+  return amsa_arena_check(&s->arena, error);
 }
 
 int amsa_result_write(const amsa_comm *world, const amsa_output *output, const char *path,
                       const amsa_result_content *content, amsa_error *error) {
   saving s = {.world = world, .content = content, .header = content->header};
-  int code = save(&s, output, path, error);
+  int code = amsa_comm_agree(world, allocate(&s, error), error);
+  if (!code) {
+    summarise(&s);
+    if (world->rank == 0) {
+      s.file.game = content->records->trial->problem->game;
+      s.file.action_name = content->action_name;
+      amsa_writer_open(&s.file.writer, output, path ? path : output->path);
+      write_header(&s.file.writer, &s.header);
+      create_items(&s);
+    }
+    gather(&s);
+    code = amsa_comm_agree(world, world->rank == 0 ? finish(&s, error) : AMSA_OK, error);
+  }
   amsa_arena_release(&s.arena);
   return code;
 }

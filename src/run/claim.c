@@ -60,7 +60,7 @@ int amsa_run_claim(amsa_run *run, const char *path, bool afresh, bool *exists, a
   struct stat file;
   int code = AMSA_OK;
   if (run->world.rank == 0) code = spare_inputs(run, path, afresh, error);
-  if (run->world.rank == 0 && !code) code = amsa_output_claim(&run->output, path, error);
+  if (run->world.rank == 0 && !code) code = amsa_output_claim(&run->output, path, false, error);
   *exists = amsa_comm_any(&run->world, run->world.rank == 0 && stat(path, &file) == 0);
   return amsa_comm_agree(&run->world, code, error);
 }

@@ -1,4 +1,5 @@
 /* A run's way to its result file. */
+#include "loaders/game_file.h"
 #include "run/run.h"
 
 amsa_result_content amsa_run_content(amsa_run *run) {
@@ -14,7 +15,8 @@ amsa_result_content amsa_run_content(amsa_run *run) {
                                .timeline = &run->timeline,
                                .records = run->ensemble.records,
                                .count = run->ensemble.share.count,
-                               .earlier = run->earlier};
+                               .earlier = run->earlier,
+                               .action_name = amsa_game_file_own_action};
 }
 
 /* Collective. A file that has come in a snapshot's way since the launch must not end the run. */
@@ -32,7 +34,6 @@ static int save(amsa_run *run, const char *snapshot, amsa_error *error) {
   int code = AMSA_OK;
   for (int64_t i = 0; !code && run->status == AMSA_RUNNING && i < run->ensemble.share.count; i++)
     code = amsa_ensemble_score(&run->ensemble, i, NULL, error);
-  if (!code && !content.header.config) code = amsa_fail(error, AMSA_FAILED, "out of memory");
   AMSA_TRY(amsa_comm_agree(&run->world, code, error));
   return amsa_result_write(&run->world, &run->output, snapshot, &content, error);
 }

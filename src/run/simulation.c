@@ -3,8 +3,6 @@
 #include "model/policy.h"
 #include "results/import.h"
 #include "run/memory.h"
-#include "storage/array_file.h"
-#include "storage/seal.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -71,12 +71,11 @@ static int check_record_kept(const amsa_run *run, const amsa_result *result, con
   static const char *const names[] = {"theta", "f"}, *const groups[] = {"/history/theta/",
                                                                         "/history/f/"};
   for (int bit = 0; bit < 2; bit++)
-    for (int i = 0; !(run->settings.output.record >> bit & 1) && i < result->count; i++)
-      if (strncmp(result->datasets[i], groups[bit], strlen(groups[bit])) == 0)
-        return amsa_fail(error, AMSA_BAD_INPUT,
-                         "output.record: %s has the history of %s, which would be lost; keep it "
-                         "in the list, or resume into another output.file",
-                         path, names[bit]);
+    if (!(run->settings.output.record >> bit & 1) && amsa_result_has(result, groups[bit]))
+      return amsa_fail(error, AMSA_BAD_INPUT,
+                       "output.record: %s has the history of %s, which would be lost; keep it "
+                       "in the list, or resume into another output.file",
+                       path, names[bit]);
   return AMSA_OK;
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "storage/seal.h"
 
 #include <errno.h>
 #include <math.h>
@@ -16,7 +15,7 @@ static int unsaved(const amsa_csv *csv, amsa_error *error) {
 
 int amsa_csv_open(amsa_csv *csv, const char *path, bool waits, amsa_error *error) {
   *csv = (amsa_csv){0};
-  AMSA_TRY((waits ? amsa_output_await : amsa_output_claim)(&csv->output, path, error));
+  AMSA_TRY(amsa_output_claim(&csv->output, path, waits, error));
   csv->output.sealed = true;
   csv->stream = fopen(csv->output.temporary, "wx");
   return csv->stream ? AMSA_OK : unsaved(csv, error);

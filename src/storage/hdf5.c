@@ -1,4 +1,4 @@
-/* Files, groups and datasets. */
+/* Files, groups, attributes and strings. */
 #include "storage/hdf5.h"
 
 #include <errno.h>
@@ -143,159 +143,154 @@ int amsa_h5_list_below(const amsa_h5_file *file, const char *group, amsa_arena *
   return list_links(file, group, true, arena, names, error);
 }
 
-/* Returns what is wrong with the dataset's shape, or NULL. */
-static const char *measure(amsa_h5_dataset *dataset, hid_t space) {
-  hsize_t shape[H5S_MAX_RANK];
-  int axes = H5Sget_simple_extent_dims(space, shape, NULL);
-  if (axes < 0) return "the dataset is damaged";
-  if (axes > AMSA_H5_MAX_AXES) return "the dataset has too many axes";
-  dataset->axes = axes;
-  dataset->count = H5Sget_simple_extent_type(space) != H5S_NULL;
-  for (int i = 0; i < axes; i++) {
-    dataset->shape[i] = (int64_t)shape[i];
-    if (dataset->shape[i] < 0 ||
-        __builtin_mul_overflow(dataset->count, dataset->shape[i], &dataset->count))
-      return "the dataset declares more than 2^63 elements";
-  }
-  return NULL;
-}
+/* ---- Attributes, and strings in the forms that different writers give them ---- */
 
-/* HDF5 2 crashes on a checksummed chunk whose size is damaged. With no other filter, each chunk
- * takes its values and four bytes. */
-static bool has_damaged_chunks(const amsa_h5_dataset *dataset, hid_t space) {
-  hsize_t chunk[AMSA_H5_MAX_AXES], chunks = 0, bytes = dataset->element_size;
-  hid_t creation = H5Dget_create_plist(dataset->id);
-  bool checksummed =
-      H5Pget_nfilters(creation) == 1 &&
-      H5Pget_filter2(creation, 0, NULL, NULL, NULL, 0, NULL, NULL) == H5Z_FILTER_FLETCHER32;
-  int axes = checksummed ? H5Pget_chunk(creation, AMSA_H5_MAX_AXES, chunk) : 0;
-  H5Pclose(creation);
-  if (axes <= 0 || H5Dget_num_chunks(dataset->id, space, &chunks) < 0) return false;
-  for (int i = 0; i < axes && i < AMSA_H5_MAX_AXES; i++) bytes *= chunk[i];
-  return H5Dget_storage_size(dataset->id) < chunks * (bytes + 4);
-}
+enum { MOST_TEXT = 1 << 28 }; /* bytes of one string of fixed length */
 
-const char *amsa_h5_dataset_describe(amsa_h5_dataset *dataset) {
-  hid_t type = H5Dget_type(dataset->id), space = H5Dget_space(dataset->id);
-  dataset->kind = H5Tget_class(type);
-  dataset->element_size = H5Tget_size(type);
-  const char *fault = measure(dataset, space);
-  if (!fault && has_damaged_chunks(dataset, space)) fault = "the dataset is damaged";
+typedef struct {
+  hid_t id, type;
+  H5T_class_t kind;
+  int64_t count;
+} attribute;
+
+static attribute open_attribute(const amsa_h5_file *file, const char *object, const char *name) {
+  attribute a = {.id = H5Aopen_by_name(file->id, object, name, H5P_DEFAULT, H5P_DEFAULT)};
+  hid_t space = H5Aget_space(a.id);
+  a.type = H5Aget_type(a.id);
+  a.kind = H5Tget_class(a.type);
+  a.count = H5Sget_simple_extent_npoints(space);
   H5Sclose(space);
-  H5Tclose(type);
-  return fault;
+  return a;
 }
 
-int amsa_h5_dataset_open(amsa_h5_dataset *dataset, const amsa_h5_file *file, const char *name,
-                         amsa_error *error) {
-  *dataset = (amsa_h5_dataset){.id = H5Dopen2(file->id, name, H5P_DEFAULT)};
-  snprintf(dataset->place, sizeof dataset->place, "%s:/%s", file->path, name + (name[0] == '/'));
-  int length = snprintf(dataset->name, sizeof dataset->name, "%s", name);
-  const char *fault = "no such dataset";
-  if (dataset->id > 0) {
-    fault = length < AMSA_H5_NAME_SIZE ? amsa_h5_dataset_describe(dataset) : "its name is too long";
-  } else if (amsa_h5_kind(file, name) == H5I_GROUP) {
-    fault = "this is a group, not a dataset";
-  } else if (H5Lexists(file->id, name, H5P_DEFAULT) > 0) {
-    fault = "the dataset is damaged, or a link that leads nowhere";
+static int close_attribute(attribute *a, const amsa_h5_file *file, const char *object,
+                           const char *name, const char *fault, amsa_error *error) {
+  H5Tclose(a->type);
+  H5Aclose(a->id);
+  if (!fault) return AMSA_OK;
+  bool root = strcmp(object, "/") == 0;
+  return amsa_fail(error, AMSA_BAD_INPUT, "%s%s%s: the attribute %s %s", file->path,
+                   root ? "" : ":/", object + (object[0] == '/'), name,
+                   a->id < 0 ? "is damaged" : fault);
+}
+
+/* A lookup that fails counts as presence, so that damage is reported when the value is read. */
+bool amsa_h5_has_attribute(const amsa_h5_file *file, const char *object, const char *name) {
+  htri_t exists = H5Aexists_by_name(file->id, object, name, H5P_DEFAULT);
+  return exists > 0 || (exists < 0 && amsa_h5_kind(file, object) != H5I_BADID);
+}
+
+hid_t amsa_h5_string_type(size_t size) {
+  hid_t type = H5Tcopy(H5T_C_S1);
+  H5Tset_size(type, size);
+  H5Tset_cset(type, H5T_CSET_UTF8);
+  if (size != H5T_VARIABLE) H5Tset_strpad(type, H5T_STR_NULLPAD);
+  return type;
+}
+
+/* Copies one string as HDF5 read it with `type`, and frees what HDF5 allocated. */
+static const char *take_string(hid_t type, const char *element, amsa_arena *arena) {
+  if (H5Tis_variable_str(type) > 0) {
+    char *allocated = NULL;
+    memcpy(&allocated, element, sizeof allocated);
+    const char *text = amsa_arena_print(arena, "%s", allocated ? allocated : "");
+    H5free_memory(allocated);
+    return text;
   }
-  int code = fault ? amsa_fail(error, AMSA_BAD_INPUT, "%s: %s", dataset->place, fault)
-                   : amsa_h5_read_packing(dataset, file, error);
-  if (code) amsa_h5_dataset_close(dataset);
-  return code;
+  size_t length = strnlen(element, H5Tget_size(type));
+  while (H5Tget_strpad(type) == H5T_STR_SPACEPAD && length && element[length - 1] == ' ') length--;
+  return amsa_arena_print(arena, "%.*s", (int)length, element);
 }
 
-void amsa_h5_dataset_close(amsa_h5_dataset *dataset) {
-  if (dataset->id > 0) H5Dclose(dataset->id);
-  dataset->id = 0;
-}
-
-const char *amsa_h5_shape_text(int axes, const int64_t *shape, char text[AMSA_H5_SHAPE_SIZE]) {
-  int used = snprintf(text, AMSA_H5_SHAPE_SIZE, "[");
-  for (int i = 0; i < axes && i < AMSA_H5_MAX_AXES; i++)
-    used += snprintf(text + used, (size_t)(AMSA_H5_SHAPE_SIZE - used), "%s%lld", i ? ", " : "",
-                     (long long)shape[i]);
-  snprintf(text + used, (size_t)(AMSA_H5_SHAPE_SIZE - used), "]");
-  return text;
-}
-
-/* Reads into `to`, or else writes `from`. HDF5 is fastest when both sides have one shape. */
-static bool transfer_box(const amsa_h5_dataset *dataset, hid_t type, const int64_t *start,
-                         const int64_t *count, void *to, const void *from) {
-  hsize_t corner[AMSA_H5_MAX_AXES], extent[AMSA_H5_MAX_AXES];
-  int64_t total = 1;
-  for (int i = 0; i < dataset->axes; i++) {
-    if (count[i] == 0) return true;
-    corner[i] = (hsize_t)start[i], extent[i] = (hsize_t)count[i];
-    total *= count[i];
-  }
-  /* Julia writes Bool as a bitfield, which HDF5 converts only to other bitfields. */
-  bool unpacked = to && type == H5T_NATIVE_DOUBLE;
-  if (unpacked && dataset->kind == H5T_BITFIELD) type = H5T_NATIVE_B64;
-  hid_t in_file = H5Dget_space(dataset->id);
-  hid_t in_memory = H5Screate_simple(dataset->axes, extent, NULL);
-  bool done = (dataset->axes == 0 ||
-               H5Sselect_hyperslab(in_file, H5S_SELECT_SET, corner, NULL, extent, NULL) >= 0) &&
-              (to ? H5Dread(dataset->id, type, in_memory, in_file, H5P_DEFAULT, to)
-                  : H5Dwrite(dataset->id, type, in_memory, in_file, H5P_DEFAULT, from)) >= 0;
-  H5Sclose(in_memory);
-  H5Sclose(in_file);
-  if (done && unpacked) amsa_h5_unpack(dataset, total, to);
-  return done;
-}
-
-/* The largest box that begins at element `first` and holds a run of at most `most`; its size. */
-static int64_t next_box(const amsa_h5_dataset *dataset, int64_t first, int64_t most, int64_t *start,
-                        int64_t *count) {
-  int64_t size = 1;
-  bool whole = true; /* the box spans all later axes */
-  for (int i = dataset->axes - 1; i >= 0; i--) {
-    start[i] = first % dataset->shape[i];
-    first /= dataset->shape[i];
-    int64_t left = dataset->shape[i] - start[i];
-    count[i] = !whole ? 1 : most / size < left ? most / size : left;
-    size *= count[i];
-    whole = whole && count[i] == dataset->shape[i];
-  }
-  return size;
-}
-
-static bool transfer(const amsa_h5_dataset *dataset, hid_t type, int64_t first, int64_t count,
-                     char *to, const char *from) {
-  if (first < 0 || count > dataset->count - first) return false;
-  for (int64_t done = 0; done < count;) {
-    int64_t start[AMSA_H5_MAX_AXES], extent[AMSA_H5_MAX_AXES];
-    size_t offset = (size_t)done * H5Tget_size(type);
-    done += next_box(dataset, first + done, count - done, start, extent);
-    if (!transfer_box(dataset, type, start, extent, to ? to + offset : NULL,
-                      to ? NULL : from + offset))
-      return false;
-  }
+static bool read_strings(const attribute *a, amsa_arena *arena, const char **texts) {
+  size_t size = H5Tget_size(a->type);
+  char *elements =
+      size <= MOST_TEXT ? amsa_arena_take(arena, a->count, size + sizeof(char *)) : NULL;
+  if (!elements || H5Aread(a->id, a->type, elements) < 0) return false;
+  for (int64_t i = 0; i < a->count; i++)
+    texts[i] = take_string(a->type, elements + (size_t)i * size, arena);
   return true;
 }
 
-static int unreadable(const amsa_h5_dataset *dataset, hid_t type, amsa_error *error) {
-  bool numbers = dataset->kind == H5T_INTEGER || dataset->kind == H5T_FLOAT;
-  bool wanted = H5Tget_class(type) != H5T_STRING;
-  return amsa_fail(error, AMSA_BAD_INPUT, "%s: %s", dataset->place,
-                   wanted && !numbers && dataset->kind != H5T_ENUM
-                       ? "the dataset must hold integers or floats"
-                       : "the values are damaged, or compressed by a filter that this HDF5 lacks");
+static const char *read_matlab_text(const attribute *a, amsa_arena *arena) {
+  uint16_t *wide = AMSA_NEW(arena, uint16_t, a->count);
+  char *text = AMSA_NEW(arena, char, a->count + 1);
+  if (!wide || !text || H5Aread(a->id, H5T_NATIVE_UINT16, wide) < 0) return NULL;
+  for (int64_t i = 0; i < a->count; i++) text[i] = (char)(wide[i] < 128 ? wide[i] : '?');
+  return text;
 }
 
-int amsa_h5_read_box(const amsa_h5_dataset *dataset, hid_t type, const int64_t *start,
-                     const int64_t *count, void *to, amsa_error *error) {
-  return transfer_box(dataset, type, start, count, to, NULL) ? AMSA_OK
-                                                             : unreadable(dataset, type, error);
+int amsa_h5_text(const amsa_h5_file *file, const char *object, const char *name, amsa_arena *arena,
+                 const char **text, amsa_error *error) {
+  if (!amsa_h5_has_attribute(file, object, name)) return AMSA_OK;
+  attribute a = open_attribute(file, object, name);
+  bool string = a.kind == H5T_STRING && a.count == 1;
+  bool matlab = a.kind == H5T_INTEGER && H5Tget_size(a.type) == 2;
+  const char *found = matlab ? read_matlab_text(&a, arena) : NULL;
+  if (string) read_strings(&a, arena, &found);
+  const char *fault = found ? NULL : string || matlab ? "is damaged" : "must be one string";
+  int code = close_attribute(&a, file, object, name, fault, error);
+  AMSA_TRY(amsa_arena_check(arena, error));
+  if (found) *text = found;
+  return code;
 }
 
-int amsa_h5_read(const amsa_h5_dataset *dataset, hid_t type, int64_t first, int64_t count, void *to,
-                 amsa_error *error) {
-  return transfer(dataset, type, first, count, to, NULL) ? AMSA_OK
-                                                         : unreadable(dataset, type, error);
+int amsa_h5_texts(const amsa_h5_file *file, const char *object, const char *name, int capacity,
+                  amsa_arena *arena, const char **texts, int *count, amsa_error *error) {
+  if (!amsa_h5_has_attribute(file, object, name)) return AMSA_OK;
+  attribute a = open_attribute(file, object, name);
+  bool strings = a.kind == H5T_STRING && a.count >= 1 && a.count <= capacity;
+  bool damaged = strings ? !read_strings(&a, arena, texts) : a.id < 0;
+  if (strings && !damaged) *count = (int)a.count;
+  int code = close_attribute(&a, file, object, name, damaged ? "is damaged" : NULL, error);
+  return arena->refused != 0 ? amsa_arena_check(arena, error) : code;
 }
 
-bool amsa_h5_write(const amsa_h5_dataset *dataset, hid_t type, int64_t first, int64_t count,
-                   const void *from) {
-  return transfer(dataset, type, first, count, NULL, from);
+int amsa_h5_numbers(const amsa_h5_file *file, const char *object, const char *name, int capacity,
+                    double *values, int *count, amsa_error *error) {
+  if (!amsa_h5_has_attribute(file, object, name)) return AMSA_OK;
+  attribute a = open_attribute(file, object, name);
+  const char *fault = NULL;
+  if ((a.kind != H5T_INTEGER && a.kind != H5T_FLOAT) || a.count < 1)
+    fault = capacity == 1 ? "must be a number" : "must be numbers";
+  else if (a.count > capacity)
+    fault = capacity == 1 ? "must be one number" : "has too many entries";
+  else if (H5Aread(a.id, H5T_NATIVE_DOUBLE, values) < 0)
+    fault = "is damaged";
+  else
+    *count = (int)a.count;
+  return close_attribute(&a, file, object, name, fault, error);
+}
+
+int amsa_h5_number(const amsa_h5_file *file, const char *object, const char *name, double *value,
+                   amsa_error *error) {
+  int count = 0;
+  return amsa_h5_numbers(file, object, name, 1, value, &count, error);
+}
+
+int amsa_h5_read_texts(const amsa_h5_dataset *dataset, amsa_arena *arena, const char ***texts,
+                       amsa_error *error) {
+  return amsa_h5_read_some_texts(dataset, 0, dataset->count, arena, texts, error);
+}
+
+int amsa_h5_read_some_texts(const amsa_h5_dataset *dataset, int64_t from, int64_t total,
+                            amsa_arena *arena, const char ***texts, amsa_error *error) {
+  if (dataset->kind != H5T_STRING || dataset->element_size > MOST_TEXT)
+    return amsa_fail(error, AMSA_BAD_INPUT, "%s: the dataset must hold strings", dataset->place);
+  amsa_arena scratch = {0};
+  size_t size = dataset->element_size;
+  int64_t batch = (1 << 20) / (int64_t)(size + 1) + 1;
+  char *elements = amsa_arena_take(&scratch, batch, size);
+  *texts = AMSA_NEW(arena, const char *, total);
+  hid_t type = H5Dget_type(dataset->id);
+  int code = amsa_arena_check(elements ? arena : &scratch, error);
+  for (int64_t first = 0; elements && !code && first < total; first += batch) {
+    int64_t count = total - first < batch ? total - first : batch;
+    code = amsa_h5_read(dataset, type, from + first, count, elements, error);
+    for (int64_t i = 0; !code && i < count; i++)
+      (*texts)[first + i] = take_string(type, elements + (size_t)i * size, arena);
+  }
+  H5Tclose(type);
+  amsa_arena_release(&scratch);
+  return code ? code : amsa_arena_check(arena, error);
 }

@@ -80,10 +80,6 @@ void amsa_h5_dataset_close(amsa_h5_dataset *dataset);
 /* Fills in the type and shape of a dataset that has its id. Returns what is wrong, or NULL. */
 const char *amsa_h5_dataset_describe(amsa_h5_dataset *dataset);
 
-/* hdf5_packing.c, for opening and reading. */
-int amsa_h5_read_packing(amsa_h5_dataset *dataset, const amsa_h5_file *file, amsa_error *error);
-void amsa_h5_unpack(const amsa_h5_dataset *dataset, int64_t count, double *values);
-
 /* Writes "[30, 10]" and returns `text`. */
 const char *amsa_h5_shape_text(int axes, const int64_t *shape, char text[AMSA_H5_SHAPE_SIZE]);
 

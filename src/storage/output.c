@@ -4,7 +4,7 @@
 #include "storage/output.h"
 
 #include "base/error.h"
-#include "storage/seal.h"
+#include "storage/digest.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -81,7 +82,7 @@ static void remove_stale(const char *directory, const char *pattern, bool locked
   closedir(entries);
 }
 
-static int claim(amsa_output *output, const char *path, bool waits, amsa_error *error) {
+int amsa_output_claim(amsa_output *output, const char *path, bool waits, amsa_error *error) {
   *output = (amsa_output){0};
   amsa_arena *arena = &output->arena;
   const char *real = output->path = follow_links(arena, path);
@@ -110,14 +111,6 @@ static int claim(amsa_output *output, const char *path, bool waits, amsa_error *
   return AMSA_OK;
 }
 
-int amsa_output_claim(amsa_output *output, const char *path, amsa_error *error) {
-  return claim(output, path, false, error);
-}
-
-int amsa_output_await(amsa_output *output, const char *path, amsa_error *error) {
-  return claim(output, path, true, error);
-}
-
 void amsa_output_release(amsa_output *output) {
   if (output->temporary) unlink(output->temporary);
   if (output->locked) {
@@ -128,6 +121,54 @@ void amsa_output_release(amsa_output *output) {
   *output = (amsa_output){0};
 }
 
+/* ---- Seals ---- */
+
+static const char attribute[] = "user.amsa.seal";
+enum { LENGTH = AMSA_DIGEST_SIZE - 1 };
+
+static int open_beside(const char *path, int flags) {
+  char beside[PATH_MAX];
+  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  snprintf(beside, sizeof beside, "%.*s.%.230s.seal", (int)(name - path), path, name);
+  return open(beside, flags | O_CLOEXEC | O_NOFOLLOW, 0666);
+}
+
+static bool digest_of(const char *path, char digest[AMSA_DIGEST_SIZE]) {
+  return amsa_fingerprint(path, digest, &(amsa_error){0}) == AMSA_OK;
+}
+
+/* Seals the file `written`, which is about to be renamed to `path`. A failure costs no more than
+ * that the file passes for a user's. */
+static void write_seal(const char *written, const char *path) {
+  char digest[AMSA_DIGEST_SIZE];
+  if (!digest_of(written, digest) || setxattr(written, attribute, digest, LENGTH, 0) == 0) return;
+  int file = open_beside(path, O_WRONLY | O_CREAT | O_TRUNC);
+  if (file < 0) return;
+  dprintf(file, "%s", digest);
+  close(file);
+}
+
+static bool read_seal(const char *path, char seal[AMSA_DIGEST_SIZE]) {
+  char real[PATH_MAX];
+  if (getxattr(path, attribute, seal, LENGTH) == LENGTH) return true;
+  int file = realpath(path, real) ? open_beside(real, O_RDONLY) : -1;
+  if (file < 0) return false;
+  bool found = read(file, seal, LENGTH) == LENGTH;
+  close(file);
+  return found;
+}
+
+bool amsa_is_replaceable(const char *path, const char *successor) {
+  struct stat status;
+  if (stat(path, &status) || status.st_size == 0) return true;
+  char digest[AMSA_DIGEST_SIZE], other[AMSA_DIGEST_SIZE] = "";
+  if (!digest_of(path, digest)) return false;
+  if (read_seal(path, other) && strcmp(digest, other) == 0) return true;
+  return successor && digest_of(successor, other) && strcmp(digest, other) == 0;
+}
+
+/* ---- Publishing ---- */
+
 /* Returns an errno. Some file systems cannot flush, which is no fault. */
 static int flush_to_disk(const char *path, int mode) {
   int descriptor = open(path, mode | O_CLOEXEC);
@@ -137,7 +178,7 @@ static int flush_to_disk(const char *path, int mode) {
 }
 
 int amsa_output_publish(const amsa_output *output, const char *path, amsa_error *error) {
-  if (output->sealed) amsa_seal(output->temporary, path);
+  if (output->sealed) write_seal(output->temporary, path);
   int fault = flush_to_disk(output->temporary, O_WRONLY);
   struct stat old;
   if (!fault && stat(path, &old) == 0) chmod(output->temporary, old.st_mode & 0777);

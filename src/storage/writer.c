@@ -23,9 +23,9 @@ static void choose_chunk(size_t element_size, int axes, const int64_t *shape, hs
   }
 }
 
-double amsa_writer_bytes(size_t element_size, int axes, const int64_t *shape) {
-  hsize_t chunk[AMSA_H5_MAX_AXES];
-  choose_chunk(element_size, axes, shape, chunk);
+/* What a dataset takes in the file at most. */
+static double bytes_in_file(size_t element_size, int axes, const int64_t *shape,
+                            const hsize_t *chunk) {
   double chunks = 1, bytes = (double)element_size, key = 24 + 8.0 * axes;
   for (int i = 0; i < axes; i++) {
     int64_t pieces = (shape[i] + (int64_t)chunk[i] - 1) / (int64_t)chunk[i];
@@ -61,10 +61,9 @@ void amsa_writer_expect(amsa_writer *writer, double bytes) {
   amsa_writer_check(writer, writer->bytes > (double)limit.rlim_cur ? -1 : 0);
 }
 
-void amsa_writer_open(amsa_writer *writer, const amsa_output *output, const char *path,
-                      double bytes) {
+void amsa_writer_open(amsa_writer *writer, const amsa_output *output, const char *path) {
   *writer = (amsa_writer){.file.path = path, .output = output, .descriptor = -1};
-  amsa_writer_expect(writer, bytes);
+  amsa_writer_expect(writer, 16384); /* the groups, and the root but for its texts */
   if (writer->fault) return;
   hid_t access = amsa_h5_access();
   /* The format of HDF5 1.8 has checksums on its metadata, and every reader knows it. */
@@ -111,6 +110,7 @@ void amsa_writer_numbers(amsa_writer *writer, hid_t object, const char *name, hi
 
 void amsa_writer_text(amsa_writer *writer, hid_t object, const char *name, const char *text) {
   if (!text) return;
+  amsa_writer_expect(writer, (double)strlen(text));
   hid_t type = amsa_h5_string_type(H5T_VARIABLE);
   amsa_writer_numbers(writer, object, name, type, 0, &text);
   H5Tclose(type);
@@ -123,11 +123,14 @@ void amsa_writer_word(amsa_writer *writer, hid_t object, const char *name, const
 }
 
 void amsa_writer_create(amsa_writer *writer, amsa_h5_dataset *dataset, const char *path, hid_t type,
-                        int axes, const int64_t *shape) {
+                        int axes, const int64_t *shape, bool stays_empty) {
   *dataset = (amsa_h5_dataset){.kind = H5Tget_class(type), .axes = axes, .count = 1};
   dataset->element_size = H5Tget_size(type);
-  if (writer->fault) return;
   hsize_t extent[AMSA_H5_MAX_AXES], chunk[AMSA_H5_MAX_AXES];
+  choose_chunk(dataset->element_size, axes, shape, chunk);
+  amsa_writer_expect(writer,
+                     stays_empty ? 1024 : bytes_in_file(dataset->element_size, axes, shape, chunk));
+  if (writer->fault) return;
   for (int i = 0; i < axes; i++) {
     extent[i] = (hsize_t)(dataset->shape[i] = shape[i]);
     dataset->count *= shape[i];
@@ -137,7 +140,6 @@ void amsa_writer_create(amsa_writer *writer, amsa_h5_dataset *dataset, const cha
   H5Pset_create_intermediate_group(link, 1);
   H5Pset_obj_track_times(creation, false);
   if (axes && dataset->count) {
-    choose_chunk(dataset->element_size, axes, shape, chunk);
     amsa_writer_check(writer, H5Pset_chunk(creation, axes, chunk));
     amsa_writer_check(writer, H5Pset_fletcher32(creation));
   }
@@ -146,17 +148,4 @@ void amsa_writer_create(amsa_writer *writer, amsa_h5_dataset *dataset, const cha
   H5Pclose(creation);
   H5Pclose(link);
   H5Sclose(space);
-}
-
-void amsa_writer_put(amsa_writer *writer, const amsa_h5_dataset *dataset, hid_t type, int64_t first,
-                     int64_t count, const void *values) {
-  if (!writer->fault)
-    amsa_writer_check(writer, amsa_h5_write(dataset, type, first, count, values) ? 0 : -1);
-}
-
-void amsa_writer_finish(amsa_writer *writer, amsa_h5_dataset *dataset) {
-  if (dataset->id <= 0) return;
-  amsa_writer_check(writer, H5Dflush(dataset->id));
-  amsa_writer_check(writer, H5Dclose(dataset->id));
-  dataset->id = 0;
 }

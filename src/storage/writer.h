@@ -14,16 +14,13 @@ typedef struct amsa_writer {
   double bytes; /* that the file will take at most */
 } amsa_writer;
 
-/* What a dataset takes in the file at most. */
-double amsa_writer_bytes(size_t element_size, int axes, const int64_t *shape);
-
-/* Creates the output's temporary file, which will become `path` and take up to `bytes`.
- * amsa_writer_close follows always. */
-void amsa_writer_open(amsa_writer *writer, const amsa_output *output, const char *path,
-                      double bytes);
-/* Before writing up to `bytes` more than amsa_writer_open was told. */
+/* Creates the output's temporary file, which will become `path`. amsa_writer_close follows always.
+ */
+void amsa_writer_open(amsa_writer *writer, const amsa_output *output, const char *path);
+/* Before writing up to `bytes` by other calls than these. */
 void amsa_writer_expect(amsa_writer *writer, double bytes);
-/* Once all datasets are closed: publishes the file, or discards it and says what failed. */
+/* Once all datasets are flushed and closed: publishes the file, or discards it and says what
+ * failed. */
 int amsa_writer_close(amsa_writer *writer, amsa_error *error);
 
 /* Notes a failure if `status`, which an HDF5 call returned, is negative. True if all is well. */
@@ -38,9 +35,6 @@ void amsa_writer_numbers(amsa_writer *writer, hid_t object, const char *name, hi
 
 /* A dataset in chunks with checksums, and the groups above it. */
 void amsa_writer_create(amsa_writer *writer, amsa_h5_dataset *dataset, const char *path, hid_t type,
-                        int axes, const int64_t *shape);
-void amsa_writer_put(amsa_writer *writer, const amsa_h5_dataset *dataset, hid_t type, int64_t first,
-                     int64_t count, const void *values);
-void amsa_writer_finish(amsa_writer *writer, amsa_h5_dataset *dataset);
+                        int axes, const int64_t *shape, bool stays_empty);
 
 #endif

@@ -1,6 +1,5 @@
 /* The directory and the communicators. */
 #include "run/memory.h"
-#include "storage/seal.h"
 #include "sweep/sweep.h"
 
 #include <dirent.h>

@@ -1,6 +1,6 @@
 #include "sweep/row.h"
 
-#include "results/view.h"
+#include "results/result.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -22,12 +22,11 @@ static amsa_figure *add_figure(reader *self, const char *name, const char *suffi
 
 static int read_metrics(reader *self, amsa_error *error) {
   amsa_summary summary;
-  AMSA_TRY(amsa_result_verify(&self->result, "/metrics/", error));
   AMSA_TRY(amsa_summary_read(&self->result, &summary, error));
   for (int i = 0; i < summary.metrics; i++) {
-    amsa_figure *figure = add_figure(self, summary.name[i], "", false);
+    amsa_figure *figure = add_figure(self, summary.metric[i].name, "", false);
     for (int64_t k = 0; k < self->result.header.trials; k++)
-      amsa_moments_add(&figure->trials, summary.metric[i][k]);
+      amsa_moments_add(&figure->trials, summary.metric[i].values[k]);
   }
   return AMSA_OK;
 }
