@@ -151,16 +151,6 @@ AMSA_INLINE double *rank_actions(amsa_dp *dp, int64_t tile, const double *values
   return q;
 }
 
-static bool gains_differ(const amsa_dp *dp) {
-  const amsa_space *space = &dp->model->space;
-  double reach[2] = {-INFINITY, -INFINITY};
-  for (int64_t i = 0; i < space->nodes; i++)
-    if (amsa_node_state(space, i) < space->states)
-      reach[0] = fmax(reach[0], dp->gain[i]), reach[1] = fmax(reach[1], -dp->gain[i]);
-  amsa_comm_max(space->comm, 2, reach);
-  return reach[0] + reach[1] > 1e-12 * dp->chain.ordinary;
-}
-
 /* Gives a lane its best action, unless the present choice is within `slack` of that. */
 static bool improve_lane(int actions, const double *barred, const double *q, double top,
                          double slack, double *choice) {
@@ -177,7 +167,7 @@ AMSA_VECTORISED(static, improve, (amsa_dp * dp, improvement *round), (dp, round)
   amsa_model *model = dp->model;
   int actions = model->actions;
   const double *values = amsa_model_share(model, dp->best, 0);
-  bool several = is_average(dp) && gains_differ(dp);
+  bool several = is_average(dp) && amsa_span(&model->space, dp->gain) > 1e-12 * dp->chain.ordinary;
   const double *gains = several ? amsa_model_share(model, dp->gain, 1) : NULL;
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t row = tile * AMSA_LANES * actions;

@@ -1,36 +1,79 @@
 #include "dp/chain.h"
 
-#include "dp/contrast.h"
-#include "dp/substitution.h"
-#include "model/policy.h"
-
-#include <string.h>
-
 /* The most that a residual may be, beside the terms of its equation. A row may miss 1 by 1e-9. */
 static const double loosest = 1e-8;
 
+/* A visit to the transitions of a tile. */
+typedef struct {
+  amsa_chain *chain;
+  int64_t first_node;    /* global */
+  const double *policy;  /* the tile's, for add_transition */
+  double caution, *mean; /* for add_contrast */
+} tile_visit;
+
+static int64_t first_node(const amsa_chain *chain, int64_t tile) {
+  return (chain->model->space.first_tile + tile) * AMSA_LANES;
+}
+
+static void allow_transition(void *context, int64_t row, int64_t slot, double probability) {
+  (void)probability;
+  const tile_visit *visit = context;
+  amsa_elimination_allow(&visit->chain->direct, visit->first_node + row % AMSA_LANES,
+                         amsa_model_slot_node(visit->chain->model, slot));
+}
+
+static void add_transition(void *context, int64_t row, int64_t slot, double probability) {
+  const tile_visit *visit = context;
+  if (visit->policy[row] == 0) return;
+  int64_t to = amsa_model_slot_node(visit->chain->model, slot);
+  amsa_elimination_add(&visit->chain->direct, visit->first_node + (row & (AMSA_LANES - 1)), to,
+                       visit->policy[row], probability);
+}
+
+static void list_possible(void *context) {
+  amsa_chain *chain = context;
+  for (int64_t tile = 0; tile < chain->model->space.tiles; tile++) {
+    tile_visit visit = {chain, .first_node = first_node(chain, tile)};
+    amsa_model_visit_possible(chain->model, tile, allow_transition, &visit);
+  }
+}
+
+static void list_present(void *context) {
+  amsa_chain *chain = context;
+  for (int64_t tile = 0; tile < chain->model->space.tiles; tile++) {
+    tile_visit visit = {chain, first_node(chain, tile),
+                        .policy = chain->policy + tile * chain->model->actions * AMSA_LANES};
+    amsa_model_visit(chain->model, tile, add_transition, &visit);
+  }
+  chain->model->passes++;
+}
+
 int amsa_chain_open(amsa_chain *chain, amsa_model *model, amsa_arena *arena, amsa_error *error) {
+  const amsa_space *space = &model->space;
   *chain = (amsa_chain){.model = model};
-  amsa_krylov_open(&chain->krylov, &model->space, arena);
-  amsa_wells_open(&chain->wells, model, &chain->krylov, arena);
-  chain->row_sum = AMSA_NEW(arena, double, model->space.nodes);
-  chain->start = AMSA_NEW(arena, double, model->space.nodes);
+  amsa_bicgstab_open(&chain->krylov, space, arena);
+  double **vectors[] = {&chain->row_sum, &chain->start, &chain->core,
+                        &chain->reached, &chain->high,  &chain->low};
+  for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++)
+    *vectors[i] = AMSA_NEW(arena, double, space->nodes);
   chain->tile = AMSA_NEW(arena, double, (int64_t)model->actions *AMSA_LANES);
-  AMSA_TRY(amsa_comm_agree(model->space.comm, amsa_arena_check(arena, error), error));
-  AMSA_TRY(amsa_elimination_open(&chain->direct, model, arena, error));
-  chain->direct_first =
-      chain->direct.possible && chain->direct.work <= fmax(2e6, 50 * chain->direct.entries);
+  AMSA_TRY(amsa_comm_agree(space->comm, amsa_arena_check(arena, error), error));
+  amsa_elimination *direct = &chain->direct;
+  amsa_transitions transitions = {list_possible, list_present, chain};
+  AMSA_TRY(amsa_elimination_open(direct, space, transitions, arena, error));
+  chain->direct_first = direct->possible && direct->work <= fmax(2e6, 50 * direct->entries);
   return AMSA_OK;
 }
 
 void amsa_chain_set(amsa_chain *chain, const double *policy, amsa_budget *budget) {
-  chain->policy = chain->wells.policy = policy;
-  chain->budget = chain->wells.budget = budget;
-  chain->factored = chain->huge_bias = chain->summed = chain->has_wells = false;
+  chain->policy = policy;
+  chain->budget = budget;
+  chain->direct.holds = AMSA_NO_FACTORS;
+  chain->huge_bias = chain->summed = chain->has_wells = false;
 }
 
-/* y = P x. `y` may be `x`. */
-AMSA_VECTORISED(static, expect, (amsa_chain * chain, const double *x, double *y), (chain, x, y)) {
+AMSA_VECTORISED(, amsa_chain_expect, (amsa_chain * chain, const double *x, double *y),
+                (chain, x, y)) {
   amsa_model *model = chain->model;
   const double *shared = amsa_model_share(model, x, 0);
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
@@ -45,7 +88,7 @@ static void move(amsa_chain *chain, amsa_side side, const double *x, double *y) 
   if (side == AMSA_DENSITIES)
     amsa_model_push(chain->model, x, chain->policy, y);
   else
-    expect(chain, x, y);
+    amsa_chain_expect(chain, x, y);
 }
 
 /* x = b + discount x P (or P x) */
@@ -54,7 +97,6 @@ typedef struct {
   amsa_side side;
   double discount;
   const double *b; /* NULL for the limit of chain->start */
-  double products; /* left before elimination takes over */
 } problem;
 
 AMSA_VECTORISED(static, subtract_from_stay,
@@ -65,10 +107,9 @@ AMSA_VECTORISED(static, subtract_from_stay,
 }
 
 static bool apply(void *context, const double *x, double *y) {
-  problem *a = context;
+  const problem *a = context;
   amsa_chain *chain = a->chain;
-  if (--a->products < 0 || !amsa_budget_spend(chain->budget, chain->model->space.comm))
-    return false;
+  if (--chain->products < 0 || !amsa_chain_spend(chain)) return false;
   move(chain, a->side, x, y);
   subtract_from_stay(a, x, y);
   return true;
@@ -116,28 +157,28 @@ static bool finish(const problem *a, double ordinary, double *x) {
   return size < INFINITY && is_solution(a, x, 1e-140 + floor);
 }
 
-/* Half the range of the rewards whose gain is asked for, as far as they are ordinary. */
-static double reward_range(const amsa_chain *chain) {
-  const amsa_space *space = &chain->model->space;
+double amsa_span(const amsa_space *space, const double *x) {
   double most[2] = {-INFINITY, -INFINITY};
-  for (int64_t i = 0; i < space->nodes; i++) {
-    if (amsa_node_state(space, i) >= space->states) continue;
-    if (chain->start[i] > most[0]) most[0] = chain->start[i];
-    if (-chain->start[i] > most[1]) most[1] = -chain->start[i];
-  }
+  for (int64_t tile = 0; tile < space->tiles; tile++)
+    for (int64_t i = tile * AMSA_LANES, end = i + amsa_tile_lanes(space, tile); i < end; i++) {
+      if (x[i] > most[0]) most[0] = x[i];
+      if (-x[i] > most[1]) most[1] = -x[i];
+    }
   amsa_comm_max(space->comm, 2, most);
-  double range = (most[0] + most[1]) / 2;
-  return chain->ordinary > 0 ? fmin(range, 10 * chain->ordinary) : range;
+  return most[0] + most[1];
 }
 
 /* Whether a small residual means a small error. */
 static bool is_trusted(const problem *a, const double *x) {
   amsa_chain *chain = a->chain;
   const amsa_space *space = &chain->model->space;
-  if (is_law(a)) return amsa_wells_trust_density(&chain->wells, chain->start, x);
-  if (!a->b) return amsa_wells_trust_gain(&chain->wells, x, 1e-7 * reward_range(chain));
   /* The residual is small beside x, and must be so beside the rewards too. */
-  return amsa_space_largest(space, space->nodes, x) <= 1e-140 + 1e9 * reward_size(a);
+  if (a->b) return amsa_space_largest(space, space->nodes, x) <= 1e-140 + 1e9 * reward_size(a);
+  if (is_law(a)) return amsa_wells_trust_density(chain, x);
+  double range =
+      amsa_span(space, chain->start) / 2; /* of the rewards, as far as they are ordinary */
+  if (chain->ordinary > 0) range = fmin(range, 10 * chain->ordinary);
+  return amsa_wells_trust_gain(chain, x, 1e-7 * range);
 }
 
 static const char *const stalled =
@@ -153,59 +194,51 @@ static const char *iterate(problem *a, double *x) {
   amsa_chain *chain = a->chain;
   if (!chain->summed) {
     for (int64_t i = 0; i < chain->model->space.nodes; i++) chain->row_sum[i] = 1;
-    expect(chain, chain->row_sum, chain->row_sum);
+    amsa_chain_expect(chain, chain->row_sum, chain->row_sum);
     chain->summed = true;
   }
   const amsa_elimination *direct = &chain->direct;
   double allowed = direct->possible ? 200 + 2 * direct->work / direct->entries : 0x1p53;
-  a->products = allowed;
-  amsa_equation equation = {apply,
-                            a,
-                            a->b,
+  chain->products = allowed;
+  amsa_equation equation = {.matrix = {apply, a},
+                            .b = a->b,
                             .damping = a->discount < 1 ? 1 : 0.8,
                             .entrywise = is_law(a),
                             .ordinary = a->side == AMSA_VALUES ? chain->ordinary : 0};
-  if (!amsa_krylov_solve(&chain->krylov, &equation, x)) return stalled;
-  bool solved = finish(a, equation.ordinary, x);
+  if (!amsa_bicgstab_solve(&chain->krylov, &equation, x)) return stalled;
   /* Iteration that converged to a law with negative entries has misjudged wells. */
-  if (!solved) return is_law(a) ? untrusted : stalled;
-  chain->wells.products = fmin(allowed, 1e4 + 4 * (allowed - a->products));
-  return is_trusted(a, x) ? NULL : a->discount < 1 ? stalled : untrusted;
+  if (!finish(a, equation.ordinary, x)) return is_law(a) ? untrusted : stalled;
+  chain->products = fmin(allowed, 1e4 + 4 * (allowed - chain->products));
+  if (is_trusted(a, x)) return NULL;
+  return a->discount < 1 ? stalled : untrusted;
 }
 
 static const char *eliminate(const problem *a, double *x) {
   amsa_chain *chain = a->chain;
-  amsa_elimination *direct = &chain->direct;
   double leak = 1 - a->discount;
   bool left = a->side == AMSA_DENSITIES;
-  if (!chain->factored || direct->leak != leak)
-    amsa_elimination_factor(direct, chain->policy, leak, false);
-  chain->factored = !a->b || leak > 0;
-  if (!a->b)
-    amsa_substitute_limit(direct, left, chain->start, x);
-  else if (leak > 0)
-    amsa_substitute(direct, left, a->b, x);
+  if (a->b)
+    amsa_elimination_solve(&chain->direct, left, leak, a->b, chain->ordinary, x);
   else
-    amsa_substitute_bias(direct, chain->policy, left, a->b, chain->ordinary, x);
+    amsa_elimination_limit(&chain->direct, left, chain->start, x);
   const amsa_space *space = &chain->model->space;
-  chain->huge_bias = a->b && leak == 0 && !left &&
-                     amsa_space_largest(space, space->nodes, x) > 1e5 * reward_size(a);
+  chain->huge_bias =
+      a->b && leak == 0 && amsa_space_largest(space, space->nodes, x) > 1e5 * reward_size(a);
   return finish(a, 0, x) ? NULL : inexact;
 }
 
 static bool solve(problem *a, double *x) {
   amsa_chain *chain = a->chain;
-  amsa_budget *budget = chain->budget;
   bool possible = chain->direct.possible, undiscounted = a->discount == 1;
   const char *failure = stalled;
-  chain->huge_bias = chain->contrasted = false;
+  chain->huge_bias = false;
   if (!chain->direct_first && !(possible && undiscounted && chain->has_wells))
     failure = iterate(a, x);
   if (!failure) return true;
   chain->has_wells |= undiscounted;
-  bool spent = !amsa_budget_spend(budget, chain->model->space.comm);
+  bool spent = !amsa_chain_spend(chain);
   if (!spent && possible) failure = eliminate(a, x);
-  if (failure) budget->failure = spent ? NULL : failure;
+  if (failure) chain->budget->failure = spent ? NULL : failure;
   return !failure;
 }
 
@@ -222,10 +255,18 @@ bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const 
   return solve(&(problem){.chain = chain, .side = side, .discount = discount, .b = b}, x);
 }
 
+static void add_contrast(void *context, int64_t row, int64_t slot, double probability) {
+  const tile_visit *visit = context;
+  int64_t from = visit->first_node + row % AMSA_LANES;
+  int64_t to = amsa_model_slot_node(visit->chain->model, slot);
+  visit->mean[row] +=
+      probability * amsa_elimination_contrast(&visit->chain->direct, from, to, visit->caution);
+}
+
 bool amsa_chain_contrast(amsa_chain *chain, int64_t tile, double caution, double *mean) {
   if (!chain->huge_bias) return false;
-  if (!chain->contrasted) amsa_contrast_find(&chain->direct);
-  chain->contrasted = true;
-  amsa_contrast_backup(&chain->direct, tile, caution, mean);
+  memset(mean, 0, (size_t)chain->model->actions * AMSA_LANES * sizeof(double));
+  tile_visit visit = {chain, first_node(chain, tile), .caution = caution, .mean = mean};
+  amsa_model_visit(chain->model, tile, add_contrast, &visit);
   return true;
 }

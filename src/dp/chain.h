@@ -9,11 +9,11 @@
 #define AMSA_DP_CHAIN_H
 
 #include "dp/budget.h"
-#include "dp/elimination.h"
-#include "dp/wells.h"
+#include "linalg/elimination.h"
 #include "linalg/krylov.h"
+#include "model/policy.h"
 
-enum { AMSA_CHAIN_VECTORS = AMSA_KRYLOV_VECTORS + AMSA_WELLS_VECTORS + 2 };
+enum { AMSA_CHAIN_VECTORS = AMSA_BICGSTAB_VECTORS + 6 };
 
 /* The side of P on which the unknown stands. */
 typedef enum { AMSA_VALUES, AMSA_DENSITIES } amsa_side;
@@ -26,18 +26,18 @@ typedef struct amsa_chain {
 
   amsa_elimination direct;
   bool direct_first;
-  bool factored;              /* `direct` has this policy's factors, for its own leak */
-  bool huge_bias, contrasted; /* the last solve was for one; `direct` has its differences */
+  bool huge_bias; /* the last solve was for one */
 
-  amsa_krylov krylov;
-  amsa_wells wells;
-  bool has_wells;  /* iteration has failed on this policy without a discount */
+  amsa_bicgstab krylov;
+  double products; /* that iteration may still take */
+  bool has_wells;  /* it has failed on this policy without a discount */
   double *row_sum; /* 1 but for rounding, which would leak mass */
   bool summed;
   double *start, *tile;
+  double *core, *reached, *high, *low; /* vectors for wells.c */
 } amsa_chain;
 
-/* With failures agreed. */
+/* With failures agreed. The chain must not move in memory. */
 int amsa_chain_open(amsa_chain *chain, amsa_model *model, amsa_arena *arena, amsa_error *error);
 
 /* Call it whenever the policy or the frozen transitions have changed. */
@@ -46,9 +46,9 @@ void amsa_chain_set(amsa_chain *chain, const double *policy, amsa_budget *budget
 /* x = the mean of x P^t (or of P^t x) over all t: the distribution in the long run, or the gain. */
 bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x);
 
-/* x = b + discount x P (or P x), from a first guess in x. With a discount of 1, b's limit must be
- * 0, and x is found up to a constant on each closed class. Across wells, its sum over time is
- * cut off where it would pass 1e300. */
+/* x = b + discount x P (or P x), from a first guess in x. A discount of 1 is for values alone: b's
+ * limit must be 0, and x is found up to a constant on each closed class. Across wells, its sum over
+ * time is cut off where it would pass 1e300. */
 bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b,
                       double *x);
 
@@ -56,5 +56,22 @@ bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const 
  * mean[action][lane] = sum_s' P(s'|s,a) (x(s') - x(s)) for a tile, less `caution` times the size of
  * the terms whose rounding is in it. Returns whether it was. */
 bool amsa_chain_contrast(amsa_chain *chain, int64_t tile, double caution, double *mean);
+
+/* The largest entry of a vector less the least, without the padding. */
+double amsa_span(const amsa_space *space, const double *x);
+
+/* ---- For wells.c ---- */
+
+/* y = P x. `y` may be `x`. */
+void amsa_chain_expect(amsa_chain *chain, const double *x, double *y);
+
+static inline bool amsa_chain_spend(amsa_chain *chain) {
+  return amsa_budget_spend(chain->budget, chain->model->space.comm);
+}
+
+/* Whether a limit that iteration found from chain->start can be trusted: a stationary density, and
+ * a gain in which differences of `slack` do not matter. */
+bool amsa_wells_trust_density(amsa_chain *chain, const double *density);
+bool amsa_wells_trust_gain(amsa_chain *chain, const double *gain, double slack);
 
 #endif

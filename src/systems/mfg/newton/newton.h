@@ -5,25 +5,10 @@
 #define AMSA_SYSTEMS_MFG_NEWTON_NEWTON_H
 
 #include "dp/budget.h"
+#include "linalg/krylov.h"
 #include "systems/mfg/newton/map.h"
 
-enum { AMSA_NEWTON_DEPTH = 150, AMSA_NEWTON_MEMORY = 3 };
-
-typedef struct amsa_newton {
-  amsa_map *map;
-  int depth;           /* the most directions in a correction */
-  int64_t corrections; /* made so far on this F */
-  double *point;
-  double *earlier[AMSA_NEWTON_MEMORY]; /* a ring of the latest corrections, of length 1 */
-
-  /* Scratch. The basis is [depth + 1] points; the triangle holds a column after a column. */
-  double *basis, *probe, *triangle;
-} amsa_newton;
-
-typedef struct amsa_correction {
-  double length;   /* the share of the correction that was taken; 0 if none lowered F */
-  double residual; /* afterwards */
-} amsa_correction;
+enum { AMSA_NEWTON_MEMORY = 3 };
 
 /* What a correction aims at. */
 typedef struct amsa_newton_aim {
@@ -31,6 +16,23 @@ typedef struct amsa_newton_aim {
   double reach;        /* how far a difference shifts the entries of the point */
   amsa_budget *budget; /* if it is interrupted, nothing changes */
 } amsa_newton_aim;
+
+typedef struct amsa_newton {
+  amsa_map *map;
+  int64_t corrections; /* made so far on this F */
+  double *point;
+  double *earlier[AMSA_NEWTON_MEMORY]; /* a ring of the latest corrections, of length 1 */
+
+  /* Of the correction at hand. */
+  amsa_newton_aim aim;
+  double norm, *probe; /* |F(point)|, and a point near it */
+  amsa_gmres gmres;    /* its basis begins with F(point) */
+} amsa_newton;
+
+typedef struct amsa_correction {
+  double length;   /* the share of the correction that was taken; 0 if none lowered F */
+  double residual; /* afterwards */
+} amsa_correction;
 
 /* How many points amsa_newton_open allocates, which depends on the game's size alone. */
 int amsa_newton_points(const amsa_game_info *info);

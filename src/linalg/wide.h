@@ -2,15 +2,12 @@
  *
  * From 2^-400 to 2^64 the exponent is 0 and the number is a plain double, so that no product of two
  * underflows and ordinary chains keep their speed. */
-#ifndef AMSA_DP_WIDE_H
-#define AMSA_DP_WIDE_H
+#ifndef AMSA_LINALG_WIDE_H
+#define AMSA_LINALG_WIDE_H
 
-#include "base/isa.h"
+#include "base/elementary.h"
 
-#include <math.h>
 #include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
 
 /* digits * 2^exponent */
 typedef struct amsa_wide {
@@ -42,10 +39,7 @@ AMSA_INLINE double amsa_wide_value(amsa_wide x) {
 
 /* 2^exponent, or 0 where that underflows. The exponent is not positive. */
 AMSA_INLINE double amsa_wide_scale(int32_t exponent) {
-  uint64_t bits = (uint64_t)(exponent < -1023 ? 0 : exponent + 1023) << 52;
-  double scale;
-  memcpy(&scale, &bits, sizeof scale);
-  return scale;
+  return amsa_from_bits((uint64_t)(exponent < -1023 ? 0 : exponent + 1023) << 52);
 }
 
 AMSA_INLINE amsa_wide amsa_wide_plus(amsa_wide x, amsa_wide y) {
@@ -71,6 +65,10 @@ AMSA_INLINE amsa_wide amsa_wide_over(amsa_wide x, amsa_wide y) {
 
 AMSA_INLINE amsa_wide amsa_wides_get(amsa_wides array, int64_t i) {
   return (amsa_wide){array.digits[i], array.exponent[i]};
+}
+
+AMSA_INLINE double amsa_wides_value(amsa_wides array, int64_t i) {
+  return amsa_wide_value(amsa_wides_get(array, i));
 }
 
 AMSA_INLINE void amsa_wides_set(amsa_wides array, int64_t i, amsa_wide x) {
