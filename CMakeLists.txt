@@ -23,6 +23,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(HDF5 1.10.5 REQUIRED COMPONENTS C HL)
+find_package(ICU 60 REQUIRED COMPONENTS uc i18n)
 find_path(YAML_INCLUDE_DIR yaml.h REQUIRED)
 find_library(YAML_LIBRARY yaml REQUIRED)
 
@@ -56,11 +57,11 @@ add_library(amsa_games OBJECT ${game_sources} ${PROJECT_BINARY_DIR}/game_list.c)
 target_include_directories(amsa_games PRIVATE include)
 target_compile_definitions(amsa_games PRIVATE AMSA_BUILT_IN)
 
-# The numerical core needs MPI and nothing else.
+# The numerical core needs MPI, and ICU for base/text.c.
 amsa_sources(core_sources base parallel linalg model dp samplers sa solver systems simulate)
 add_library(amsa_core STATIC ${core_sources} $<TARGET_OBJECTS:amsa_games>)
 target_include_directories(amsa_core PUBLIC include src)
-target_link_libraries(amsa_core PUBLIC MPI::MPI_C m)
+target_link_libraries(amsa_core PUBLIC MPI::MPI_C ICU::i18n ICU::uc m)
 
 amsa_sources(driver_sources config storage results loaders run sweep)
 add_library(amsa_driver STATIC ${driver_sources})

@@ -25,6 +25,7 @@ build    | Ninja or Make  | has ninja make       | ninja-build                | 
 build    | Open MPI       | has_mpi              | libopenmpi-dev openmpi-bin | openmpi
 build    | HDF5 1.10.5+   | has_hdf5             | libhdf5-dev                | hdf5
 build    | libyaml        | has_header yaml.h    | libyaml-dev                | yaml
+build    | ICU            | has_icu              | libicu-dev                 | icu
 test     | cmocka         | has_header cmocka.h  | libcmocka-dev              | cmocka
 test     | Python 3.10+   | has_python           | python3 python3-venv       | python=3.12
 test     | a C++ compiler | has c++              | g++                        | cxx-compiler
@@ -70,6 +71,7 @@ has_hdf5() {
 H5_VERSION' | tail -n 1 | tr -d '"')" | sort -CV
 }
 
+has_icu() { has_header unicode/ucsdet.h; }
 has_mpi() { has mpirun && OMPI_CC=${CC:-cc} mpicc -E -x c - <<<'#include <mpi.h>'; }
 has_cmake() { has cmake && printf '3.20\n%s\n' "$(cmake --version | awk '{print $3; exit}')" | sort -CV; }
 has_rhdf5() { Rscript -e 'quit(status = !nzchar(system.file(package = "rhdf5")))'; }

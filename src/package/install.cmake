@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/amsa)
 
-# MPI, HDF5 and libyaml from modules or conda are then found without LD_LIBRARY_PATH.
+# MPI, HDF5, ICU and libyaml from modules or conda are then found without LD_LIBRARY_PATH.
 set_target_properties(amsa_library amsa_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 # CMake leaves out folders within the build tree, where run/setup.sh puts conda-forge's packages.
 if(EXISTS ${PROJECT_BINARY_DIR}/conda/lib)

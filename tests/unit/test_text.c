@@ -32,6 +32,8 @@ static void decodes_what_editors_save(void **state) {
   expect_text(BYTES("x\0y\0"), "xy");
   expect_text(BYTES("\0x\0y"), "xy");
   expect_text(BYTES("\xE9t\x80"), "\xC3\xA9t\xE2\x82\xAC");
+  expect_text(BYTES("\xF1u,stay"), "\xC3\xB1u,stay");
+  expect_text(BYTES("the state of the town, \xC3\xB1u"), "the state of the town, \xC3\xB1u");
   expect_text(BYTES("\xFF\xFEx\0y"), NULL);
   expect_text(BYTES("\x89HDF\r\n\x1A\n\0\0\0\0"), NULL);
 }
