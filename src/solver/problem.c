@@ -92,9 +92,11 @@ int amsa_problem_choose_method(amsa_problem *problem, const char *name, amsa_err
     if (name && !(problem->plain ? method->stochastic : strcasecmp(name, method->name) == 0))
       continue;
     if (!name && problem->from_levels && !method->stochastic && !method->takes_levels) continue;
-    if ((method->check && method->check(problem, &refusal)) ||
-        check_steps(problem, method, &refusal))
+    if (method->check && method->check(problem, &refusal)) continue;
+    if (check_steps(problem, method, &refusal)) {
+      if (method->stochastic) break; /* it takes every step, so the steps themselves are at fault */
       continue;
+    }
     problem->method = method;
     if (name || !method->suits || method->suits(problem)) return AMSA_OK;
     problem->passed_over = method->name;

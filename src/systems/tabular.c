@@ -1,34 +1,30 @@
 #include "systems/tabular.h"
 
-#include "base/elementary.h"
-
 #include <float.h>
-#include <math.h>
-#include <stdio.h>
 
-const amsa_crowd amsa_no_crowd = {0};
-
-int amsa_tabular_describe(amsa_problem *problem, const char *const *levels,
-                          const char *const *metrics, amsa_error *error) {
-  if (problem->game->info.criterion != AMSA_DISCOUNTED)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "game.criterion: the system %s solves discounted games only; set "
-                     "game.criterion=discounted%s",
-                     problem->system->name,
-                     problem->game->info.kind == AMSA_MDP ? ", or system.name=mdp" : "");
-  amsa_problem_name(problem, levels, metrics);
-  return AMSA_OK;
+int amsa_tabular_needs_discount(const amsa_problem *problem, amsa_error *error) {
+  if (problem->game->info.criterion == AMSA_DISCOUNTED) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "game.criterion: the system %s solves discounted games only; set "
+                   "game.criterion=discounted, or system.name=mdp",
+                   problem->system->name);
 }
 
-int amsa_tabular_needs_exact(const amsa_problem *problem, amsa_error *error) {
+int amsa_tabular_needs_exact(const amsa_problem *problem, const char *method, amsa_error *error) {
   if (problem->sampling.type->exact) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT, "method: this one needs sampler.name=exact");
+  return amsa_fail(error, AMSA_BAD_INPUT, "method: %s needs sampler.name=exact", method);
+}
+
+/* The states that each of `ranks` ranks holds, padding included. */
+static double states_held(const amsa_problem *problem, int ranks) {
+  int blocks = problem->sampling.type->has_agents ? 1 : ranks;
+  return amsa_space_largest_block(problem->game->info.states, 1, blocks);
 }
 
 int64_t amsa_tabular_iterations(const amsa_problem *problem, double row_work, double least) {
   const amsa_game_info *info = &problem->game->info;
   const amsa_sampling *sampling = &problem->sampling;
-  double rows = amsa_tabular_states(problem, 1) * amsa_game_width(info);
+  double rows = states_held(problem, 1) * amsa_game_width(info);
   double samples = sampling->type->has_agents ? (double)sampling->agents
                    : sampling->type->draws    ? amsa_game_rows(info) * (double)sampling->draws
                                               : amsa_game_rows(info) * info->mean_successors / 8;
@@ -36,77 +32,48 @@ int64_t amsa_tabular_iterations(const amsa_problem *problem, double row_work, do
   return 1000 * (int64_t)(fmin(fmax(iterations, least), 1e6) / 1000);
 }
 
-double amsa_tabular_states(const amsa_problem *problem, int ranks) {
-  double blocks = problem->sampling.type->has_agents ? 1 : ranks;
-  return ceil((double)problem->game->info.states / AMSA_LANES / blocks) * AMSA_LANES;
+double amsa_tabular_bytes(const amsa_problem *problem, int ranks, double numbers, int functions) {
+  const amsa_sampling *sampling = &problem->sampling;
+  double sampler = functions ? sampling->type->bytes(sampling, problem->game, functions, ranks) : 0;
+  return numbers * states_held(problem, ranks) * sizeof(double) + sampler;
 }
 
-static amsa_range range_of(const amsa_space *space, int width, const double *barred,
-                           const double *x) {
-  double top[2] = {-INFINITY, -INFINITY}; /* of -x and of x */
-  for (int64_t tile = 0; tile < space->tiles; tile++) {
-    int lanes = amsa_tile_lanes(space, tile);
-    for (int64_t row = tile * width; row < (tile + 1) * width; row++)
-      for (int64_t at = row * AMSA_LANES; at < row * AMSA_LANES + lanes; at++) {
-        double legal = barred ? barred[at] : 0, down = legal - x[at], up = legal + x[at];
-        top[0] = down > top[0] ? down : top[0];
-        top[1] = up > top[1] ? up : top[1];
-      }
-  }
-  amsa_comm_max(space->comm, 2, top);
-  return (amsa_range){0 - top[0], top[1]};
-}
-
-amsa_range amsa_vector_range(const amsa_model *model, const double *vector) {
-  return range_of(&model->space, 1, NULL, vector);
-}
-
-amsa_range amsa_table_range(const amsa_model *model, const double *table) {
-  return range_of(&model->space, model->actions, model->barred, table);
-}
-
-/* A hundred times the size below which a tenth of the rewards that are not 0 lie. */
-static double ordinary_size(const amsa_model *model, const double *reward) {
-  enum { EXPONENTS = 2048 };
-  int64_t count[EXPONENTS] = {0}, all = 0, exponent = 0;
-  for (int64_t i = 0; i < model->table; i++)
-    count[amsa_bits_of(reward[i]) >> 52 & (EXPONENTS - 1)]++;
-  if (model->space.comm->size > 1)
-    MPI_Allreduce(MPI_IN_PLACE, count, EXPONENTS, MPI_INT64_T, MPI_SUM, model->space.comm->mpi);
-  for (int i = 1; i < EXPONENTS; i++) all += count[i];
-  for (int64_t below = 0; 10 * below < all;) below += count[++exponent];
-  return 100 * amsa_from_bits((uint64_t)exponent << 52);
-}
-
-int amsa_tabular_connect(amsa_trial *trial, int code, const amsa_operators *operators,
-                         int functions, amsa_error *error) {
+int amsa_tabular_create(amsa_trial *trial, size_t size, amsa_error *error) {
   amsa_model *model = trial->model;
+  amsa_tabular *base = trial->self = amsa_arena_take(&trial->arena, 1, size);
   double *reward = AMSA_NEW(&trial->arena, double, model->table);
-  AMSA_TRY(
-      amsa_comm_agree(trial->comm, code ? code : amsa_arena_check(&trial->arena, error), error));
-  amsa_model_rewards(model, &amsa_no_crowd, reward);
-  amsa_tabular *base = trial->self;
-  *base = (amsa_tabular){.model = model,
-                         .discount = model->info->discount,
-                         .reward = reward,
-                         .rewards = amsa_table_range(model, reward),
-                         .ordinary = ordinary_size(model, reward)};
+  AMSA_TRY(amsa_comm_agree(trial->comm, amsa_arena_check(&trial->arena, error), error));
+  amsa_model_rewards(model, &(amsa_crowd){0}, reward);
+  *base = (amsa_tabular){model, model->info->discount, reward, amsa_table_range(model, reward),
+                         100 * amsa_ordinary_size(model->space.comm, model->table, reward)};
   /* Squares of values must stay far from overflow and underflow. */
-  double unit = amsa_tabular_unit(base);
-  if (unit > 1e50 || (unit > 0 && unit < 1e-50))
-    return amsa_fail(
-        error, AMSA_BAD_INPUT,
-        "game: its largest reward has the size %g; rescale the rewards to between 1e-50 and 1e50",
-        unit);
-  if (trial->sa) trial->sa->operators = operators;
-  return amsa_sampler_open(&base->sampler, &trial->sampling, model, trial->comm, functions,
+  double unit = amsa_range_size(base->rewards);
+  if (unit == 0 || (unit >= 1e-50 && unit <= 1e50)) return AMSA_OK;
+  return amsa_fail(
+      error, AMSA_BAD_INPUT,
+      "game: its largest reward has the size %g; rescale the rewards to between 1e-50 and 1e50",
+      unit);
+}
+
+int amsa_tabular_open_sampler(amsa_trial *trial, amsa_sampler *sampler, int functions,
+                              amsa_error *error) {
+  AMSA_TRY(amsa_comm_agree(trial->comm, amsa_arena_check(&trial->arena, error), error));
+  return amsa_sampler_open(sampler, &trial->sampling, trial->model, trial->comm, functions,
                            &trial->arena, &trial->state, error);
+}
+
+double *amsa_tabular_uniform(amsa_trial *trial) {
+  const amsa_model *model = trial->model;
+  if (!trial->sampling.type->has_agents) return NULL;
+  double *policy = AMSA_NEW(&trial->arena, double, model->layers * model->table);
+  if (policy) amsa_policy_softmax_all(model, policy, policy);
+  return policy;
 }
 
 bool amsa_tabular_can_score(amsa_trial *trial, const amsa_budget *budget, amsa_score *score) {
   if (trial->model->simulator) score->missing = "the game is only a simulator";
   if (trial->model->simulator || budget->passes == 0) return false;
-  amsa_model_freeze(trial->model, &amsa_no_crowd, NULL);
+  amsa_model_freeze(trial->model, &(amsa_crowd){0}, NULL);
   return true;
 }
 
@@ -124,8 +91,8 @@ bool amsa_tabular_spend(amsa_trial *trial, amsa_budget *budget, amsa_score *scor
 bool amsa_tabular_settle(const amsa_tabular *base, double entropy, const double *change,
                          double *value) {
   const amsa_space *space = &base->model->space;
-  double largest =
-      fmax(amsa_tabular_unit(base) + entropy, amsa_space_largest(space, space->nodes, value));
+  double largest = fmax(amsa_range_size(base->rewards) + entropy,
+                        amsa_space_largest(space, space->nodes, value));
   double common = fmin(largest, (base->ordinary + entropy) / (1 - base->discount));
   /* The shifts that are within each state's own rounding of its change: from the first, to minus
    * the second. */

@@ -1,7 +1,9 @@
-/* What the systems for discounted games without a mean field share. */
+/* What the systems for games without a mean field share. */
 #ifndef AMSA_SYSTEMS_TABULAR_H
 #define AMSA_SYSTEMS_TABULAR_H
 
+#include "dp/range.h"
+#include "model/policy.h"
 #include "solver/trial.h"
 
 /* Before a loop over more arrays than the compiler would check for overlap, which have none. */
@@ -11,50 +13,42 @@
 #define AMSA_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-/* These games see no population. */
-extern const amsa_crowd amsa_no_crowd;
-
-/* The same, after checking that the game is discounted. */
-int amsa_tabular_describe(amsa_problem *problem, const char *const *levels,
-                          const char *const *metrics, amsa_error *error);
-
-/* A `check` for a method that solves from the model. */
-int amsa_tabular_needs_exact(const amsa_problem *problem, amsa_error *error);
+/* For a system's `describe`, and for the `check` of the method of this name. */
+int amsa_tabular_needs_discount(const amsa_problem *problem, amsa_error *error);
+int amsa_tabular_needs_exact(const amsa_problem *problem, const char *method, amsa_error *error);
 
 /* A learner's default budget: about five seconds of one core if a row takes `row_work` nanoseconds
  * an iteration, but no fewer iterations than `least`. */
 int64_t amsa_tabular_iterations(const amsa_problem *problem, double row_work, double least);
 
-/* The states that each of `ranks` ranks holds, padding included. */
-double amsa_tabular_states(const amsa_problem *problem, int ranks);
+/* What each of `ranks` ranks takes for so many numbers a state, and for a sampler of so many
+ * functions unless those are 0. */
+double amsa_tabular_bytes(const amsa_problem *problem, int ranks, double numbers, int functions);
 
-typedef struct amsa_range {
-  double least, most;
-} amsa_range;
-
-/* What each of these systems holds. */
+/* A game whose rewards are kept as a table. */
 typedef struct amsa_tabular {
   amsa_model *model;
-  amsa_sampler sampler;
   double discount;
   double *reward;
   amsa_range rewards;
   double ordinary; /* a bound on the rewards that are not huge penalties */
 } amsa_tabular;
 
-/* Collective, with failures agreed. Ends a system's `open`, given the code of its local part; the
- * amsa_tabular that begins trial->self is filled in. */
-int amsa_tabular_connect(amsa_trial *trial, int code, const amsa_operators *operators,
-                         int functions, amsa_error *error);
+/* Collective, with failures agreed. Sets trial->self to `size` zeroed bytes that begin with an
+ * amsa_tabular. */
+int amsa_tabular_create(amsa_trial *trial, size_t size, amsa_error *error);
 
-/* The size of the largest reward. */
-static inline double amsa_tabular_unit(const amsa_tabular *base) {
-  return base->rewards.most > -base->rewards.least ? base->rewards.most : -base->rewards.least;
+/* Collective, with failures agreed, also those in the arena. Ends a learner's `create`. */
+int amsa_tabular_open_sampler(amsa_trial *trial, amsa_sampler *sampler, int functions,
+                              amsa_error *error);
+
+/* The uniform policy in all layers, for agents to play; NULL without agents. */
+double *amsa_tabular_uniform(amsa_trial *trial);
+
+/* With agents, a saved array for how often each entry was sampled; else NULL. */
+static inline double *amsa_tabular_visits(amsa_trial *trial, amsa_array shape) {
+  return trial->sampling.type->has_agents ? amsa_trial_add_state(trial, shape) : NULL;
 }
-
-/* Collective. Over the states of a vector, or over the legal rows of a table. */
-amsa_range amsa_vector_range(const amsa_model *model, const double *vector);
-amsa_range amsa_table_range(const amsa_model *model, const double *table);
 
 /* How often agents jump to a uniform state. The roots do not depend on it, and it keeps absorbing
  * states from taking all the samples. */

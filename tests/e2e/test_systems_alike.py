@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 from exact_answers import duality_gap, random_game, robust_q, save, td_values
-from support import DATA, ROOT, assert_same_bits, build_plugin, solve
+from support import DATA, ROOT, assert_same_bits, build_plugin, evaluate, refusal, solve
 
 FILES = [
     [f"game.file={DATA}/{name}.h5", f"system.name={name}"]
@@ -87,3 +87,38 @@ def test_constant_rewards_give_constant_values(tmp_path, words, reward, discount
         game = save(tmp_path / "g.h5", game | {"reward": np.full(shape, reward)})
         result = solve(tmp_path / "r.h5", game, words, "stop.iterations=100")
         np.testing.assert_allclose(result[f"solution/{name}"], reward / (1 - discount), atol=1e-12)
+
+
+ZERO_SUM, MDP = "game.name=random_zero_sum", "game.name=garnet"
+FINITE = "game.criterion=finite game.horizon=3"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        f"{ZERO_SUM} stop.iterations=0",
+        f"{ZERO_SUM} {FINITE}",
+        f"{ZERO_SUM} sampler.agents=9 system.entropy=0.1",
+        f"{MDP} sampler.agents=9",
+        f"{MDP} sampler.agents=9 game.criterion=average",
+        f"{MDP} sampler.agents=9 {FINITE}",
+    ],
+)
+def test_a_results_policy_evaluates_to_its_metrics(tmp_path, words):
+    result = solve(tmp_path / "r.h5", "game.states=9", "stop.iterations=2", *words.split())
+    metrics = evaluate("--policy", tmp_path / "r.h5")
+    assert metrics["exploitability"] == result["metrics/exploitability"][0]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (f"{MDP} method=policy_iteration sampler.agents=9", "policy_iteration needs sampler.name"),
+        (f"{MDP} method=certainty_equivalence", "certainty_equivalence needs samples"),
+        (f"{ZERO_SUM} method=shapley_iteration", "shapley_iteration needs a system.entropy"),
+        (f"{ZERO_SUM} method=damped_newton {FINITE}", "damped_newton needs a game without a hor"),
+        (f"{ZERO_SUM} steps.estimate.initial=2", "steps.estimate.initial: 2 is outside"),
+    ],
+)
+def test_a_refusal_names_what_is_at_fault(words, cause):
+    assert cause in refusal("check", *words.split())

@@ -175,6 +175,22 @@ def test_a_finite_games_exploitability(tmp_path):
     assert result["metrics/relative_gap"][0] == pytest.approx(1, rel=1e-12)
 
 
+def test_a_finite_games_policies_are_evaluated(tmp_path):
+    game = finite_game(5)
+    actions, random = game["reward"].shape[1:], np.random.default_rng(0)
+    pi, phi = (random.dirichlet(np.ones(count), (4, 5)) for count in actions)
+    with h5py.File(tmp_path / "pair.h5", "w") as file:
+        file["one"], file["two"] = pi, phi
+    upper = lower = np.zeros(5)
+    for t in reversed(range(4)):
+        high, low = (game["reward"] + 0.95 * game["transition"] @ v for v in (upper, lower))
+        upper = np.einsum("sab,sb->sa", high, phi[t]).max(axis=1)
+        lower = np.einsum("sab,sa->sb", low, pi[t]).min(axis=1)
+    given = ["--policy1", f"{tmp_path}/pair.h5:/one", "--policy2", f"{tmp_path}/pair.h5:/two"]
+    metrics = evaluate(save(tmp_path / "game.h5", game), *FINITE, *given)
+    assert metrics["exploitability"] == pytest.approx(np.mean(upper - lower), rel=1e-12)
+
+
 def test_a_finite_games_bits_do_not_depend_on_ranks(tmp_path):
     game = save(tmp_path / "game.h5", finite_game(70))
     assert_reproducible(tmp_path, game, *FINITE, iterations=3, ranks=(2,))

@@ -8,9 +8,7 @@
  * circle. So h grows while the residual falls, and a step that raises it much is taken back.
  *
  * A finite game needs only its matrix games, from the last time back. */
-#include "systems/markov_game/values.h"
-
-#include "base/elementary.h"
+#include "systems/markov_game/bellman.h"
 
 enum { LANES = AMSA_LANES, MOST_STEPS = 64 };
 
@@ -31,32 +29,28 @@ static int64_t mildest_pair(const amsa_bellman *equation, const amsa_rows *rows)
 
 static amsa_backup solve_stage(const amsa_bellman *equation, const amsa_rows *rows) {
   amsa_zero_sum *self = equation->self;
-  amsa_stage *stage = &self->stage;
   int64_t mildest = mildest_pair(equation, rows), pairs = self->base.model->actions;
   double *excess = self->joint; /* which is free between two steps */
   for (int64_t pair = 0; pair < pairs; pair++)
     excess[pair * LANES] = amsa_bellman_excess(equation, rows, pair, mildest);
   amsa_zero_sum_set_stage(self, rows->node, excess);
-  amsa_stage_nash(stage);
-  const double *found = stage->policy;
-  for (int i = 0; i < 2; i++) {
-    const amsa_model *view = &self->player[i].view;
-    double *policy = equation->policy[i] + amsa_table_at(rows->node, view->actions);
-    for (int a = 0; a < view->actions; a++, policy += LANES)
-      *policy = amsa_model_legal(view, rows->node, a) ? *found++ : 0;
-  }
+  amsa_stage_nash(&self->stage);
+  amsa_zero_sum_copy_list(self, rows->node, equation->policy, self->stage.policy, true);
   return amsa_bellman_average(equation, rows);
 }
 
-/* Returns the last residual, which is 0 at the equilibrium, or NaN. */
-static double newton(amsa_bellman *game, double *value) {
+/* This and the next return whether more iterations would change nothing. That is also so where an
+ * inner solve failed; the metrics then tell the rest. */
+static bool newton(amsa_bellman *game, double *value) {
   amsa_zero_sum *self = game->self;
   size_t bytes = (size_t)self->base.model->space.nodes * sizeof(double);
+  amsa_model_freeze(self->base.model, &(amsa_crowd){0}, NULL);
   double residual = amsa_bellman_residual(game, value), least = residual, reach = first_reach;
   for (int step = 0; residual > 0 && step < MOST_STEPS; step++) {
     double before = residual;
     memcpy(self->iterate, value, bytes);
-    if (!amsa_bellman_correct(game, self->base.discount * (reach / (1 + reach)), value)) return NAN;
+    if (!amsa_bellman_correct(game, self->base.discount * (reach / (1 + reach)), value))
+      return true;
     residual = amsa_bellman_residual(game, value);
     double felt = 1 / (1 / reach + (1 - self->base.discount)); /* no more than the discount's own */
     if (residual > tolerated_rise * least && residual > before) {
@@ -70,65 +64,73 @@ static double newton(amsa_bellman *game, double *value) {
     }
     least = fmin(least, residual);
   }
-  return residual;
+  return !(residual > 0);
 }
 
-static amsa_budget budget_of(const amsa_trial *trial) {
-  return (amsa_budget){.passes = 4 * amsa_budget_default(trial->model->info),
-                       .should_stop = trial->should_stop,
-                       .context = trial->stop_context};
+static bool induct(amsa_bellman *game, double *value) {
+  int64_t time = game->self->base.model->layers - 1;
+  while (time >= 0 && amsa_bellman_step_back(game, time, value)) time--;
+  return true;
 }
 
-static amsa_bellman shapley_equation(amsa_zero_sum *self, amsa_budget *budget) {
-  amsa_bellman game = amsa_bellman_of_pair(self, budget);
-  game.backup = solve_stage;
-  return game;
-}
-
-/* An iteration works in the solution, so that it can be given up. This makes that the iterate. */
-static void keep_solution(amsa_trial *trial) {
-  const amsa_zero_sum *self = trial->self;
+/* An iteration works in the solution, so that it can be given up, and then makes that the iterate.
+ */
+static bool iterate(amsa_trial *trial, bool solve(amsa_bellman *game, double *value)) {
+  amsa_zero_sum_planner *planner = trial->self;
+  if (planner->settled) return true;
+  amsa_zero_sum *self = &planner->game;
   const amsa_model *model = trial->model;
+  size_t bytes = (size_t)(model->layers * model->space.nodes) * sizeof(double);
+  amsa_budget budget = {.passes = 4 * amsa_budget_default(model->info),
+                        .should_stop = trial->should_stop,
+                        .context = trial->stop_context};
+  amsa_bellman game = amsa_bellman_of(self, &budget, solve_stage);
+  memcpy(self->value, trial->theta[AMSA_ZERO_SUM_VALUE], bytes);
+  bool settled = solve(&game, self->value);
+  trial->interrupted = budget.interrupted;
+  if (budget.interrupted) return false;
+  planner->settled = settled;
   for (int i = 0; i < 2; i++)
     for (int64_t at = 0; at < model->layers * self->player[i].view.table; at++) {
       double chance = self->player[i].solution[at];
       trial->theta[i][at] = chance > 0 ? amsa_log(chance) : AMSA_NEVER;
     }
-  memcpy(trial->theta[AMSA_ZERO_SUM_VALUE], self->value,
-         (size_t)(model->layers * model->space.nodes) * sizeof(double));
-}
-
-bool amsa_zero_sum_nash(amsa_trial *trial) {
-  amsa_zero_sum *self = trial->self;
-  const double *start = trial->theta[AMSA_ZERO_SUM_VALUE];
-  amsa_budget budget = budget_of(trial);
-  amsa_bellman game = shapley_equation(self, &budget);
-  amsa_model_freeze(trial->model, &amsa_no_crowd, NULL);
-  memcpy(self->value, start, (size_t)trial->model->space.nodes * sizeof(double));
-  double residual = newton(&game, self->value);
-  trial->interrupted = budget.interrupted;
-  if (budget.interrupted) return false;
-  /* Where an inner solve failed, trying again would change nothing. The metrics judge the rest. */
-  self->settled = !(residual > 0);
-  keep_solution(trial);
+  memcpy(trial->theta[AMSA_ZERO_SUM_VALUE], self->value, bytes);
   return true;
 }
 
-bool amsa_zero_sum_backward_induction(amsa_trial *trial) {
-  amsa_zero_sum *self = trial->self;
-  amsa_model *model = trial->model;
-  amsa_budget budget = budget_of(trial);
-  amsa_bellman game = shapley_equation(self, &budget);
-  double *later = self->iterate;
-  amsa_model_terminal_rewards(model, &(amsa_crowd){.time = model->layers}, later);
-  for (int64_t t = model->layers - 1; t >= 0 && amsa_bellman_set_time(&game, t); t--) {
-    double *now = self->value + t * model->space.nodes;
-    amsa_bellman_apply(&game, later, now);
-    later = now;
-  }
-  trial->interrupted = budget.interrupted;
-  if (budget.interrupted) return false;
-  self->settled = true;
-  keep_solution(trial);
-  return true;
+static bool iterate_newton(amsa_trial *trial) { return iterate(trial, newton); }
+static bool iterate_induction(amsa_trial *trial) { return iterate(trial, induct); }
+
+static int check_newton(const amsa_problem *problem, amsa_error *error) {
+  return amsa_zero_sum_planner_check(problem, "damped_newton", false, false, error);
 }
+
+static int check_induction(const amsa_problem *problem, amsa_error *error) {
+  return amsa_zero_sum_planner_check(problem, "backward_induction", true, false, error);
+}
+
+static int64_t iterations(const amsa_problem *problem) {
+  (void)problem;
+  return 200;
+}
+
+const amsa_method amsa_damped_newton_method = {.name = "damped_newton",
+                                               .takes_levels = true,
+                                               .check = check_newton,
+                                               .iterations = iterations,
+                                               .bytes = amsa_zero_sum_planner_bytes,
+                                               .create = amsa_zero_sum_planner_create,
+                                               .adopt_policy = amsa_zero_sum_adopt_policy,
+                                               .iterate = iterate_newton,
+                                               .score = amsa_zero_sum_planner_score};
+
+const amsa_method amsa_backward_induction_method = {.name = "backward_induction",
+                                                    .takes_levels = true,
+                                                    .check = check_induction,
+                                                    .iterations = iterations,
+                                                    .bytes = amsa_zero_sum_planner_bytes,
+                                                    .create = amsa_zero_sum_planner_create,
+                                                    .adopt_policy = amsa_zero_sum_adopt_policy,
+                                                    .iterate = iterate_induction,
+                                                    .score = amsa_zero_sum_planner_score};

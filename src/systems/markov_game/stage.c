@@ -11,9 +11,7 @@
 /* In units of the payoffs' range. A smaller entropy is lost in Newton's rounding errors. */
 static const double least_entropy = 1e-9, tolerance = 1e-14;
 
-void amsa_stage_allocate(amsa_stage *stage, int64_t rows, int64_t columns, amsa_arena *arena) {
-  int64_t n = rows + columns;
-  stage->payoff = AMSA_NEW(arena, double, rows *columns);
+void amsa_stage_allocate(amsa_stage *stage, int64_t n, amsa_arena *arena) {
   stage->matrix = AMSA_NEW(arena, double, n *n);
   stage->variable = AMSA_NEW(arena, int64_t, n);
   double **lists[] = {&stage->logits,    &stage->policy, &stage->residual,

@@ -18,8 +18,9 @@ typedef struct amsa_stage {
   int64_t *variable;
 } amsa_stage;
 
-/* Makes room for games up to this size. A failure is left in the arena. */
-void amsa_stage_allocate(amsa_stage *stage, int64_t rows, int64_t columns, amsa_arena *arena);
+/* Makes room for all but the payoffs, with up to n actions in all. A failure is left in the arena.
+ */
+void amsa_stage_allocate(amsa_stage *stage, int64_t n, amsa_arena *arena);
 
 /* Solves max_pi min_phi pi' Q phi + entropy (H(pi) - H(phi)), and returns that value. It destroys
  * the payoffs. */
@@ -33,9 +34,5 @@ void amsa_stage_nash(amsa_stage *stage);
 
 /* Sets `policy` to an equilibrium of the payoffs clipped to [-clip, clip]. */
 void amsa_stage_simplex(amsa_stage *stage, double clip);
-
-/* Then, for a game whose value is in [0,1], sets `policy` to what the same basis gives with the
- * true payoffs, each raised by `margin` times its size. Returns false if that is singular. */
-bool amsa_stage_resolve(amsa_stage *stage, double margin);
 
 #endif

@@ -1,11 +1,15 @@
-/* The zero_sum system's settings, memory, start and solution. */
+/* The zero_sum system: its options and methods, its players, and what every trial holds. */
 #include "systems/markov_game/zero_sum.h"
 
-#include "model/policy.h"
-
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
+
+/* Each is amsa_NAME_method, in a file here. */
+#define METHODS(X) \
+  X(damped_newton) X(shapley_iteration) X(backward_induction) X(annealing) X(regularized)
+METHODS(AMSA_DECLARE_METHOD)
+static const amsa_method *const methods[] = {METHODS(AMSA_METHOD_ADDRESS) NULL};
+
+enum { MOST_ACTIONS = 2000 }; /* a matrix game takes time of the third order in them */
 
 typedef struct {
   double entropy;
@@ -24,44 +28,7 @@ static double entropy_of(const amsa_problem *problem) {
   return ((const settings *)problem->options)->entropy;
 }
 
-static bool plans(const amsa_problem *problem) { return !problem->method->stochastic; }
-
-static bool anneals(const amsa_problem *problem) {
-  return !plans(problem) && !(entropy_of(problem) > 0);
-}
-
-static int check_stationary(const amsa_problem *problem, amsa_error *error) {
-  if (!problem->game->info.horizon) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "game.horizon: a finite zero-sum game is solved by backward induction, which "
-                   "needs sampler.name=exact, method=auto, at most 2000 actions, and no "
-                   "system.entropy or steps");
-}
-
-/* A state's matrix game takes time of the third order in the actions. */
-static int check_planner(const amsa_problem *problem, bool finite, bool entropy,
-                         amsa_error *error) {
-  const amsa_game_info *info = &problem->game->info;
-  AMSA_TRY(amsa_tabular_needs_exact(problem, error));
-  if (info->actions + info->actions2 <= 2000 && finite == (info->horizon > 0) &&
-      entropy == (entropy_of(problem) > 0))
-    return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "method: this one needs at most 2000 actions, %s horizon and %s system.entropy",
-                   finite ? "a" : "no", entropy ? "a" : "no");
-}
-
-static int check_newton(const amsa_problem *problem, amsa_error *error) {
-  return check_planner(problem, false, false, error);
-}
-
-static int check_shapley(const amsa_problem *problem, amsa_error *error) {
-  return check_planner(problem, false, true, error);
-}
-
-static int check_induction(const amsa_problem *problem, amsa_error *error) {
-  return check_planner(problem, true, false, error);
-}
+bool amsa_zero_sum_has_entropy(const amsa_problem *problem) { return entropy_of(problem) > 0; }
 
 static int describe(amsa_problem *problem, amsa_error *error) {
   static const char *const nash[] = {"exploitability", "duality_gap", NULL};
@@ -84,36 +51,44 @@ static int describe(amsa_problem *problem, amsa_error *error) {
   return AMSA_OK;
 }
 
-static int64_t iterations(const amsa_problem *problem) {
-  if (plans(problem)) return entropy_of(problem) > 0 ? 10000 : 200;
-  return amsa_tabular_iterations(problem, 8, 20000);
+/* ---- The players ---- */
+
+/* A player's part of a joint action. */
+static int action_of(const amsa_game_info *info, int player, int joint) {
+  for (int later = player + 1; later < info->players; later++) joint /= info->player_actions[later];
+  return joint % info->player_actions[player];
 }
 
-static double bytes(const amsa_problem *problem, int ranks) {
-  const amsa_game_info *info = &problem->game->info;
-  double actions = info->actions + info->actions2, tables = anneals(problem) ? 4 : 2;
-  double entries = tables * amsa_game_width(info) + 12 * actions + 16 + AMSA_CHAIN_VECTORS;
-  if (info->horizon) entries += (double)info->horizon * (2 * actions + 3);
-  double stage = plans(problem) ? actions * actions + amsa_game_width(info) : 0;
-  return (entries * amsa_tabular_states(problem, ranks) + stage) * sizeof(double) +
-         problem->sampling.type->bytes(&problem->sampling, problem->game, 1, ranks);
-}
-
-/* ---- A trial ---- */
-
-/* A player may take an action if it is part of some legal pair. */
-static void bar_actions(const amsa_model *model, amsa_player *player) {
-  int columns = player[1].view.actions;
+/* A player may take an action if it is part of some legal joint action. */
+static void bar_actions(const amsa_model *model, int player, amsa_model *view) {
   for (int64_t node = 0; node < model->space.local_states; node++) {
-    double *barred[2];
-    for (int i = 0; i < 2; i++) {
-      barred[i] = player[i].view.barred + amsa_table_at(node, player[i].view.actions);
-      for (int a = 0; a < player[i].view.actions; a++) barred[i][a * AMSA_LANES] = -INFINITY;
-    }
-    for (int pair = 0; pair < model->actions; pair++)
-      if (amsa_model_legal(model, node, pair))
-        barred[0][pair / columns * AMSA_LANES] = barred[1][pair % columns * AMSA_LANES] = 0;
+    double *barred = view->barred + amsa_table_at(node, view->actions);
+    for (int64_t a = 0; a < view->actions; a++) barred[a * AMSA_LANES] = -INFINITY;
+    for (int joint = 0; joint < model->actions; joint++)
+      if (amsa_model_legal(model, node, joint))
+        barred[(int64_t)action_of(model->info, player, joint) * AMSA_LANES] = 0;
   }
+}
+
+static void open_player(amsa_trial *trial, amsa_player *player, int index) {
+  const amsa_model *model = trial->model;
+  amsa_arena *arena = &trial->arena;
+  amsa_model *view = &player->view;
+  *view = (amsa_model){
+      .game = model->game, .info = model->info, .space = model->space, .layers = model->layers};
+  view->actions = model->info->player_actions[index];
+  view->table = model->space.nodes * view->actions;
+  if (model->barred) view->barred = AMSA_NEW(arena, double, view->table);
+  if (view->barred) bar_actions(model, index, view);
+  player->rows = (int64_t)view->actions * AMSA_LANES;
+  player->own = AMSA_NEW(arena, double, view->table);
+  player->response = AMSA_NEW(arena, double, view->table);
+  player->entropy = AMSA_NEW(arena, double, model->space.nodes);
+  amsa_array shape = amsa_array_widen(
+      amsa_array_tiled(level_names[index], NULL, &model->space, model->info->horizon),
+      index == 0 ? "action1" : "action2", view->actions);
+  amsa_trial_add_level(trial, index, shape);
+  player->solution = amsa_trial_add_solution(trial, shape);
 }
 
 static int check_pairs(const amsa_model *model, const amsa_player *player, amsa_error *error) {
@@ -130,22 +105,6 @@ static int check_pairs(const amsa_model *model, const amsa_player *player, amsa_
   return AMSA_OK;
 }
 
-/* With an entropy, V starts where the middle reward would put it, so that adding a constant changes
- * nothing. */
-static int start(amsa_trial *trial, amsa_error *error) {
-  (void)error;
-  amsa_zero_sum *self = trial->self;
-  const amsa_space *space = &self->base.model->space;
-  double middle = self->base.rewards.least / 2 + self->base.rewards.most / 2;
-  double *value = trial->theta[AMSA_ZERO_SUM_VALUE];
-  for (int64_t node = 0; node < space->local_states; node++)
-    value[node] = self->entropy > 0 ? middle / (1 - self->base.discount) : 0;
-  self->spread = fmax(self->base.rewards.most - self->base.rewards.least, self->entropy);
-  if (self->spread == 0) self->spread = 1;
-  amsa_sampler_start(&self->base.sampler, true);
-  return AMSA_OK;
-}
-
 static int check_policies(amsa_zero_sum *self, amsa_error *error) {
   for (int i = 0; i < 2; i++)
     if (amsa_policy_check(&self->player[i].view, self->player[i].solution, error))
@@ -153,7 +112,7 @@ static int check_policies(amsa_zero_sum *self, amsa_error *error) {
   return AMSA_OK;
 }
 
-static int adopt_policy(amsa_trial *trial, amsa_error *error) {
+int amsa_zero_sum_adopt_policy(amsa_trial *trial, amsa_error *error) {
   amsa_zero_sum *self = trial->self;
   AMSA_TRY(check_policies(self, error));
   for (int i = 0; i < 2; i++)
@@ -161,79 +120,21 @@ static int adopt_policy(amsa_trial *trial, amsa_error *error) {
   return AMSA_OK;
 }
 
-static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
-  const amsa_zero_sum *self = trial->self;
-  if (self->entropy > 0)
-    amsa_zero_sum_measure_regularized(trial, budget, result);
-  else
-    amsa_zero_sum_measure_nash(trial, budget, result);
+/* ---- A trial ---- */
+
+double amsa_zero_sum_numbers(const amsa_game_info *info) {
+  double actions = info->player_actions[0] + info->player_actions[1];
+  return 2.0 * amsa_game_width(info) + 5 * actions + 16 + AMSA_CHAIN_VECTORS +
+         (double)info->horizon * (2 * actions + 3);
 }
 
-static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
+int amsa_zero_sum_create(amsa_trial *trial, size_t size, amsa_error *error) {
+  AMSA_TRY(amsa_tabular_create(trial, size, error));
   amsa_zero_sum *self = trial->self;
-  for (int i = 0; i < 2; i++)
-    amsa_policy_softmax_all(&self->player[i].view, amsa_trial_point(trial, i),
-                            self->player[i].solution);
-  size_t size = (size_t)(trial->model->layers * trial->model->space.nodes) * sizeof(double);
-  memcpy(self->value, amsa_trial_point(trial, AMSA_ZERO_SUM_VALUE), size);
-  if (anneals(trial->problem))
-    amsa_zero_sum_estimate(self, trial->sa, self->value);
-  else if (self->entropy == 0)
-    amsa_zero_sum_restore_offset(self, self->value);
-  memcpy(self->regularized_value, self->value, size);
-  measure(trial, budget, result);
-  result->provisional = plans(trial->problem) && !self->settled;
-}
-
-static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *result, amsa_error *error) {
-  amsa_zero_sum *self = trial->self;
-  AMSA_TRY(check_policies(self, error));
-  /* There is no learner whose estimates could stand in. */
-  for (int64_t node = 0; node < (trial->model->layers * trial->model->space.nodes); node++)
-    self->value[node] = self->regularized_value[node] = NAN;
-  measure(trial, budget, result);
-  return AMSA_OK;
-}
-
-static void open_player(amsa_trial *trial, amsa_player *player, int index) {
-  const amsa_model *model = trial->model;
+  amsa_model *model = trial->model;
   amsa_arena *arena = &trial->arena;
-  amsa_model *view = &player->view;
-  *view = (amsa_model){
-      .game = model->game, .info = model->info, .space = model->space, .layers = model->layers};
-  view->actions = index == 0 ? model->info->actions : model->info->actions2;
-  view->table = model->space.nodes * view->actions;
-  if (model->barred) view->barred = AMSA_NEW(arena, double, view->table);
-  player->policy = AMSA_NEW(arena, double, view->table);
-  player->log_policy = AMSA_NEW(arena, double, view->table);
-  player->exploring = AMSA_NEW(arena, double, view->table);
-  player->uniform = AMSA_NEW(arena, double, view->table);
-  player->own = AMSA_NEW(arena, double, view->table);
-  player->response = AMSA_NEW(arena, double, view->table);
-  player->entropy = AMSA_NEW(arena, double, model->space.nodes);
-  amsa_array shape = amsa_array_widen(
-      amsa_array_tiled(level_names[index], NULL, &model->space, model->info->horizon),
-      index == 0 ? "action1" : "action2", view->actions);
-  amsa_trial_add_level(trial, index, shape);
-  player->solution = amsa_trial_add_solution(trial, shape);
-}
-
-static void open_critic(amsa_trial *trial, amsa_critic *critic) {
-  const amsa_model *model = trial->model;
-  amsa_arena *arena = &trial->arena;
-  critic->difference = AMSA_NEW(arena, double, model->table);
-  critic->weight = AMSA_NEW(arena, double, model->table);
-  critic->unit = AMSA_NEW(arena, double, model->space.nodes);
-  amsa_arrays_add(&trial->state, arena, amsa_model_tables(model, "critic", critic->difference));
-  amsa_arrays_add(&trial->state, arena, amsa_model_tables(model, "critic_weight", critic->weight));
-  amsa_arrays_add(&trial->state, arena, amsa_model_vectors(model, "payoff_unit", critic->unit));
-}
-
-static void allocate(amsa_trial *trial, amsa_zero_sum *self) {
-  const amsa_model *model = trial->model;
-  amsa_arena *arena = &trial->arena;
-  int64_t nodes = model->space.nodes;
-  for (int i = 0; i < 2; i++) open_player(trial, &self->player[i], i);
+  self->entropy = fmax(entropy_of(trial->problem), 0);
+  for (int i = 0; i < model->info->players; i++) open_player(trial, &self->player[i], i);
   amsa_array vector = amsa_model_vectors(model, "value", NULL);
   amsa_trial_add_level(trial, AMSA_ZERO_SUM_VALUE, vector);
   self->value = amsa_trial_add_solution(trial, vector);
@@ -241,67 +142,51 @@ static void allocate(amsa_trial *trial, amsa_zero_sum *self) {
   self->regularized_value = amsa_trial_add_solution(trial, vector);
   double **work[] = {&self->iterate,    &self->change,  &self->size,
                      &self->correction, &self->gain[0], &self->gain[1]};
-  for (size_t i = 0; i < sizeof work / sizeof *work; i++) *work[i] = AMSA_NEW(arena, double, nodes);
+  for (size_t i = 0; i < sizeof work / sizeof *work; i++)
+    *work[i] = AMSA_NEW(arena, double, model->space.nodes);
   self->joint = AMSA_NEW(arena, double, model->table);
   self->tile = AMSA_NEW(arena, double, 2 * (int64_t)model->actions * AMSA_LANES);
-  amsa_arrays_add(&trial->state, arena,
-                  amsa_array_plain("payoff_spread", AMSA_FLOAT64, &self->spread, NULL, 1));
-  if (!trial->sa) {
-    amsa_stage_allocate(&self->stage, model->info->actions, model->info->actions2, arena);
-    amsa_arrays_add(&trial->state, arena,
-                    amsa_array_plain("settled", AMSA_INT64, &self->settled, NULL, 1));
-  } else {
-    self->stage.payoff = AMSA_NEW(arena, double, model->actions);
-  }
-  if (anneals(trial->problem)) open_critic(trial, &self->critic);
-  if (!trial->sampling.type->has_agents) return;
-  self->visits = AMSA_NEW(arena, double, nodes);
-  amsa_arrays_add(&trial->state, arena, amsa_model_vectors(model, "visits", self->visits));
+  self->stage.payoff = AMSA_NEW(arena, double, model->actions);
+  AMSA_TRY(amsa_comm_agree(trial->comm, amsa_arena_check(arena, error), error));
+  AMSA_TRY(amsa_comm_agree(trial->comm, check_pairs(model, self->player, error), error));
+  int code = amsa_zero_sum_scan(self, error);
+  if (!code && !model->simulator && !model->info->horizon)
+    code = amsa_chain_open(&self->chain, model, arena, error);
+  return amsa_comm_agree(trial->comm, code, error);
 }
 
-static int build(amsa_trial *trial, amsa_error *error) {
-  amsa_zero_sum *self = trial->self = AMSA_NEW(&trial->arena, amsa_zero_sum, 1);
-  AMSA_TRY(amsa_arena_check(&trial->arena, error));
-  self->entropy = fmax(entropy_of(trial->problem), 0);
-  allocate(trial, self);
-  AMSA_TRY(amsa_arena_check(&trial->arena, error));
-  if (trial->model->barred) bar_actions(trial->model, self->player);
-  for (int i = 0; i < 2; i++) amsa_policy_uniform(&self->player[i].view, self->player[i].uniform);
-  return check_pairs(trial->model, self->player, error);
-}
-
-static bool plan(amsa_trial *trial) {
-  const amsa_zero_sum *self = trial->self;
-  if (self->settled) return true;
-  if (trial->model->info->horizon) return amsa_zero_sum_backward_induction(trial);
-  return self->entropy > 0 ? amsa_zero_sum_shapley(trial) : amsa_zero_sum_nash(trial);
-}
-
-static int create(amsa_trial *trial, amsa_error *error) {
-  static const amsa_operators regularized = {amsa_zero_sum_sample, NULL, amsa_zero_sum_steps,
-                                             amsa_zero_sum_observe};
-  const amsa_problem *problem = trial->problem;
-  AMSA_TRY(amsa_tabular_connect(trial, build(trial, error),
-                                anneals(problem) ? &amsa_zero_sum_annealing : &regularized, 1,
-                                error));
+/* The values that the solution has on entry stand if the exact ones are not found. */
+static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_zero_sum *self = trial->self;
-  int code = amsa_zero_sum_survey(trial, error);
-  if (code || trial->model->simulator || trial->model->info->horizon) return code;
-  return amsa_chain_open(&self->chain, trial->model, &trial->arena, error);
+  memcpy(self->regularized_value, self->value,
+         (size_t)(trial->model->layers * trial->model->space.nodes) * sizeof(double));
+  score->estimated = true;
+  if (!amsa_tabular_can_score(trial, budget, score)) return;
+  score->estimated = self->entropy > 0 ? !amsa_zero_sum_duality_gap(self, budget, score)
+                                       : !amsa_zero_sum_exploitability(self, budget, score);
+  if (score->estimated) score->missing = amsa_tabular_failure(budget);
 }
 
-#define COMMON                                                                      \
-  .takes_levels = true, .iterations = iterations, .bytes = bytes, .create = create, \
-  .start = start, .adopt_policy = adopt_policy, .score = score
-static const amsa_method newton = {
-    .name = "damped_newton", .check = check_newton, .iterate = plan, COMMON};
-static const amsa_method shapley = {
-    .name = "shapley_iteration", .check = check_shapley, .iterate = plan, COMMON};
-static const amsa_method induction = {
-    .name = "backward_induction", .check = check_induction, .iterate = plan, COMMON};
-static const amsa_method learner = {
-    .name = "amsa", .stochastic = true, .check = check_stationary, COMMON};
-static const amsa_method *const methods[] = {&newton, &shapley, &induction, &learner, NULL};
+void amsa_zero_sum_score(amsa_trial *trial, double offset, amsa_budget *budget, amsa_score *score) {
+  amsa_zero_sum *self = trial->self;
+  for (int i = 0; i < 2; i++)
+    amsa_policy_softmax_all(&self->player[i].view, amsa_trial_point(trial, i),
+                            self->player[i].solution);
+  memcpy(self->value, amsa_trial_point(trial, AMSA_ZERO_SUM_VALUE),
+         (size_t)(trial->model->layers * trial->model->space.nodes) * sizeof(double));
+  amsa_zero_sum_raise(self, offset, self->value);
+  measure(trial, budget, score);
+}
+
+static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
+  amsa_zero_sum *self = trial->self;
+  AMSA_TRY(check_policies(self, error));
+  /* There is no learner whose estimates could stand in. */
+  for (int64_t i = 0; i < trial->model->layers * trial->model->space.nodes; i++)
+    self->value[i] = NAN;
+  measure(trial, budget, score);
+  return AMSA_OK;
+}
 
 const amsa_system_type amsa_zero_sum_system = {
     .name = "zero_sum",
@@ -314,3 +199,70 @@ const amsa_system_type amsa_zero_sum_system = {
     .methods = methods,
     .evaluate = evaluate,
     .yardstick = amsa_zero_sum_yardstick};
+
+/* ---- Solving from the model ---- */
+
+static int64_t count_actions(const amsa_model *view, int64_t node) {
+  int64_t count = 0;
+  for (int a = 0; a < view->actions; a++) count += amsa_model_legal(view, node, a);
+  return count;
+}
+
+void amsa_zero_sum_set_stage(amsa_zero_sum *self, int64_t node, const double *payoff) {
+  amsa_stage *stage = &self->stage;
+  int64_t entries = 0;
+  for (int pair = 0; pair < self->base.model->actions; pair++, payoff += AMSA_LANES)
+    if (amsa_model_legal(self->base.model, node, pair)) stage->payoff[entries++] = *payoff;
+  stage->rows = count_actions(&self->player[0].view, node);
+  stage->columns = count_actions(&self->player[1].view, node);
+}
+
+void amsa_zero_sum_copy_list(const amsa_zero_sum *self, int64_t node, double *const *tables,
+                             double *list, bool back) {
+  for (int i = 0; i < 2; i++) {
+    const amsa_model *view = &self->player[i].view;
+    double *entry = tables[i] + amsa_table_at(node, view->actions);
+    for (int a = 0; a < view->actions; a++, entry += AMSA_LANES) {
+      if (!amsa_model_legal(view, node, a)) continue;
+      if (back) *entry = *list;
+      *list++ = *entry;
+    }
+  }
+}
+
+int amsa_zero_sum_planner_check(const amsa_problem *problem, const char *method, bool finite,
+                                bool entropy, amsa_error *error) {
+  const amsa_game_info *info = &problem->game->info;
+  if (finite != (info->horizon > 0))
+    return amsa_fail(error, AMSA_BAD_INPUT, "method: %s needs a game %s a horizon", method,
+                     finite ? "with" : "without");
+  if (entropy != amsa_zero_sum_has_entropy(problem))
+    return amsa_fail(error, AMSA_BAD_INPUT, "method: %s %s system.entropy above 0", method,
+                     entropy ? "needs a" : "takes no");
+  if (info->player_actions[0] + info->player_actions[1] > MOST_ACTIONS)
+    return amsa_fail(error, AMSA_BAD_INPUT, "method: %s takes up to %d actions of both players",
+                     method, MOST_ACTIONS);
+  return amsa_tabular_needs_exact(problem, method, error);
+}
+
+double amsa_zero_sum_planner_bytes(const amsa_problem *problem, int ranks) {
+  const amsa_game_info *info = &problem->game->info;
+  double actions = info->player_actions[0] + info->player_actions[1];
+  return amsa_tabular_bytes(problem, ranks, amsa_zero_sum_numbers(info), 0) +
+         (actions * actions + amsa_game_width(info)) * sizeof(double);
+}
+
+int amsa_zero_sum_planner_create(amsa_trial *trial, amsa_error *error) {
+  AMSA_TRY(amsa_zero_sum_create(trial, sizeof(amsa_zero_sum_planner), error));
+  amsa_zero_sum_planner *self = trial->self;
+  const int *actions = trial->model->info->player_actions;
+  amsa_stage_allocate(&self->game.stage, actions[0] + actions[1], &trial->arena);
+  amsa_trial_keep(trial, "settled", AMSA_INT64, &self->settled);
+  return AMSA_OK;
+}
+
+void amsa_zero_sum_planner_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+  const amsa_zero_sum_planner *self = trial->self;
+  amsa_zero_sum_score(trial, self->game.entropy > 0 ? 0 : self->game.offset, budget, score);
+  score->provisional = !self->settled;
+}

@@ -1,36 +1,26 @@
 /* Two-player zero-sum Markov games. Player 1 maximises and player 2 minimises the discounted sum of
  * r(s,a,b), or with an entropy weight w, of r(s,a,b) - w log pi(a|s) + w log phi(b|s).
  *
- *                   from the model    by learning             scored by
- *   Nash            nash.c            annealing.c             exploitability.c
- *   with entropy    shapley.c         operators.c, steps.c    score.c
+ *                   from the model    by learning      scored by
+ *   Nash            nash.c            annealing.c      exploitability.c
+ *   with entropy    shapley.c         regularized.c    duality_gap.c
  */
 #ifndef AMSA_SYSTEMS_MARKOV_GAME_ZERO_SUM_H
 #define AMSA_SYSTEMS_MARKOV_GAME_ZERO_SUM_H
 
-#include "dp/chain.h"
+#include "dp/dp.h"
 #include "systems/markov_game/stage.h"
 #include "systems/tabular.h"
-
-#include <math.h>
 
 enum { AMSA_ZERO_SUM_VALUE = 2 }; /* the level after the two players' logits */
 
 typedef struct amsa_player {
   amsa_model view; /* the model as if only this player's actions existed, for model/policy.h */
-  double *policy, *log_policy, *entropy; /* as played; the logarithm is 0 at illegal actions */
-  double *exploring;                     /* what agents play: half policy, half uniform */
-  double *uniform;
+  int64_t rows;    /* the entries of a tile of its tables */
   double *solution;
+  double *entropy;        /* work: a vector, for the policy at hand */
   double *own, *response; /* work: a best response's rewards, and its choices */
 } amsa_player;
-
-/* What learning without a given entropy keeps. All is saved. */
-typedef struct amsa_critic {
-  double *difference; /* a table: the recent mean of discount V(s') - V(s) */
-  double *weight;     /* a table: how many samples that mean stands for */
-  double *unit;       /* a vector: the recent deviation of each state's payoffs */
-} amsa_critic;
 
 typedef struct amsa_zero_sum {
   amsa_tabular base;
@@ -38,18 +28,12 @@ typedef struct amsa_zero_sum {
   amsa_player player[2];
 
   amsa_clip ordinary; /* the range of the rewards that are not huge penalties */
-  double offset;      /* which values.h takes off every reward, to save the values' digits */
-
-  double *joint;  /* the product of two policies */
-  double *visits; /* agents alone, saved: how often each state was sampled */
-  double spread;  /* saved: the widest range of payoffs so far */
-  amsa_critic critic;
-
-  amsa_stage stage; /* a learner's has only its payoffs */
-  int64_t settled;  /* from the model, saved: more iterations would change nothing but rounding */
+  double offset;      /* which bellman.h takes off every reward */
 
   double *value, *regularized_value; /* of the solution */
+  amsa_stage stage;                  /* a learner's has only its payoffs */
   amsa_chain chain;
+  double *joint; /* work: the product of two policies */
   double *iterate, *change, *size, *correction, *gain[2], *tile; /* work */
 } amsa_zero_sum;
 
@@ -59,44 +43,75 @@ static inline double amsa_zero_sum_width(const amsa_zero_sum *self) {
   return range->high - range->low + (range->terminal_high - range->terminal_low);
 }
 
-static inline void amsa_zero_sum_restore_offset(const amsa_zero_sum *self, double *value) {
-  for (int64_t node = 0; self->offset != 0 && node < self->base.model->space.local_states; node++)
-    value[node] += self->offset / (1 - self->base.discount);
+/* One tile of self->joint, from a table for each player. */
+AMSA_INLINE void amsa_zero_sum_join(amsa_zero_sum *self, int64_t tile, const double *restrict pi,
+                                    const double *restrict phi) {
+  int64_t size1 = self->player[0].rows, size2 = self->player[1].rows;
+  double *restrict joint = self->joint + tile * self->base.model->actions * AMSA_LANES;
+  for (int64_t a = tile * size1; a < (tile + 1) * size1; a += AMSA_LANES)
+    for (int64_t b = tile * size2; b < (tile + 1) * size2; b += AMSA_LANES, joint += AMSA_LANES)
+      for (int l = 0; l < AMSA_LANES; l++) joint[l] = pi[a + l] * phi[b + l];
 }
 
-/* Collective, with failures agreed. Sets `ordinary` and `offset`, and checks that play ends if
- * there is no discount. */
-int amsa_zero_sum_survey(amsa_trial *trial, amsa_error *error);
+/* ---- For any method ---- */
+
+/* Whether system.entropy is above 0. */
+bool amsa_zero_sum_has_entropy(const amsa_problem *problem);
+
+/* As amsa_tabular_create, for an amsa_zero_sum. It adds the levels. */
+int amsa_zero_sum_create(amsa_trial *trial, size_t size, amsa_error *error);
+/* The numbers that this takes for each state. */
+double amsa_zero_sum_numbers(const amsa_game_info *info);
+
+/* As in amsa_method. */
+int amsa_zero_sum_adopt_policy(amsa_trial *trial, amsa_error *error);
+/* Likewise, where the level of the values lacks a reward of `offset` at each step. */
+void amsa_zero_sum_score(amsa_trial *trial, double offset, amsa_budget *budget, amsa_score *score);
+
+/* Adds what a constant reward is worth. */
+static inline void amsa_zero_sum_raise(const amsa_zero_sum *self, double reward, double *value) {
+  for (int64_t node = 0; reward != 0 && node < self->base.model->space.local_states; node++)
+    value[node] += reward / (1 - self->base.discount);
+}
+
+/* With an entropy, V starts where the middle reward would put it, so that adding a constant changes
+ * nothing. */
+static inline void amsa_zero_sum_start_values(amsa_trial *trial) {
+  const amsa_zero_sum *self = trial->self;
+  double middle = self->base.rewards.least / 2 + self->base.rewards.most / 2;
+  amsa_zero_sum_raise(self, middle, trial->theta[AMSA_ZERO_SUM_VALUE]);
+}
 
 /* Makes the stage a node's matrix game, from a payoff for each pair at pair * AMSA_LANES. */
 void amsa_zero_sum_set_stage(amsa_zero_sum *self, int64_t node, const double *payoff);
 
-/* ---- One iteration from the model ---- */
+/* Copies a node's legal entries from a table for each player into a stage's list, or `back`. */
+void amsa_zero_sum_copy_list(const amsa_zero_sum *self, int64_t node, double *const *tables,
+                             double *list, bool back);
 
-bool amsa_zero_sum_nash(amsa_trial *trial);
-bool amsa_zero_sum_backward_induction(amsa_trial *trial);
-bool amsa_zero_sum_shapley(amsa_trial *trial);
+/* ---- For the methods that solve each state's matrix game from the model ---- */
 
-/* ---- Learning ---- */
+typedef struct amsa_zero_sum_planner {
+  amsa_zero_sum game;
+  int64_t settled; /* saved: more iterations would change nothing but rounding */
+} amsa_zero_sum_planner;
 
-/* Collective. Sets the players' policies from the levels' points, and samples the values. */
-void amsa_zero_sum_play(amsa_zero_sum *self, const amsa_sa *sa);
+/* Of a method that is for games with a horizon or without, and with an entropy or without. */
+int amsa_zero_sum_planner_check(const amsa_problem *problem, const char *method, bool finite,
+                                bool entropy, amsa_error *error);
+double amsa_zero_sum_planner_bytes(const amsa_problem *problem, int ranks);
+int amsa_zero_sum_planner_create(amsa_trial *trial, amsa_error *error);
+void amsa_zero_sum_planner_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
 
-extern const amsa_operators amsa_zero_sum_annealing;
-/* Collective. The values that the annealing learner believes in. */
-void amsa_zero_sum_estimate(amsa_zero_sum *self, const amsa_sa *sa, double *value);
+/* ---- For system.c; all are collective ---- */
 
-double amsa_zero_sum_sample(void *system, amsa_sa *sa);
-void amsa_zero_sum_steps(void *system, amsa_sa *sa);
-void amsa_zero_sum_observe(void *system, amsa_sa *sa);
-/* g(t), by which the default steps have fallen. */
-double amsa_zero_sum_decay(const amsa_zero_sum *self, const amsa_sa *sa);
+/* With failures agreed. Sets `ordinary` and `offset`, and checks that play ends if there is no
+ * discount. */
+int amsa_zero_sum_scan(amsa_zero_sum *self, amsa_error *error);
 
-/* ---- Scoring; all are collective ---- */
-
-/* These score the players' `solution`, and fill in the values if that succeeds. */
-void amsa_zero_sum_measure_nash(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
-void amsa_zero_sum_measure_regularized(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
+/* These score the players' `solution`. They fill in its values, or return false. */
+bool amsa_zero_sum_exploitability(amsa_zero_sum *self, amsa_budget *budget, amsa_score *score);
+bool amsa_zero_sum_duality_gap(amsa_zero_sum *self, amsa_budget *budget, amsa_score *score);
 
 double amsa_zero_sum_yardstick(amsa_trial *trial, amsa_budget *budget);
 

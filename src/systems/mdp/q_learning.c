@@ -2,49 +2,29 @@
  *
  *   F = Q - r - discount V(s') + gain
  *
- * where the gain is the largest V under the average reward, and else 0. A-MSA looks ahead by
- * one step with lambda = 1, which makes A-MSA's points those of the classic method. */
+ * where the gain is the largest V under the average reward, and else 0. Looking ahead by one
+ * step with lambda = 1 makes A-MSA's points those of the classic method. */
 #include "systems/mdp/mdp.h"
 
-#include "model/policy.h"
+typedef struct {
+  amsa_mdp base;
+  amsa_sampler sampler;
+  double *value;   /* with one more layer, the terminal rewards, in a finite game */
+  double *reward;  /* of one layer */
+  double *uniform; /* agents alone: their policy */
+  double *visits;  /* agents alone, saved: in how many iterations each row was sampled */
+} learner;
 
-#include <math.h>
-
-void amsa_q_learning_open(amsa_mdp *self, amsa_trial *trial) {
-  const amsa_model *model = self->model;
-  self->value = AMSA_NEW(&trial->arena, double, (model->layers + 1) * model->space.nodes);
-  self->reward = AMSA_NEW(&trial->arena, double, model->table);
-  if (!trial->sampling.type->has_agents) return;
-  self->visits = AMSA_NEW(&trial->arena, double, model->layers * model->table);
-  amsa_arrays_add(&trial->state, &trial->arena, amsa_model_tables(model, "visits", self->visits));
-}
-
-AMSA_VECTORISED(static, find_values, (amsa_mdp * self, const double *q), (self, q)) {
-  amsa_model *model = self->model;
-  const amsa_space *space = &model->space;
-  for (int64_t t = 0; t < model->layers; t++) {
-    double *value = self->value + t * space->nodes;
-    for (int64_t tile = 0; tile < space->tiles; tile++)
-      amsa_tile_best(model->actions, amsa_tile_barred(model, tile),
-                     q + t * model->table + tile * model->actions * AMSA_LANES,
-                     value + tile * AMSA_LANES);
-    amsa_space_clear_padding(space, 1, value);
-  }
+/* Sets V, and returns the gain. */
+static double find_values(learner *self, const double *q) {
+  amsa_model *model = self->base.model;
+  int64_t nodes = model->space.nodes;
+  for (int64_t t = 0; t < model->layers; t++)
+    amsa_table_best(model, q + t * model->table, self->value + t * nodes);
   if (model->info->horizon)
     amsa_model_terminal_rewards(model, &(amsa_crowd){.time = model->layers},
-                                self->value + model->layers * space->nodes);
-}
-
-static double highest(const amsa_space *space, const double *value) {
-  double top = -INFINITY;
-  for (int64_t i = 0; i < space->local_states; i++) top = value[i] > top ? value[i] : top;
-  amsa_comm_max(space->comm, 1, &top);
-  return top;
-}
-
-double amsa_q_learning_gain(amsa_mdp *self, const double *q) {
-  find_values(self, q);
-  return highest(&self->model->space, self->value);
+                                self->value + model->layers * nodes);
+  return model->info->criterion == AMSA_AVERAGE ? amsa_vector_range(model, self->value).most : 0;
 }
 
 /* Agents sum values in fixed point, where a penalty of -1e20 would leave the others no digit. */
@@ -55,26 +35,26 @@ static void raise_penalties(const amsa_space *space, int64_t count, double *valu
 
 /* The step of a row that has been sampled so often. It must stay large for as long as rewards take
  * to travel. */
-static double step_after(const amsa_mdp *self, double samples) {
-  const amsa_game_info *info = self->model->info;
+static double step_after(const learner *self, double samples) {
+  const amsa_game_info *info = self->base.model->info;
   double hold = fmin(200, 4 / (1 - info->discount));
   if (info->horizon) hold = fmin(hold, (double)info->horizon);
   return hold / (hold + samples);
 }
 
 static void default_steps(void *system, amsa_sa *sa) {
-  const amsa_mdp *self = system;
+  const learner *self = system;
   bool exact = self->sampler.sampling.type->exact;
   double step = exact ? 1 : step_after(self, (double)sa->iteration);
-  if (self->model->info->criterion == AMSA_AVERAGE) step *= 0.8; /* for periodic chains */
+  if (self->base.model->info->criterion == AMSA_AVERAGE) step *= 0.8; /* for periodic chains */
   sa->lambda = 1;
   sa->level->step = step;
   sa->level->lookahead = sa->plain ? 0 : step;
 }
 
 /* F of one layer, given the means of V(s'), which may lie in F itself. */
-static void apply(amsa_mdp *self, amsa_sa *sa, int64_t t, const double *mean, double gain) {
-  amsa_model *model = self->model;
+static void apply(learner *self, amsa_sa *sa, int64_t t, const double *mean, double gain) {
+  amsa_model *model = self->base.model;
   int64_t first = t * model->table;
   const double *q = sa->level->point + first, discount = model->info->discount;
   double *f = sa->level->sample + first;
@@ -92,12 +72,11 @@ static void apply(amsa_mdp *self, amsa_sa *sa, int64_t t, const double *mean, do
 }
 
 static double sample(void *system, amsa_sa *sa) {
-  amsa_mdp *self = system;
-  amsa_model *model = self->model;
+  learner *self = system;
+  amsa_model *model = self->base.model;
   int64_t nodes = model->space.nodes, later = model->info->horizon ? nodes : 0;
-  self->decided = false;
-  find_values(self, sa->level->point);
-  double gain = model->info->criterion == AMSA_AVERAGE ? highest(&model->space, self->value) : 0;
+  self->base.decided = false;
+  double gain = find_values(self, sa->level->point);
   if (self->visits) {
     raise_penalties(&model->space, later + model->layers * nodes, self->value);
     amsa_sampler_backup(&self->sampler, &(amsa_request){.iteration = sa->iteration,
@@ -116,4 +95,44 @@ static double sample(void *system, amsa_sa *sa) {
   return self->sampler.samples * (double)model->layers;
 }
 
-const amsa_operators amsa_q_learning = {.sample = sample, .default_steps = default_steps};
+static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+  learner *self = trial->self;
+  amsa_mdp_score(trial, budget, score);
+  if (!score->estimated || !self->base.reported.gain) return;
+  double gain = find_values(self, amsa_trial_point(trial, 0));
+  for (int64_t i = 0; i < trial->model->space.local_states; i++) self->base.reported.gain[i] = gain;
+}
+
+static int64_t iterations(const amsa_problem *problem) { return amsa_mdp_iterations(problem, 1); }
+
+static double bytes(const amsa_problem *problem, int ranks) {
+  return amsa_mdp_bytes(problem, ranks, 10, 1, 1);
+}
+
+static int create(amsa_trial *trial, amsa_error *error) {
+  static const amsa_operators operators = {.sample = sample, .default_steps = default_steps};
+  AMSA_TRY(amsa_mdp_create(trial, sizeof(learner), error));
+  learner *self = trial->self;
+  const amsa_model *model = trial->model;
+  trial->sa->operators = &operators;
+  self->value = AMSA_NEW(&trial->arena, double, (model->layers + 1) * model->space.nodes);
+  self->reward = AMSA_NEW(&trial->arena, double, model->table);
+  self->uniform = amsa_tabular_uniform(trial);
+  self->visits = amsa_tabular_visits(trial, amsa_model_tables(model, "visits", NULL));
+  return amsa_tabular_open_sampler(trial, &self->sampler, 1, error);
+}
+
+static int start(amsa_trial *trial, amsa_error *error) {
+  (void)error;
+  amsa_sampler_start(&((learner *)trial->self)->sampler, true);
+  return AMSA_OK;
+}
+
+const amsa_method amsa_q_learning_method = {.name = "amsa",
+                                            .stochastic = true,
+                                            .iterations = iterations,
+                                            .bytes = bytes,
+                                            .create = create,
+                                            .start = start,
+                                            .adopt_policy = amsa_mdp_adopt_policy,
+                                            .score = score};

@@ -1,40 +1,16 @@
-/* The mdp system: its choice of a method, and a trial's memory, start and iterations. */
+/* The mdp system: its methods, the reported policy, and how far that is from the optimum. */
 #include "systems/mdp/mdp.h"
 
-#include "model/policy.h"
-#include "systems/tabular.h"
+/* Each is amsa_NAME_method, in a file here. */
+#define METHODS(X) X(policy_iteration) X(certainty_equivalence) X(q_learning)
+METHODS(AMSA_DECLARE_METHOD)
+static const amsa_method *const methods[] = {METHODS(AMSA_METHOD_ADDRESS) NULL};
 
-#include <math.h>
-#include <string.h>
-
-typedef enum { POLICY_ITERATION, COUNTING, Q_LEARNING } method;
-
-/* An agent's sample takes time in proportion to the first, and memory goes with the second. */
-enum { WIDEST_COUNTED_ROW = 256, MOST_COUNTS = 1 << 25 };
-
-static double layers_of(const amsa_problem *problem) {
-  return fmax(1, (double)problem->game->info.horizon);
-}
-
-static method method_of(const amsa_problem *problem) {
-  if (problem->method->stochastic) return Q_LEARNING;
-  return problem->sampling.type->exact ? POLICY_ITERATION : COUNTING;
-}
-
-static int check_counts(const amsa_problem *problem, amsa_error *error) {
-  double width = (double)amsa_counts_width(problem->game);
-  bool fits = width * amsa_game_rows(&problem->game->info) * layers_of(problem) <= MOST_COUNTS;
-  const amsa_sampler_type *sampler = problem->sampling.type;
-  if (!sampler->exact && fits && (width <= WIDEST_COUNTED_ROW || !sampler->has_agents))
-    return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "method: this one needs samples, and few enough successors to count");
-}
-
-static int functions_of(const amsa_problem *problem) {
-  bool counted = method_of(problem) == COUNTING && problem->sampling.type->has_agents;
-  return counted ? (int)amsa_counts_width(problem->game) : 1;
-}
+enum { EXPLOITABILITY, Q_ERROR, RETURN };
+enum {
+  BRIEF_PASSES = 500,
+  UNWEIGHED_RATIO = 1000 /* a state's gap this many times the exploitability hardly counts in it */
+};
 
 static int describe(amsa_problem *problem, amsa_error *error) {
   (void)error;
@@ -42,46 +18,54 @@ static int describe(amsa_problem *problem, amsa_error *error) {
                                     .level = {"q"},
                                     .metrics = 3,
                                     .metric = {"exploitability", "q_error", "return"},
-                                    .inconclusive = 1U << AMSA_MDP_RETURN};
+                                    .inconclusive = 1U << RETURN};
   return AMSA_OK;
 }
 
-static int64_t iterations(const amsa_problem *problem) {
-  if (method_of(problem) == POLICY_ITERATION) return 10;
-  double functions = functions_of(problem), layers = layers_of(problem);
+static double layers_of(const amsa_problem *problem) {
+  return fmax(1, (double)problem->game->info.horizon);
+}
+
+int64_t amsa_mdp_iterations(const amsa_problem *problem, double functions) {
   double plain = (double)amsa_tabular_iterations(problem, 5 + functions, 0);
-  return 1000 * (int64_t)fmax(1, plain / (layers * (1 + functions / 8)) / 1000);
+  return 1000 * (int64_t)fmax(1, plain / (layers_of(problem) * (1 + functions / 8)) / 1000);
 }
 
-static double bytes(const amsa_problem *problem, int ranks) {
-  const amsa_game_instance *game = problem->game;
-  method chosen = method_of(problem);
-  int blocks = problem->sampling.type->has_agents ? 1 : ranks;
-  double tables = chosen == Q_LEARNING ? 10 : 4, planner = amsa_dp_bytes(game, blocks);
-  if (chosen == COUNTING) {
-    tables += 3 * (double)amsa_counts_width(game);
-    planner *= 2;
-  }
-  double sampler =
-      chosen == POLICY_ITERATION
-          ? 0
-          : problem->sampling.type->bytes(&problem->sampling, game, functions_of(problem), ranks);
-  return (tables * game->info.actions + 2) * layers_of(problem) * sizeof(double) *
-             amsa_space_largest_block(game->info.states, 1, blocks) +
-         planner + sampler;
+double amsa_mdp_bytes(const amsa_problem *problem, int ranks, double tables, int planners,
+                      int functions) {
+  double numbers = (tables * problem->game->info.actions + 2) * layers_of(problem);
+  return amsa_tabular_bytes(problem, ranks, numbers, functions) +
+         planners * amsa_dp_bytes(problem->game, problem->sampling.type->has_agents ? 1 : ranks);
 }
 
-/* ---- A trial ---- */
-
-static int start(amsa_trial *trial, amsa_error *error) {
-  (void)error;
-  amsa_mdp *self = trial->self;
-  amsa_sampler_start(&self->sampler, true);
-  return AMSA_OK;
+static void allocate(amsa_trial *trial, amsa_mdp *self) {
+  amsa_model *model = self->model = trial->model;
+  amsa_array q = amsa_model_tables(model, "q", NULL);
+  amsa_array policy = amsa_model_tables(model, "policy", NULL);
+  amsa_array gain = amsa_model_vectors(model, "gain", NULL);
+  self->kept.q = amsa_trial_add_level(trial, 0, q);
+  self->kept.policy = amsa_trial_add_state(trial, policy);
+  amsa_trial_keep(trial, "decided", AMSA_INT64, &self->decided);
+  self->reported.policy = amsa_trial_add_solution(trial, policy);
+  self->reported_value = amsa_trial_add_solution(trial, amsa_model_vectors(model, "value", NULL));
+  self->reported.q = amsa_trial_add_solution(trial, q);
+  if (model->info->criterion == AMSA_AVERAGE)
+    self->reported.gain = amsa_trial_add_solution(trial, gain);
+  if (trial->sa || model->info->horizon) return;
+  if (self->reported.gain) self->kept.gain = amsa_trial_add_state(trial, gain);
+  self->kept.progress = amsa_trial_add_state(trial, amsa_model_vectors(model, "progress", NULL));
 }
 
-/* The methods go on from the policy's values. */
-static int adopt_policy(amsa_trial *trial, amsa_error *error) {
+int amsa_mdp_create(amsa_trial *trial, size_t size, amsa_error *error) {
+  amsa_mdp *self = trial->self = amsa_arena_take(&trial->arena, 1, size);
+  if (self) allocate(trial, self);
+  AMSA_TRY(amsa_comm_agree(trial->comm, amsa_arena_check(&trial->arena, error), error));
+  if (trial->model->simulator) return AMSA_OK;
+  int code = amsa_planner_open(&self->planner, trial->model, trial->model, &trial->arena, error);
+  return amsa_comm_agree(trial->comm, code, error);
+}
+
+int amsa_mdp_adopt_policy(amsa_trial *trial, amsa_error *error) {
   amsa_mdp *self = trial->self;
   const amsa_model *model = self->model;
   int64_t size = model->layers * model->table;
@@ -98,104 +82,134 @@ static int adopt_policy(amsa_trial *trial, amsa_error *error) {
   return AMSA_OK;
 }
 
-/* One iteration solves all but a very large game. That goes on from where it was, with twice the
- * passes each time, so that it can be saved on the way. */
-static bool iterate_policies(amsa_trial *trial) {
-  amsa_mdp *self = trial->self;
-  if (self->solved) return true;
-  int64_t doublings = trial->iteration < 20 ? trial->iteration : 20;
-  amsa_budget budget = {.passes = amsa_budget_brief(self->model->info) << doublings,
-                        .should_stop = trial->should_stop,
-                        .context = trial->stop_context};
-  bool found = amsa_plan_optimise(&self->planner, &budget, &self->kept);
-  trial->interrupted = budget.interrupted;
-  if (budget.interrupted) return false;
-  self->solved = found ? AMSA_MDP_SOLVED : budget.failure ? AMSA_MDP_INSOLUBLE : AMSA_MDP_UNSOLVED;
-  self->decided |= found || !(budget.failure || amsa_game_is_episodic(self->model->info));
+/* ---- Scoring ---- */
+
+/* weights . x, where x may be infinite. Entries without weight do not count. */
+static double weigh(amsa_dp *dp, const double *weights, const double *x) {
+  const amsa_space *space = &dp->model->space;
+  double infinite[2] = {0, 0}, *finite = dp->reward;
+  for (int64_t i = 0; i < space->nodes; i++) {
+    finite[i] = isinf(x[i]) ? 0 : x[i];
+    if (isinf(x[i]) && weights[i] > 0) infinite[x[i] < 0] = INFINITY;
+  }
+  amsa_comm_max(space->comm, 2, infinite);
+  return amsa_space_dot(space, space->nodes, weights, finite) + infinite[0] - infinite[1];
+}
+
+/* The gap where the policy settles, or NaN if that was not found within `passes`. */
+static double settled_gap(amsa_mdp *self, const double *gap, int64_t passes) {
+  amsa_dp *dp = &self->planner.dp;
+  amsa_flow settled = {.density = dp->best, .aggregates = dp->tile[0]};
+  if (passes < dp->budget->passes) dp->budget->passes = passes;
+  if (!amsa_dp_mean_field(dp, self->reported.policy, NULL, &settled)) return NAN;
+  return weigh(dp, settled.density, gap);
+}
+
+static bool measure(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
+  amsa_model *model = self->model;
+  amsa_dp *dp = &self->planner.dp;
+  amsa_shortfall found;
+  if (!amsa_plan_evaluate(&self->planner, budget, &self->reported, &found)) return false;
+  double gap = weigh(dp, model->initial, found.gap);
+  double largest = amsa_space_largest(&model->space, model->space.nodes, found.gap);
+  bool optimal = largest <= AMSA_ROUNDING_MARGIN * found.rounding;
+  score->rounding = optimal ? fmax(found.rounding, largest) : found.rounding;
+  /* Where a policy settles can take far longer to find than the optimum. It does not matter if no
+   * state has a gap, nor without a discount, where the start's gap already counts it; and little
+   * for a passing policy. */
+  if (!optimal && !model->info->horizon && model->info->discount < 1) {
+    double settled = settled_gap(self, found.gap, self->passing ? BRIEF_PASSES : INT64_MAX);
+    gap = settled <= gap ? gap : settled;
+    if (isnan(settled)) score->missing = amsa_tabular_failure(budget);
+  }
+  score->metric[EXPLOITABILITY] = gap;
+  score->metric[Q_ERROR] = found.q_error;
+  score->metric[RETURN] = found.level + weigh(dp, model->initial, found.own);
+  score->provisional = !optimal && largest > UNWEIGHED_RATIO * fabs(gap);
   return true;
 }
 
-/* Four times in each doubling of the samples. */
-static bool is_time_to_plan(int64_t iterations) {
-  while (iterations % 2 == 0) iterations /= 2;
-  return iterations < 8;
+/* Returns whether the reported values are those of the reported policy. */
+static bool appraise(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
+  if (self->model->simulator) score->missing = "the game is only a simulator";
+  if (self->model->simulator || budget->passes == 0) return false;
+  if (measure(self, budget, score)) return true;
+  score->missing = amsa_tabular_failure(budget);
+  return false;
 }
 
-/* Early counts may make a game without an optimum, such as one that cannot end. The last plan then
- * stands. */
-static bool iterate_counts(amsa_trial *trial) {
-  amsa_mdp *self = trial->self;
-  trial->samples +=
-      amsa_counts_sample(&self->counts, &self->sampler, self->uniform, trial->iteration);
-  if (!is_time_to_plan(trial->iteration + 1)) return true;
-  amsa_budget budget = {.passes = amsa_budget_brief(self->model->info)};
-  bool found = false;
-  amsa_counts_plan(&self->counts, &budget, &self->kept, &found, &trial->fault);
-  self->decided |= found;
-  return true;
-}
-
-static void allocate(amsa_trial *trial, method chosen) {
-  amsa_mdp *self = trial->self;
-  amsa_model *model = self->model = trial->model;
-  amsa_arena *arena = &trial->arena;
-  int64_t size = model->layers * model->table, nodes = model->space.nodes;
-  self->exact = chosen == POLICY_ITERATION;
-  amsa_trial_add_level(trial, 0, amsa_model_tables(model, "q", NULL));
-  self->kept = (amsa_plan){.policy = AMSA_NEW(arena, double, size), .q = trial->theta[0]};
-  amsa_arrays_add(&trial->state, arena, amsa_model_tables(model, "policy", self->kept.policy));
-  amsa_arrays_add(&trial->state, arena,
-                  amsa_array_plain("decided", AMSA_INT64, &self->decided, NULL, 1));
-  self->reported.policy = amsa_trial_add_solution(trial, amsa_model_tables(model, "policy", NULL));
-  self->reported_value = amsa_trial_add_solution(trial, amsa_model_vectors(model, "value", NULL));
-  self->reported.q = amsa_trial_add_solution(trial, amsa_model_tables(model, "q", NULL));
-  if (model->info->criterion == AMSA_AVERAGE) {
-    self->reported.gain = amsa_trial_add_solution(trial, amsa_model_vectors(model, "gain", NULL));
-    self->kept.gain = AMSA_NEW(arena, double, nodes);
-    amsa_arrays_add(&trial->state, arena, amsa_model_vectors(model, "gain", self->kept.gain));
+/* Derives the values from q, which gets -infinity at illegal actions. */
+static void finish(amsa_mdp *self) {
+  const amsa_model *model = self->model;
+  for (int64_t t = 0; t < model->layers; t++) {
+    double *q = self->reported.q + t * model->table;
+    amsa_plan_values(model, self->reported.policy + t * model->table, q,
+                     self->reported_value + t * model->space.nodes);
+    for (int64_t i = 0; model->barred && i < model->table; i++)
+      if (model->barred[i] != 0) q[i] = -INFINITY;
   }
-  if (chosen != Q_LEARNING && !model->info->horizon) {
-    self->kept.progress = AMSA_NEW(arena, double, nodes);
-    amsa_arrays_add(&trial->state, arena,
-                    amsa_model_vectors(model, "progress", self->kept.progress));
+}
+
+void amsa_mdp_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+  amsa_mdp *self = trial->self;
+  const amsa_model *model = self->model;
+  const double *q = amsa_trial_point(trial, 0);
+  size_t bytes = (size_t)(model->layers * model->table) * sizeof(double);
+  if (self->decided) memcpy(self->reported.policy, self->kept.policy, bytes);
+  for (int64_t t = 0; !self->decided && t < model->layers; t++)
+    amsa_policy_greedy(model, q + t * model->table, self->reported.policy + t * model->table);
+  score->estimated = !appraise(self, budget, score);
+  if (score->estimated) memcpy(self->reported.q, q, bytes);
+  if (score->estimated && self->kept.gain)
+    memcpy(self->reported.gain, self->kept.gain, (size_t)model->space.nodes * sizeof(double));
+  finish(self);
+}
+
+static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
+  amsa_mdp *self = trial->self;
+  const amsa_model *model = self->model;
+  AMSA_TRY(amsa_policy_check(model, self->reported.policy, error));
+  self->reported.progress = NULL;
+  if (!appraise(self, budget, score)) {
+    for (int64_t i = 0; i < model->layers * model->table; i++) self->reported.q[i] = NAN;
+    for (int64_t i = 0; self->reported.gain && i < model->space.nodes; i++)
+      self->reported.gain[i] = NAN;
   }
-  if (chosen == POLICY_ITERATION)
-    amsa_arrays_add(&trial->state, arena,
-                    amsa_array_plain("solved", AMSA_INT64, &self->solved, NULL, 1));
-  if (chosen == COUNTING) amsa_counts_open(&self->counts, trial);
-  if (chosen == Q_LEARNING) amsa_q_learning_open(self, trial);
-  if (trial->sampling.type->has_agents) self->uniform = AMSA_NEW(arena, double, size);
-  for (int64_t t = 0; self->uniform && t < model->layers; t++)
-    amsa_policy_uniform(model, self->uniform + t * model->table);
+  finish(self);
+  return AMSA_OK;
 }
 
-static int create(amsa_trial *trial, amsa_error *error) {
-  method chosen = method_of(trial->problem);
-  amsa_mdp *self = trial->self = AMSA_NEW(&trial->arena, amsa_mdp, 1);
-  if (trial->sa) trial->sa->operators = &amsa_q_learning;
-  if (self) allocate(trial, chosen);
-  AMSA_TRY(amsa_comm_agree(trial->comm, amsa_arena_check(&trial->arena, error), error));
-  amsa_model *model = trial->model;
-  int code = model->simulator
-                 ? AMSA_OK
-                 : amsa_planner_open(&self->planner, model, model, &trial->arena, error);
-  AMSA_TRY(amsa_comm_agree(trial->comm, code, error));
-  if (chosen == POLICY_ITERATION) return AMSA_OK;
-  return amsa_sampler_open(&self->sampler, &trial->sampling, model, trial->comm,
-                           functions_of(trial->problem), &trial->arena, &trial->state, error);
+/* The uniform policy's gap from the initial distribution, with all penalties raised to the least
+ * ordinary reward. If that is infinite or is noise, the range of those rewards stands in. */
+static double initial_yardstick(amsa_mdp *self, amsa_budget *budget) {
+  amsa_model *model = self->model;
+  amsa_dp *dp = &self->planner.dp;
+  amsa_flow anybody = {.density = model->initial, .aggregates = model->initial};
+  amsa_reward_range range = amsa_range_from_top(model, &anybody, dp->tile[0]);
+  model->clip = &range.bounds;
+  amsa_policy_uniform(model, self->reported.policy);
+  self->reported.progress = NULL;
+  amsa_shortfall found;
+  bool known = amsa_plan_evaluate(&self->planner, budget, &self->reported, &found);
+  model->clip = NULL;
+  if (!known) return range.reach;
+  double gap = weigh(dp, model->initial, found.gap);
+  double noise = self->reported.gain ? 1e-6 * range.reach : AMSA_ROUNDING_MARGIN * found.rounding;
+  if (!(gap > noise && gap < INFINITY)) return range.reach;
+  /* Episodes may take the uniform policy so long that any other would look optimal. */
+  double optimum = fabs(weigh(dp, model->initial, dp->best));
+  return amsa_game_is_episodic(model->info) ? fmin(gap, 10 * fmax(optimum, range.reach)) : gap;
 }
 
-#define COMMON                                                                      \
-  .takes_levels = true, .iterations = iterations, .bytes = bytes, .create = create, \
-  .start = start, .adopt_policy = adopt_policy, .score = amsa_mdp_score
-static const amsa_method policy_iteration = {.name = "policy_iteration",
-                                             .check = amsa_tabular_needs_exact,
-                                             .iterate = iterate_policies,
-                                             COMMON};
-static const amsa_method counting = {
-    .name = "certainty_equivalence", .check = check_counts, .iterate = iterate_counts, COMMON};
-static const amsa_method learner = {.name = "amsa", .stochastic = true, COMMON};
-static const amsa_method *const methods[] = {&policy_iteration, &counting, &learner, NULL};
+/* Where the uniform policy settles is too dear to find on a large game, and without a discount that
+ * policy may never end. */
+static double yardstick(amsa_trial *trial, amsa_budget *budget) {
+  amsa_mdp *self = trial->self;
+  const amsa_game_info *info = self->model->info;
+  bool cheap = info->horizon || self->planner.dp.chain.direct_first;
+  return cheap && !amsa_game_is_episodic(info) ? amsa_yardstick(self->model, budget)
+                                               : initial_yardstick(self, budget);
+}
 
 const amsa_system_type amsa_mdp_system = {
     .name = "mdp",
@@ -204,5 +218,5 @@ const amsa_system_type amsa_mdp_system = {
     .describe = describe,
     .episodes = true,
     .methods = methods,
-    .evaluate = amsa_mdp_evaluate,
-    .yardstick = amsa_mdp_yardstick};
+    .evaluate = evaluate,
+    .yardstick = yardstick};

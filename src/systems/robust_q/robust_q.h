@@ -7,36 +7,31 @@
 
 #include "systems/tabular.h"
 
-enum { AMSA_ROBUST_Q, AMSA_ROBUST_ETA, AMSA_ROBUST_MOMENTS };
+typedef struct amsa_robust_q_options {
+  double radius;
+} amsa_robust_q_options;
 
 typedef struct amsa_robust_q {
   amsa_tabular base;
   double radius;
-  amsa_range values; /* in which Q lies */
-  double highest_eta;
-  double *value; /* V, wherever it was last needed */
-
-  const double *eta; /* during a backup */
-  double per_unit;   /* 1 / the range of eta */
-  double *uniform;   /* agents alone: their policy */
-  double *visits;    /* agents alone, saved: how often each row was sampled */
-
-  int64_t settled; /* value iteration alone, saved: more would change nothing but rounding */
-
+  amsa_range values;  /* in which Q lies */
+  double *value;      /* V, wherever it was last needed */
   double *q, *policy; /* of the solution */
   double *change;
   struct amsa_worst_row *rows; /* of one tile */
 } amsa_robust_q;
 
-extern const amsa_operators amsa_robust_q_operators;
-
-/* Sets self->value to max_a q(s,a). */
-void amsa_robust_q_values(amsa_robust_q *self, const double *q);
-
-/* Allocates self->rows. */
-void amsa_robust_q_open_rows(amsa_robust_q *self, int actions, amsa_arena *arena);
+/* As amsa_tabular_create, for an amsa_robust_q. It adds the first level, which is Q. */
+int amsa_robust_q_create(amsa_trial *trial, size_t size, amsa_error *error);
 
 /* Collective. The exact robust backup of self->value, into a table. */
 void amsa_robust_q_bellman(amsa_robust_q *self, double *q);
+
+/* As in amsa_method. */
+void amsa_robust_q_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
+
+AMSA_INLINE void amsa_robust_q_clip(int64_t count, double least, double most, double *x) {
+  for (int64_t i = 0; i < count; i++) x[i] = x[i] < least ? least : x[i] > most ? most : x[i];
+}
 
 #endif

@@ -1,11 +1,7 @@
 /* What is found once about a game: which rewards are ordinary, and whether play ends. */
 #include "systems/markov_game/zero_sum.h"
 
-#include "dp/dp.h"
-
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
 
 enum { LANES = AMSA_LANES };
 
@@ -92,21 +88,6 @@ static amsa_clip find_ordinary(amsa_zero_sum *self) {
   return range.bounds;
 }
 
-static int64_t count_actions(const amsa_model *view, int64_t node) {
-  int64_t count = 0;
-  for (int a = 0; a < view->actions; a++) count += amsa_model_legal(view, node, a);
-  return count;
-}
-
-void amsa_zero_sum_set_stage(amsa_zero_sum *self, int64_t node, const double *payoff) {
-  amsa_stage *stage = &self->stage;
-  int64_t entries = 0;
-  for (int pair = 0; pair < self->base.model->actions; pair++, payoff += LANES)
-    if (amsa_model_legal(self->base.model, node, pair)) stage->payoff[entries++] = *payoff;
-  stage->rows = count_actions(&self->player[0].view, node);
-  stage->columns = count_actions(&self->player[1].view, node);
-}
-
 /* Marks, until nothing changes, each state whose legal rows may lead to a marked one: all of them,
  * or else any. */
 static void spread_marks(amsa_zero_sum *self, bool all, double *marked) {
@@ -128,7 +109,7 @@ static void spread_marks(amsa_zero_sum *self, bool all, double *marked) {
 static int check_ending(amsa_zero_sum *self, amsa_error *error) {
   amsa_model *model = self->base.model;
   double *marked = self->iterate, first = -INFINITY;
-  amsa_model_freeze(model, &amsa_no_crowd, NULL);
+  amsa_model_freeze(model, &(amsa_crowd){0}, NULL);
   for (int64_t node = 0; node < model->space.local_states; node++)
     for (int64_t pair = 0; pair < model->actions; pair++)
       if (self->base.reward[amsa_table_at(node, model->actions) + pair * LANES] != 0)
@@ -146,11 +127,10 @@ static int check_ending(amsa_zero_sum *self, amsa_error *error) {
                    (int64_t)-first);
 }
 
-int amsa_zero_sum_survey(amsa_trial *trial, amsa_error *error) {
-  amsa_zero_sum *self = trial->self;
+int amsa_zero_sum_scan(amsa_zero_sum *self, amsa_error *error) {
   self->ordinary = find_ordinary(self);
-  if (trial->model->info->horizon) return AMSA_OK;
+  if (self->base.model->info->horizon) return AMSA_OK;
   if (self->base.discount == 1) return check_ending(self, error);
-  self->offset = fmin(fmax(0, self->ordinary.low), self->ordinary.high);
+  self->offset = amsa_range_offset((amsa_range){self->ordinary.low, self->ordinary.high});
   return AMSA_OK;
 }

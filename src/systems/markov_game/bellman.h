@@ -2,8 +2,8 @@
  * d = (T x - x) + discount P d on the chain of two policies, and adds d to x. Only the residual of
  * each state, against that state's own rounding, ends a solve. So neither the discount nor a huge
  * penalty elsewhere costs digits. All values lack the offset. */
-#ifndef AMSA_SYSTEMS_MARKOV_GAME_VALUES_H
-#define AMSA_SYSTEMS_MARKOV_GAME_VALUES_H
+#ifndef AMSA_SYSTEMS_MARKOV_GAME_BELLMAN_H
+#define AMSA_SYSTEMS_MARKOV_GAME_BELLMAN_H
 
 #include "systems/markov_game/zero_sum.h"
 
@@ -23,21 +23,26 @@ typedef struct amsa_backup {
   double value, size; /* (T x)(s), and the size of its terms */
 } amsa_backup;
 
+typedef amsa_backup amsa_bellman_operator(const amsa_bellman *equation, const amsa_rows *rows);
+
 struct amsa_bellman {
   amsa_zero_sum *self;
   amsa_budget *budget;
   double *policy[2]; /* of the chain; `backup` may choose them */
-  amsa_backup (*backup)(const amsa_bellman *equation, const amsa_rows *rows);
-  int responder;
+  amsa_bellman_operator *backup;
   double tolerance; /* of a residual, relative to its terms */
+  int responder;    /* in the equation of a best response */
 };
 
-/* The equation of what the players' `solution` earns. */
-amsa_bellman amsa_bellman_of_pair(amsa_zero_sum *self, amsa_budget *budget);
-
-/* The equation of a best response to the other player's policy in `pair`, with the rewards in the
- * responder's `own`, who maximises them. */
-amsa_bellman amsa_bellman_of_response(const amsa_bellman *pair, int responder);
+/* An equation whose policies are the players' `solution`. */
+static inline amsa_bellman amsa_bellman_of(amsa_zero_sum *self, amsa_budget *budget,
+                                           amsa_bellman_operator *backup) {
+  return (amsa_bellman){self,
+                        budget,
+                        {self->player[0].solution, self->player[1].solution},
+                        backup,
+                        .tolerance = AMSA_ZERO_SUM_ROUNDING};
+}
 
 static inline double amsa_bellman_reward(const amsa_bellman *equation, const amsa_rows *rows,
                                          int64_t pair) {
@@ -62,18 +67,14 @@ amsa_backup amsa_bellman_average(const amsa_bellman *equation, const amsa_rows *
 /* y = T x, with the size of its terms in self->size. `y` may be `x`. */
 void amsa_bellman_apply(const amsa_bellman *equation, const double *x, double *y);
 
-/* In a finite game: loads a time's rewards and transitions, and points the equation at the players'
- * `solution` for that time. */
-bool amsa_bellman_set_time(amsa_bellman *equation, int64_t time);
+/* In a finite game: loads a time's rewards and transitions, points the equation at the players'
+ * `solution` for that time, and sets that layer of `value` from the next. */
+bool amsa_bellman_step_back(amsa_bellman *equation, int64_t time, double *value);
 
-/* Leaves T x - x in self->change, with 0 for what is rounding. Returns the largest entry, or NaN.
- */
+/* Leaves T x - x in self->change, with 0 for rounding. Returns the largest entry, or NaN. */
 double amsa_bellman_residual(amsa_bellman *equation, const double *x);
 
 /* One step, after amsa_bellman_residual. A lower discount than the game's damps it. */
 bool amsa_bellman_correct(const amsa_bellman *equation, double discount, double *x);
-
-/* From a first guess in x. */
-bool amsa_bellman_solve(amsa_bellman *equation, double *x);
 
 #endif

@@ -1,7 +1,7 @@
 /* The optimum of a decision process from a model, and a policy's values, under every criterion.
  * All functions are collective, and return false if the budget ran out or has a failure. */
-#ifndef AMSA_SYSTEMS_MDP_PLAN_H
-#define AMSA_SYSTEMS_MDP_PLAN_H
+#ifndef AMSA_DP_PLAN_H
+#define AMSA_DP_PLAN_H
 
 #include "dp/dp.h"
 
@@ -44,9 +44,5 @@ bool amsa_plan_evaluate(amsa_planner *self, amsa_budget *budget, const amsa_plan
  * infinite q. */
 void amsa_plan_values(const amsa_model *model, const double *policy, const double *q,
                       double *value);
-
-/* About the size below which a tenth of the entries that are not 0 lie, or 0 if there are none. A
- * few huge penalties do not change it. */
-double amsa_ordinary_size(const amsa_comm *comm, int64_t count, const double *x);
 
 #endif

@@ -1,19 +1,8 @@
-#include "systems/mdp/plan.h"
+#include "dp/plan.h"
 
-#include "dp/dp.h"
+#include "dp/range.h"
 
 static const double precision = 1e-13; /* of a value, relative to the terms that it sums */
-
-double amsa_ordinary_size(const amsa_comm *comm, int64_t count, const double *x) {
-  enum { EXPONENTS = 2048 };
-  int64_t found[EXPONENTS] = {0}, all = 0, exponent = 0;
-  for (int64_t i = 0; i < count; i++) found[amsa_bits_of(x[i]) >> 52 & (EXPONENTS - 1)]++;
-  if (comm->size > 1)
-    MPI_Allreduce(MPI_IN_PLACE, found, EXPONENTS, MPI_INT64_T, MPI_SUM, comm->mpi);
-  for (int i = 1; i < EXPONENTS; i++) all += found[i];
-  for (int64_t below = 0; 10 * below < all;) below += found[++exponent];
-  return amsa_from_bits((uint64_t)exponent << 52);
-}
 
 void amsa_plan_values(const amsa_model *model, const double *policy, const double *q,
                       double *value) {
@@ -58,31 +47,22 @@ static double largest_loss(amsa_dp *dp, const double *gap) {
 
 /* ---- A finite horizon: backward induction ---- */
 
-/* One step back for dp->best, with the action values in `q` unless that is NULL. */
-static void maximise(amsa_planner *self, const amsa_crowd *now, double *q, double *policy) {
+/* Takes the values of a policy, or for NULL the best ones, one step back. The action values go to
+ * `q`, which without a policy may be NULL. */
+static void step_back(amsa_planner *self, const amsa_crowd *now, const double *policy,
+                      double *value, double *q) {
   amsa_dp *dp = &self->dp;
   amsa_model *model = dp->model;
-  int64_t rows = (int64_t)model->actions * AMSA_LANES;
-  const double *later = amsa_model_share(model, dp->best, 0);
+  const double *later = amsa_model_share(model, value, 0);
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
-    double *values = q ? q + tile * rows : dp->tile[1], *best = dp->best + tile * AMSA_LANES;
+    double *rows = q ? q + tile * model->actions * AMSA_LANES : dp->tile[1];
     amsa_model_tile_rewards(self->paid, now, tile, dp->tile[0]);
-    amsa_tile_q(model, tile, dp->tile[0], later, values);
-    amsa_tile_best(model->actions, amsa_tile_barred(model, tile), values, best);
+    amsa_tile_q(model, tile, dp->tile[0], later, rows);
+    if (!policy)
+      amsa_tile_best(model->actions, amsa_tile_barred(model, tile), rows,
+                     value + tile * AMSA_LANES);
   }
-  if (policy) amsa_policy_greedy(model, q, policy);
-}
-
-/* The same for dp->own. */
-static void follow(amsa_planner *self, const amsa_crowd *now, const double *policy, double *q) {
-  amsa_dp *dp = &self->dp;
-  amsa_model *model = dp->model;
-  const double *later = amsa_model_share(model, dp->own, 0);
-  for (int64_t tile = 0; tile < model->space.tiles; tile++) {
-    amsa_model_tile_rewards(self->paid, now, tile, dp->tile[0]);
-    amsa_tile_q(model, tile, dp->tile[0], later, q + tile * model->actions * AMSA_LANES);
-  }
-  amsa_plan_values(model, policy, q, dp->own);
+  if (policy) amsa_plan_values(model, policy, q, value);
 }
 
 /* It takes a pass for each step and cannot be cut short, so it ignores the budget. */
@@ -92,7 +72,9 @@ static void optimise_finite(amsa_planner *self, const amsa_plan *plan) {
   amsa_model_terminal_rewards(self->paid, &now, self->dp.best);
   while (now.time-- > 0) {
     amsa_model_freeze(model, &now, NULL);
-    maximise(self, &now, plan->q + now.time * model->table, plan->policy + now.time * model->table);
+    int64_t first = now.time * model->table;
+    step_back(self, &now, NULL, self->dp.best, plan->q + first);
+    amsa_policy_greedy(model, plan->q + first, plan->policy + first);
   }
 }
 
@@ -108,10 +90,11 @@ static bool evaluate_finite(amsa_planner *self, const amsa_plan *plan, amsa_shor
   while (now.time-- > 0) {
     if (!amsa_dp_spend(dp)) return false;
     amsa_model_freeze(model, &now, NULL);
-    follow(self, &now, plan->policy + now.time * model->table, plan->q + now.time * model->table);
+    int64_t first = now.time * model->table;
+    step_back(self, &now, plan->policy + first, dp->own, plan->q + first);
     if (!shortfall) continue;
     found.q_error = fmax(found.q_error, largest_loss(dp, found.gap));
-    maximise(self, &now, NULL, NULL);
+    step_back(self, &now, NULL, dp->best, NULL);
     double ordinary = amsa_ordinary_size(space->comm, space->nodes, dp->best);
     subtract(space, ordinary, dp->best, dp->own, found.gap);
     found.rounding = precision * ordinary;
@@ -132,20 +115,6 @@ static double steps_of(const amsa_planner *self) {
   return discount < 1 ? 1 / (1 - discount) : 1;
 }
 
-/* The reward that is nearest to 0, if all have its sign: no reward is larger for losing it. */
-static double find_offset(const amsa_model *model, const double *rewards) {
-  double top[2] = {-INFINITY, -INFINITY}; /* of the rewards, and of their negatives */
-  for (int64_t node = 0; node < model->space.local_states; node++)
-    for (int a = 0; a < model->actions; a++) {
-      double reward = rewards[amsa_table_at(node, model->actions) + (int64_t)a * AMSA_LANES];
-      if (!amsa_model_legal(model, node, a)) continue;
-      if (reward > top[0]) top[0] = reward;
-      if (-reward > top[1]) top[1] = -reward;
-    }
-  amsa_comm_max(model->space.comm, 2, top);
-  return top[0] < 0 ? top[0] : top[1] < 0 ? -top[1] : 0;
-}
-
 /* Whether most states have the same best reward, and none has less. The values, less that reward's
  * part, are then the faint traces of a few far goals, which only their own size can tell from 0.
  * Sweeps and elimination keep all their digits, but a Krylov solve would not. */
@@ -155,18 +124,13 @@ static bool has_far_goals(amsa_planner *self, double *common) {
   const amsa_space *space = &model->space;
   if (model->info->discount == 1 || (!dp->chain.direct_first && steps_of(self) >= 250))
     return false;
-  double *best = dp->spare, minus_least = -INFINITY;
-  for (int64_t tile = 0; tile < space->tiles; tile++)
-    amsa_tile_best(model->actions, amsa_tile_barred(model, tile),
-                   dp->rewards + tile * model->actions * AMSA_LANES, best + tile * AMSA_LANES);
-  for (int64_t i = 0; i < space->local_states; i++) minus_least = fmax(minus_least, -best[i]);
-  amsa_comm_max(space->comm, 1, &minus_least);
-  *common = 0 - minus_least;
+  double *best = dp->spare;
+  amsa_table_best(model, dp->rewards, best);
+  *common = amsa_vector_range(model, best).least;
   for (int64_t i = 0; i < space->nodes; i++)
     best[i] = i < space->local_states && best[i] == *common;
   return 2 * amsa_space_dot(space, space->nodes, best, NULL) > (double)space->states &&
-         minus_least <=
-             AMSA_WIDE_RANGE * amsa_ordinary_size(space->comm, model->table, dp->rewards);
+         -*common <= AMSA_WIDE_RANGE * amsa_ordinary_size(space->comm, model->table, dp->rewards);
 }
 
 /* With `faint`, the solves are to tell apart even the traces of far goals. */
@@ -177,7 +141,9 @@ static void set_rewards(amsa_planner *self, bool faint) {
   amsa_model_rewards(self->paid, &(amsa_crowd){0}, dp->rewards);
   faint = (faint || dp->chain.direct_first) && has_far_goals(self, &self->offset);
   if (!faint)
-    self->offset = amsa_game_is_episodic(model->info) ? 0 : find_offset(model, dp->rewards);
+    self->offset = amsa_game_is_episodic(model->info)
+                       ? 0
+                       : amsa_range_offset(amsa_table_range(model, dp->rewards));
   for (int64_t i = 0; i < model->table; i++)
     if (!model->barred || model->barred[i] == 0) dp->rewards[i] -= self->offset;
   amsa_space_clear_padding(&model->space, model->actions, dp->rewards);

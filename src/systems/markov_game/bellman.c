@@ -1,4 +1,4 @@
-#include "systems/markov_game/values.h"
+#include "systems/markov_game/bellman.h"
 
 enum { LANES = AMSA_LANES };
 
@@ -21,46 +21,6 @@ amsa_backup amsa_bellman_average(const amsa_bellman *equation, const amsa_rows *
   return sum;
 }
 
-static amsa_backup respond(const amsa_bellman *equation, const amsa_rows *rows) {
-  const amsa_zero_sum *self = equation->self;
-  int me = equation->responder;
-  const amsa_player *player = &self->player[me];
-  int64_t mine = player->view.actions, theirs = self->player[!me].view.actions, chosen = 0;
-  int64_t at = amsa_table_at(rows->node, (int)mine);
-  const double *other = equation->policy[!me] + amsa_table_at(rows->node, (int)theirs);
-  amsa_backup best = {-INFINITY, 0};
-  for (int64_t a = 0; a < mine; a++) {
-    player->response[at + a * LANES] = 0;
-    if (!amsa_model_legal(&player->view, rows->node, (int)a)) continue;
-    amsa_backup sum = {player->own[at + a * LANES], fabs(player->own[at + a * LANES])};
-    for (int64_t b = 0; b < theirs; b++) {
-      int64_t row = (me == 0 ? a * theirs + b : b * mine + a) * LANES;
-      sum.value += other[b * LANES] * self->base.discount * rows->next[row];
-      sum.size += other[b * LANES] * rows->next_size[row];
-    }
-    if (sum.value > best.value) best = sum, chosen = a;
-  }
-  player->response[at + chosen * LANES] = 1;
-  return best;
-}
-
-amsa_bellman amsa_bellman_of_pair(amsa_zero_sum *self, amsa_budget *budget) {
-  return (amsa_bellman){.self = self,
-                        .budget = budget,
-                        .policy = {self->player[0].solution, self->player[1].solution},
-                        .backup = amsa_bellman_average,
-                        .tolerance = AMSA_ZERO_SUM_ROUNDING};
-}
-
-amsa_bellman amsa_bellman_of_response(const amsa_bellman *pair, int responder) {
-  amsa_bellman equation = *pair;
-  equation.policy[responder] = pair->self->player[responder].response;
-  equation.backup = respond;
-  equation.responder = responder;
-  equation.tolerance = AMSA_ZERO_SUM_ROUNDING;
-  return equation;
-}
-
 void amsa_bellman_apply(const amsa_bellman *equation, const double *x, double *y) {
   amsa_zero_sum *self = equation->self;
   amsa_model *model = self->base.model;
@@ -80,7 +40,7 @@ void amsa_bellman_apply(const amsa_bellman *equation, const double *x, double *y
   }
 }
 
-bool amsa_bellman_set_time(amsa_bellman *equation, int64_t time) {
+bool amsa_bellman_step_back(amsa_bellman *equation, int64_t time, double *value) {
   amsa_zero_sum *self = equation->self;
   amsa_model *model = self->base.model;
   if (!amsa_budget_spend(equation->budget, model->space.comm)) return false;
@@ -89,6 +49,10 @@ bool amsa_bellman_set_time(amsa_bellman *equation, int64_t time) {
   amsa_model_freeze(model, &now, NULL);
   for (int i = 0; i < 2; i++)
     equation->policy[i] = self->player[i].solution + time * self->player[i].view.table;
+  value += time * model->space.nodes;
+  bool last = time + 1 == model->layers;
+  if (last) amsa_model_terminal_rewards(model, &(amsa_crowd){.time = model->layers}, value);
+  amsa_bellman_apply(equation, last ? value : value + model->space.nodes, value);
   return true;
 }
 
@@ -113,14 +77,8 @@ double amsa_bellman_residual(amsa_bellman *equation, const double *x) {
 bool amsa_bellman_correct(const amsa_bellman *equation, double discount, double *x) {
   amsa_zero_sum *self = equation->self;
   const amsa_space *space = &self->base.model->space;
-  int64_t size1 = (int64_t)self->player[0].view.actions * LANES;
-  int64_t size2 = (int64_t)self->player[1].view.actions * LANES;
-  double *joint = self->joint;
   for (int64_t tile = 0; tile < space->tiles; tile++)
-    for (int64_t a = tile * size1; a < (tile + 1) * size1; a += LANES)
-      for (int64_t b = tile * size2; b < (tile + 1) * size2; b += LANES, joint += LANES)
-        for (int l = 0; l < LANES; l++)
-          joint[l] = equation->policy[0][a + l] * equation->policy[1][b + l];
+    amsa_zero_sum_join(self, tile, equation->policy[0], equation->policy[1]);
   memcpy(self->correction, self->change, (size_t)space->nodes * sizeof(double));
   amsa_chain_set(&self->chain, self->joint, equation->budget);
   if (discount > 0 &&
@@ -128,13 +86,4 @@ bool amsa_bellman_correct(const amsa_bellman *equation, double discount, double 
     return false;
   for (int64_t node = 0; node < space->local_states; node++) x[node] += self->correction[node];
   return true;
-}
-
-bool amsa_bellman_solve(amsa_bellman *equation, double *x) {
-  for (;;) {
-    double residual = amsa_bellman_residual(equation, x);
-    if (residual == 0) return true;
-    if (isnan(residual) || !amsa_bellman_correct(equation, equation->self->base.discount, x))
-      return false;
-  }
 }
