@@ -11,8 +11,8 @@ extern "C" {
 
 #define AMSA_VERSION "0.2.0"
 
-/* The plugin interface that these headers describe. A library loads this and every earlier one. */
-#define AMSA_INTERFACE 1
+/* The plugin interface that these headers describe. A plugin built for another is refused. */
+#define AMSA_INTERFACE 2
 
 #define AMSA_API __attribute__((visibility("default")))
 #define AMSA_PRINTF(text, first) __attribute__((format(printf, text, first)))

@@ -53,7 +53,7 @@ static void print_report(const char *resolved, const amsa_game_info *info,
 static int examine(const amsa_cli *cli, amsa_run *run, const amsa_settings *settings, int64_t ranks,
                    amsa_error *error) {
   const amsa_comm *world = &run->world;
-  const char *resolved = amsa_config_resolved(settings->config);
+  const char *resolved = amsa_config_resolved(settings->config, NULL);
   amsa_conformance tested = {0};
   int code = resolved ? AMSA_OK : amsa_fail(error, AMSA_FAILED, "out of memory");
   if (!code && world->rank == 0 && settings->problem.game)

@@ -27,6 +27,9 @@ int amsa_config_read_text(amsa_config *config, const char *yaml, const char *pla
                           const char *directory, amsa_error *error);
 int amsa_config_assign(amsa_config *config, const char *assignment, amsa_error *error);
 int amsa_config_merge(amsa_config *config, const amsa_config *other, amsa_error *error);
+/* The settings that a result holds, whose paths are relative to the folder where it really lies. */
+int amsa_config_read_saved(amsa_config *config, const char *yaml, const char *result,
+                           amsa_error *error);
 
 /* Whether `key` is `section` or lies below it, without regard to letter case. */
 bool amsa_key_is_within(const char *key, const char *section);
@@ -40,6 +43,8 @@ void amsa_config_remove(amsa_config *config, const char *key);
 int amsa_config_count(const amsa_config *config);
 const char *amsa_config_key(const amsa_config *config, int index);
 const char *amsa_config_value(const amsa_config *config, int index);
+/* A key's value as an absolute path, or NULL. */
+const char *amsa_config_path(amsa_config *config, const char *key);
 
 /* The items of the list at `index`; any other value is one item. An item's text is for display. */
 int amsa_config_items(const amsa_config *config, int index);
@@ -58,12 +63,16 @@ int amsa_config_place(const amsa_config *config, const char *key, amsa_error *er
 int amsa_config_bind(amsa_config *config, const char *section, const amsa_option *options,
                      void *target, amsa_error *error);
 
+/* The bound paths that are set, in order and each with its key; NULL past the last. */
+const char *amsa_config_file(const amsa_config *config, int index, const char **key);
+
 /* Refuses the first key that no table took, and suggests the nearest that one would have. */
 int amsa_config_check_unused(const amsa_config *config, amsa_error *error);
 
 /* The bound targets, with their values as they are now, as YAML that reads back to the same bits.
- * Options that are left out do not appear. The config owns the text; NULL if memory ran out. */
-const char *amsa_config_resolved(amsa_config *config);
+ * Options that are left out do not appear. Paths are as the file `result` names them, or absolute
+ * if that is NULL. The config owns the text; NULL if memory ran out. */
+const char *amsa_config_resolved(amsa_config *config, const char *result);
 
 /* Help for a table: each key with its default, its range and its meaning. */
 void amsa_options_print(FILE *stream, const char *section, const amsa_option *options);

@@ -40,11 +40,6 @@ struct amsa_config {
 /* Keys are compared without regard to letter case. */
 bool amsa_key_is_below(const char *key, const char *section);
 
-/* Adds an entry whose texts are the config's own, in place of those that it overrides. */
-int amsa_entry_add(amsa_config *config, amsa_entry entry, amsa_error *error);
-/* Drops all below a key of the config's own. */
-int amsa_entry_clear_below(amsa_config *config, const char *key, amsa_error *error);
-
 /* Fails with "PLACE:LINE: KEY: CAUSE". */
 int amsa_entry_refuse(const amsa_entry *entry, amsa_error *error, const char *format, ...)
     AMSA_PRINTF(3, 4);
@@ -53,8 +48,5 @@ int amsa_entry_refuse_twice(const amsa_entry *entry, const amsa_entry *first, am
 /* Sets an option's field from an entry, or to "left out" if there is none. */
 int amsa_entry_convert(amsa_arena *arena, const amsa_entry *entry, const amsa_option *option,
                        void *field, amsa_error *error);
-
-/* Choice `index` of a range such as "a|b", which has *length characters; NULL past the last. */
-const char *amsa_choice_at(const char *range, int index, int *length);
 
 #endif

@@ -31,7 +31,7 @@ typedef struct amsa_node {
        (child) += (child)->size)
 
 /* Parses one document, with aliases expanded. After a failure *line is where it lies. */
-int amsa_yaml_parse(amsa_arena *arena, const char *yaml, const amsa_node **root, int *line,
+int amsa_yaml_parse(amsa_arena *arena, const char *typed, const amsa_node **root, int *line,
                     amsa_error *error);
 
 int amsa_node_count(const amsa_node *node); /* of its children */

@@ -3,6 +3,7 @@
 #endif
 #include "loaders/plugin.h"
 
+#include "base/error.h"
 #include "base/floats.h"
 
 #include <dlfcn.h>
@@ -20,7 +21,9 @@ typedef struct {
   int version;
 } header;
 
-enum { LARGEST_DESCRIPTOR = 1 << 16 };
+static bool is_header(const header *found) {
+  return found->version >= 1 && found->size >= sizeof *found && found->size <= 1 << 16;
+}
 
 /* The loader crashes on a library that is cut short, as one is while it is being copied. */
 static bool is_truncated(const char *path, off_t size) {
@@ -64,22 +67,17 @@ static const char *macro_of(const char *symbol) {
 int amsa_descriptor_copy(const char *place, const char *symbol, const void *original,
                          void *descriptor, size_t size, amsa_error *error) {
   const header *found = original;
-  if (found->version < 1 || found->size < sizeof *found || found->size > LARGEST_DESCRIPTOR)
+  if (!is_header(found))
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "%s: %s has no valid size and interface version; begin it with %s_HEADER",
                      place, symbol, macro_of(symbol));
-  if (found->version > AMSA_INTERFACE)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "%s: it was built for interface version %d, but amsa " AMSA_VERSION
-                     " has version %d; rebuild it against this amsa's headers",
-                     place, found->version, AMSA_INTERFACE);
-  if (found->version == AMSA_INTERFACE ? found->size != size : found->size > size)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "%s: %s has %zu bytes, which does not match interface version %d; rebuild it "
-                     "against this amsa's headers",
-                     place, symbol, found->size, found->version);
-  memset(descriptor, 0, size);
-  memcpy(descriptor, found, found->size);
+  if (found->version != AMSA_INTERFACE || found->size != size)
+    return amsa_fail(
+        error, AMSA_BAD_INPUT,
+        "%s: it was built for interface version %d, where %s has %zu bytes, but amsa " AMSA_VERSION
+        " has version %d and %zu bytes; rebuild it against this amsa's headers",
+        place, found->version, symbol, found->size, AMSA_INTERFACE, size);
+  memcpy(descriptor, found, size);
   return AMSA_OK;
 }
 
@@ -128,15 +126,19 @@ int amsa_descriptor_check_options(const char *section, const char *name, const a
 
 int amsa_plugin_open(const char *path, const char *symbol, void *descriptor, size_t size,
                      void **library, amsa_error *error) {
-  int code = open_library(path, library, error);
-  if (code) return code;
+  AMSA_TRY(open_library(path, library, error));
   const char *macro = macro_of(symbol);
   const header *found = dlsym(*library, symbol);
   if (!found)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "%s: the symbol %s is missing; define it with %s(name) = {%s_HEADER, ...}",
                      path, symbol, macro, macro);
-  return amsa_descriptor_copy(path, symbol, found, descriptor, size, error);
+  if (!amsa_descriptor_copy(path, symbol, found, descriptor, size, error)) return AMSA_OK;
+  if (!is_header(found)) return error->code;
+  return amsa_error_remedy(error,
+                           "rebuild it from its source: cc -O2 -shared -fPIC $(pkg-config --cflags "
+                           "amsa) SOURCE.c -o '%s'",
+                           path);
 }
 
 void amsa_plugin_reclaim(void *library, void *callback) {

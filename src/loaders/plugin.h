@@ -5,7 +5,7 @@
 #include <amsa/base.h>
 
 /* Copies the descriptor `symbol`, which begins with its size and its AMSA_INTERFACE, into `size`
- * bytes; fields that an earlier interface lacked become zero. */
+ * bytes. One that was built against other headers is refused. */
 int amsa_plugin_open(const char *path, const char *symbol, void *descriptor, size_t size,
                      void **library, amsa_error *error);
 void amsa_plugin_close(void *library);

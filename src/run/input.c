@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -46,11 +47,15 @@ const char *amsa_setting_text(const amsa_config *config, const char *key) {
 static int refuse_unnamed_plugin(const amsa_input *input, const char *key, const char *path,
                                  amsa_error *error) {
   if (!amsa_config_has(input->base, key) || amsa_config_has(input->overrides, key)) return AMSA_OK;
-  const char *library = amsa_setting_text(input->base, key);
+  char real[PATH_MAX];
+  const char *library = amsa_config_path(input->base, key);
+  if (!library) library = "LIBRARY";
+  if (realpath(library, real)) library = real;
+  const char *quote = strpbrk(library, " '&;()<>|*?#") ? "\"" : "";
   return amsa_fail(error, AMSA_BAD_INPUT,
                    "%s: it was made with a plugin, which is loaded only if you name it; if you "
-                   "trust that library, add %s=%s",
-                   path, key, library ? library : "LIBRARY");
+                   "trust that library, add %s=%s%s%s",
+                   path, key, quote, library, quote);
 }
 
 int amsa_input_open_saved(amsa_input *input, const char *yaml, const char *path,
@@ -58,7 +63,7 @@ int amsa_input_open_saved(amsa_input *input, const char *yaml, const char *path,
   AMSA_TRY(amsa_input_open(input, error));
   input->game = given->game;
   input->system = given->system;
-  AMSA_TRY(amsa_config_read_text(input->base, yaml, path, ".", error));
+  AMSA_TRY(amsa_config_read_saved(input->base, yaml, path, error));
   AMSA_TRY(amsa_input_combine(given, input->overrides, error));
   AMSA_TRY(refuse_unnamed_plugin(input, "game.plugin", path, error));
   return refuse_unnamed_plugin(input, "system.plugin", path, error);

@@ -79,11 +79,7 @@ const char *amsa_run_find_input(const amsa_run *run, bool with_start, amsa_path_
  * that begins `afresh` would replace the file, and any other would go on with it. */
 int amsa_run_claim(amsa_run *run, const char *path, bool afresh, bool *exists, amsa_error *error);
 
-/* On rank 0. For result.h5, result.000001000.h5; refused if that is an input or a user's file. */
-int amsa_run_snapshot_path(const amsa_run *run, int64_t iteration, amsa_arena *arena,
-                           const char **path, amsa_error *error);
-
-/* Refuses a run that has such a snapshot ahead of it. */
+/* Refuses a run that has a snapshot ahead of it whose name is an input's or a user's file's. */
 int amsa_run_check_snapshots(const amsa_run *run, amsa_error *error);
 
 /* Takes the digests of the files that the game and the system read. */

@@ -1,5 +1,6 @@
 #include "run/simulation.h"
 
+#include "config/path.h"
 #include "model/policy.h"
 #include "results/import.h"
 #include "run/memory.h"
@@ -95,13 +96,15 @@ static int find_limit(amsa_simulation_job *job, const amsa_settings *settings, a
 
 static int save(const amsa_simulation_job *job, const amsa_run *run_job, amsa_error *error) {
   const amsa_simulation_settings *settings = &job->settings;
+  char source[AMSA_PATH_TEXT];
+  amsa_relative_path(job->source, run_job->output.path, source);
   const amsa_attribute attributes[] = {{"format", format, 0},
                                        {"format_version", NULL, 2},
                                        {"amsa_version", AMSA_VERSION, 0},
-                                       {"result", job->source, 0},
+                                       {"result", source, 0},
                                        {"trial", NULL, (double)job->trial},
                                        {"players", NULL, (double)settings->players},
-                                       {"config", amsa_config_resolved(job->config), 0},
+                                       {"config", amsa_config_resolved(job->config, NULL), 0},
                                        {"limit_return", NULL, job->limit.earned},
                                        {"exploitability", NULL, job->limit.exploitability},
                                        {"settled_gap", NULL, job->limit.settled_gap},

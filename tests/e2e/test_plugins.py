@@ -138,13 +138,15 @@ UNLINKED = "void f(void); void g(void) { f(); } AMSA_GAME(g) = {AMSA_GAME_HEADER
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        (NEXT_VERSION, "built for interface version 2"),
+        (NEXT_VERSION, "built for interface version 3"),
+        (NEXT_VERSION.replace("+", "-"), "cc -O2 -shared -fPIC $(pkg-config --cflags amsa)"),
+        ("AMSA_GAME(g) = {.size = 64, .version = AMSA_INTERFACE};", "has 64 bytes"),
         ("int nothing;", "the symbol amsa_plugin_game is missing"),
         ('AMSA_GAME(g) = {.name = "g"};', "begin it with AMSA_GAME_HEADER"),
         ('AMSA_GAME(g) = {AMSA_GAME_HEADER, .name = "g"};', "its descriptor needs `setup`"),
         (UNLINKED, "undefined symbol: f"),
     ],
-    ids=["version", "symbol", "header", "callback", "unlinked"],
+    ids=["newer", "older", "size", "symbol", "header", "callback", "unlinked"],
 )
 def test_a_plugin_built_wrongly_is_explained(tmp_path, code, message):
     source = tmp_path / "game.c"
@@ -163,7 +165,7 @@ def test_a_truncated_library_is_refused(tmp_path, model):
     assert "the library is truncated" in refusal("check", f"game.plugin={tmp_path / 'cut.so'}")
 
 
-# Compiled plugins rely on these places. A later interface may only add fields at a struct's end.
+# Sources that fill a struct in order rely on these places, so fields are added only at its end.
 INTERFACE_1 = {
     "amsa_game": "size version name summary options data_size kind criterion discount horizon "
     "setup load release initial legal reward state_reward terminal_reward transition step "

@@ -291,3 +291,11 @@ def test_pip_installs_it_and_it_finds_the_checkouts_program(noisy, tmp_path, mon
     subprocess.run([sys.executable, "-c", f"import amsa; amsa.solve({NOISY})"], check=True)
     assert (tmp_path / "noisy.png").exists()
     assert (tmp_path / "site/amsa/py.typed").exists()
+
+
+def test_the_config_of_a_result_that_is_not_kept_repeats_the_run_from_here(tmp_path):
+    (tmp_path / "game.h5").write_bytes((support.DATA / "mfg_ring_finite.h5").read_bytes())
+    first = amsa.solve(game={"file": "game.h5"}, stop={"iterations": 3})
+    assert 'file: "game.h5"' in first.config
+    (tmp_path / "again.yaml").write_text(first.config)
+    assert amsa.solve("again.yaml").solution.policy.equals(first.solution.policy)

@@ -24,7 +24,7 @@ static void check_round_trip(const char *yaml) {
   demand(!amsa_input_open(&input, &error) &&
              !amsa_config_read_text(input.base, yaml, "resolved", "/", &error) &&
              !amsa_settings_open(&settings, &input, &error) &&
-             strcmp(yaml, amsa_config_resolved(settings.config)) == 0,
+             strcmp(yaml, amsa_config_resolved(settings.config, NULL)) == 0,
          yaml, &error);
   amsa_settings_close(&settings);
   amsa_input_close(&input);
@@ -42,7 +42,7 @@ static void check_run(const amsa_input *input) {
   amsa_error error = {0};
   int code = amsa_settings_open(&settings, input, &error);
   check_refusal(code, &error);
-  if (!code) check_round_trip(amsa_config_resolved(settings.config));
+  if (!code) check_round_trip(amsa_config_resolved(settings.config, NULL));
   amsa_settings_close(&settings);
 }
 

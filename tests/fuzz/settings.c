@@ -10,9 +10,9 @@ static void check_round_trip(amsa_config *config) {
   amsa_config *again = amsa_config_create();
   amsa_error error = {0};
   sample values;
-  const char *yaml = amsa_config_resolved(config);
+  const char *yaml = amsa_config_resolved(config, NULL);
   if (amsa_config_read_text(again, yaml, "resolved", "/", &error) ||
-      bind_sample(again, &values, &error) || strcmp(yaml, amsa_config_resolved(again)) != 0) {
+      bind_sample(again, &values, &error) || strcmp(yaml, amsa_config_resolved(again, NULL)) != 0) {
     fprintf(stderr, "%s\n%s\n", yaml, error.message);
     abort();
   }

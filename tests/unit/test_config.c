@@ -147,6 +147,8 @@ static void names_the_place_and_the_cause(void **state) {
       {"seed: 1\n---\nseed: 2", NULL, "a.yaml:3: a second YAML document"},
       {"seed=1", NULL, "`key: value`"},
       {"seed: 1\nrecord: [f\nmethod: msa", NULL, "a.yaml:2: not valid YAML"},
+      {"seed: 1\ngame.file: \"C:\\data\"", NULL, "put a backslash in single quotes"},
+      {"game.name: \xC3\xA9\ngame.file: @a", NULL, "at column 12); put the value in quotes"},
       {"seed: &a [*a]", NULL, "inside its own anchor"}};
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
     refuse(*state, cases[i][0], cases[i][1], cases[i][2]);
@@ -176,9 +178,9 @@ static void prints_what_it_resolved(void **state) {
                          "  discount: 0.30000000000000004\n  initial: [[1, 2], [3, 1.0e-07]]\n"
                          "  flag: true\nmethod: auto\nseed: 0\nrecord: [theta, f]\n"
                          "steps:\n  policy:\n    delay: 1000\n  value:\n    delay: 1000\n";
-  assert_string_equal(amsa_config_resolved(test->config), expected);
+  assert_string_equal(amsa_config_resolved(test->config, NULL), expected);
   accept(test, expected, NULL);
-  assert_string_equal(amsa_config_resolved(test->config), expected);
+  assert_string_equal(amsa_config_resolved(test->config, NULL), expected);
 }
 
 static void suggests_only_near_words(void **state) {

@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -38,7 +39,8 @@ def solve(
 
     `config` is a YAML file or a mapping of settings, nested or with dotted keys. `overrides`, and
     then keywords such as `stop={"tolerance": 1e-6}`, take precedence. The result file is kept only
-    if the settings name `output.file`; `mode` says what to do if that exists.
+    if the settings name `output.file`; `mode` says what to do if that exists. The paths in the
+    `config` of a result that is not kept are relative to the working directory.
 
     Several `ranks` run under mpirun, unless a `launcher` such as ["srun", "-n", "64"] is given.
     Bad input and failures raise `Error`. A run that is unconverged, diverged or stopped is returned
@@ -62,6 +64,7 @@ def solve(
     if not output and (mode == "continue" or settings.get("output.snapshot_every")):
         raise Error("output.file: name one, or there is nothing to continue and no snapshot stays")
     with tempfile.TemporaryDirectory(prefix=".amsa-", dir=scratch) as folder:
+        kept = bool(output)
         output = settings["output.file"] = Path(output or Path(folder, "result.h5")).expanduser()
         command = [*launcher, program, "run", *([str(file)] if file else [])]
         command += [f"{key}={_as_yaml(key, value)}" for key, value in settings.items()]
@@ -72,11 +75,23 @@ def solve(
         # A launcher that fails may exit with any status, and leave an earlier run's file in place.
         saved = not errors and code in STATUSES and _identity(output) not in (None, stale)
         result = load(output) if saved else None
+        if result is not None and not kept:
+            result.attrs["config"] = _from_here(result.attrs["config"], folder)
     if result is None or result.attrs["status"] not in STATUSES[code]:
         ending = [f"{command[0]} ended with status {code}", *lines[-30:]]
         raise Error("\n".join(errors or ending), code or 1)
     _warn(result, [] if progress else _messages("note", lines))
     return result
+
+
+def _from_here(config: str, folder: str) -> str:
+    """Makes the paths that lead out of a temporary folder relative to the working directory."""
+
+    def moved(match: re.Match[str]) -> str:
+        path = os.path.relpath(os.path.join(os.path.realpath(folder), json.loads(match[0])))
+        return json.dumps(path, ensure_ascii=False)
+
+    return re.sub(r'(?m)(?<=: )"\.\./.*"$', moved, config)
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -58,7 +58,7 @@ def _check_format(file: h5py.File, path: FilePath) -> None:
 
 
 def _digest(values: NDArray[Any]) -> str:
-    """The digest of src/io/digest.c. HDF5's own checksums pass a chunk that was zeroed."""
+    """The digest of src/storage/digest.c. HDF5's own checksums pass a chunk that was zeroed."""
     words = values.reshape(-1).view(f"u{values.itemsize}" if values.itemsize in (4, 8) else "u1")
     total, batch = 0, 1 << 16
     for first in range(0, words.size, batch):

@@ -1,9 +1,11 @@
-/* From a value to the field of an option. */
+/* From a value to the field of an option, and back. */
 #include "config/entries.h"
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/path.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -144,7 +146,8 @@ static int to_numbers(amsa_arena *arena, const amsa_entry *entry, const amsa_opt
 
 /* ---- Words ---- */
 
-const char *amsa_choice_at(const char *range, int index, int *length) {
+/* Choice `index` of a range such as "a|b", which has *length characters; NULL past the last. */
+static const char *choice_at(const char *range, int index, int *length) {
   for (; range && index > 0; index--) {
     range = strchr(range, '|');
     if (range) range++;
@@ -157,7 +160,7 @@ const char *amsa_choice_at(const char *range, int index, int *length) {
 static int find_choice(const char *range, const char *word, int length) {
   int found = -1, size = 0;
   const char *choice = NULL;
-  for (int i = 0; (choice = amsa_choice_at(range, i, &size)); i++) {
+  for (int i = 0; (choice = choice_at(range, i, &size)); i++) {
     if (size != length || strncasecmp(choice, word, (size_t)size) != 0) continue;
     if (found < 0 || strncmp(choice, word, (size_t)size) == 0) found = i;
   }
@@ -217,6 +220,14 @@ static int to_path(amsa_arena *arena, const amsa_entry *entry, const char **path
   return amsa_arena_check(arena, error);
 }
 
+const char *amsa_config_path(amsa_config *config, const char *key) {
+  const char *path = NULL;
+  for (const amsa_entry *entry = config->entries; entry < config->entries + config->entry_count;
+       entry++)
+    if (strcasecmp(entry->key, key) == 0) to_path(&config->arena, entry, &path, &(amsa_error){0});
+  return path;
+}
+
 static void leave_out(amsa_option_type type, void *field) {
   if (type == AMSA_INTEGER) *(int64_t *)field = AMSA_UNSET;
   if (type == AMSA_REAL) *(double *)field = NAN;
@@ -257,4 +268,122 @@ int amsa_entry_convert(amsa_arena *arena, const amsa_entry *entry, const amsa_op
     return to_path(arena, entry, field, error);
   }
   return amsa_entry_refuse(entry, error, "the option has no known type");
+}
+
+/* ---- The resolved settings as YAML, and help for a table ---- */
+
+static bool is_left_out(const amsa_binding *binding) {
+  const void *field = binding->field;
+  switch (binding->option->type) {
+  case AMSA_INTEGER:
+    return *(const int64_t *)field == AMSA_UNSET;
+  case AMSA_REAL:
+    return isnan(*(const double *)field);
+  case AMSA_CHOICE:
+    return *(const int *)field < 0;
+  case AMSA_TEXT:
+  case AMSA_PATH:
+    return !*(const char *const *)field;
+  case AMSA_REALS:
+    return !((const amsa_reals *)field)->count && !binding->option->initial;
+  default:
+    return !*(const int *)field && !binding->option->initial;
+  }
+}
+
+static void write_real(FILE *stream, double value) {
+  char text[AMSA_REAL_TEXT];
+  fputs(isinf(value) ? (value > 0 ? ".inf" : "-.inf") : amsa_format_real(value, text), stream);
+}
+
+static void write_reals(FILE *stream, const amsa_reals *reals) {
+  bool nested = reals->rows && reals->count;
+  fputs(nested ? "[[" : "[", stream);
+  for (int64_t i = 0; i < reals->count; i++) {
+    if (i) fputs(nested && i * reals->rows % reals->count == 0 ? "], [" : ", ", stream);
+    write_real(stream, reals->values[i]);
+  }
+  fputs(nested ? "]]" : "]", stream);
+}
+
+static void write_choices(FILE *stream, const amsa_option *option, int chosen) {
+  bool several = option->type == AMSA_CHOICES;
+  const char *choice = NULL;
+  if (several) fputc('[', stream);
+  for (int i = 0, count = 0, length = 0; (choice = choice_at(option->range, i, &length)); i++)
+    if (several ? i < 31 && chosen >> i & 1 : i == chosen)
+      fprintf(stream, "%s%.*s", count++ ? ", " : "", length, choice);
+  if (several) fputc(']', stream);
+}
+
+static void write_value(FILE *stream, const amsa_binding *binding, const char *result) {
+  amsa_option_type type = binding->option->type;
+  const void *field = binding->field;
+  if (type == AMSA_INTEGER) fprintf(stream, "%" PRId64, *(const int64_t *)field);
+  if (type == AMSA_REAL) write_real(stream, *(const double *)field);
+  if (type == AMSA_REALS) write_reals(stream, field);
+  if (type == AMSA_FLAG) fputs(*(const int *)field ? "true" : "false", stream);
+  if (type == AMSA_CHOICE || type == AMSA_CHOICES)
+    write_choices(stream, binding->option, *(const int *)field);
+  if (type != AMSA_TEXT && type != AMSA_PATH) return;
+  char relative[AMSA_PATH_TEXT];
+  const char *text = *(const char *const *)field;
+  amsa_yaml_write_text(
+      stream, type == AMSA_PATH && result ? amsa_relative_path(text, result, relative) : text);
+}
+
+/* The first binding with a value whose key has the same first `length` characters. */
+static int first_with(const amsa_config *config, const char *key, size_t length) {
+  int i = 0;
+  while (strncmp(config->bindings[i].key, key, length) != 0 || is_left_out(&config->bindings[i]))
+    i++;
+  return i;
+}
+
+/* Writes the keys that start with the first `prefix` characters of `section`. */
+static void write_section(FILE *stream, const amsa_config *config, const char *result,
+                          const char *section, size_t prefix, int indent) {
+  for (int i = 0; i < config->binding_count; i++) {
+    const amsa_binding *binding = &config->bindings[i];
+    if (strncmp(binding->key, section, prefix) != 0 || is_left_out(binding)) continue;
+    size_t end = prefix + strcspn(binding->key + prefix, ".");
+    if (first_with(config, binding->key, end + 1) != i) continue;
+    fprintf(stream, "%*s%.*s:%c", indent, "", (int)(end - prefix), binding->key + prefix,
+            binding->key[end] ? '\n' : ' ');
+    if (binding->key[end]) {
+      write_section(stream, config, result, binding->key, end + 1, indent + 2);
+    } else {
+      write_value(stream, binding, result);
+      fputc('\n', stream);
+    }
+  }
+}
+
+const char *amsa_config_resolved(amsa_config *config, const char *result) {
+  char *buffer = NULL;
+  size_t size = 0;
+  FILE *stream = open_memstream(&buffer, &size);
+  if (stream) write_section(stream, config, result, "", 0, 0);
+  return amsa_keep_stream(&config->arena, stream, &buffer);
+}
+
+void amsa_options_print(FILE *stream, const char *section, const amsa_option *options) {
+  static const char *const kinds[] = {[AMSA_INTEGER] = "whole number",
+                                      [AMSA_REAL] = "number",
+                                      [AMSA_FLAG] = "true|false",
+                                      [AMSA_CHOICE] = "one",
+                                      [AMSA_CHOICES] = "list",
+                                      [AMSA_TEXT] = "text",
+                                      [AMSA_PATH] = "path",
+                                      [AMSA_REALS] = "list of numbers"};
+  for (const amsa_option *option = options; option && option->name; option++) {
+    bool known = option->type >= AMSA_INTEGER && option->type <= AMSA_REALS;
+    int width = fprintf(stream, "  %s%s%s", section, *section ? "." : "", option->name);
+    if (option->initial) width += fprintf(stream, " = %s", option->initial);
+    fprintf(stream, "%*s%s", width < 38 ? 40 - width : 2, "", known ? kinds[option->type] : "");
+    bool words = option->type == AMSA_CHOICE || option->type == AMSA_CHOICES;
+    if (option->range) fprintf(stream, " %s %s", words ? "of" : "in", option->range);
+    if (option->help) fprintf(stream, "\n      %s", option->help);
+    fputc('\n', stream);
+  }
 }
