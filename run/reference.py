@@ -50,7 +50,9 @@ def system(text: str) -> str:
 def game(program: Path, name: str) -> str:
     text = output(program, "games", name).split("As for every game")[0]
     title, defaults = text.splitlines()[:2]
-    return paragraphs(f"### {name}", f"{title.removeprefix(name).strip()}. {defaults}", options(text))
+    return paragraphs(
+        f"### {name}", f"{title.removeprefix(name).strip()}. {defaults}", options(text)
+    )
 
 
 def command(program: Path, name: str) -> str:

@@ -1,4 +1,4 @@
-# Tests are found by their file names; docs/building.md lists the kinds.
+# Tests are found by their file names; docs/contributing.md lists the kinds.
 option(AMSA_FUZZ "Build the libFuzzer targets of tests/fuzz in place of the tests (needs Clang)" OFF)
 if(AMSA_FUZZ)
   add_subdirectory(fuzz)

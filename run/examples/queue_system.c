@@ -1,5 +1,5 @@
 /* A system of two levels: a high quantile of the waiting time in an M/M/1 queue, and the mean of
- * the waits beyond it. Each agent is one queue. docs/custom-systems.md walks through this file. */
+ * the waits beyond it. Each agent is one queue. docs/library.md says how to build and run it. */
 #include <amsa/system.h>
 
 #include <math.h>

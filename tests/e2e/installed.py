@@ -13,7 +13,7 @@ def install(prefix, build=BUILD):
 
 
 def shell(script, prefix, folder):
-    """Runs commands with the variables that docs/installing.md sets, and returns their output."""
+    """Runs commands with the variables that docs/library.md sets, and returns their output."""
     (pkgconfig,) = prefix.glob("lib*/pkgconfig")
     paths = {"PATH": prefix / "bin", "PKG_CONFIG_PATH": pkgconfig, "CMAKE_PREFIX_PATH": prefix}
     env = {name: f"{path}:{ENVIRONMENT.get(name, '')}" for name, path in paths.items()}

@@ -42,7 +42,7 @@ def copy_sources(folder):
 
 def build_with_cmake(prefix, folder):
     copy_sources(folder)
-    (folder / "CMakeLists.txt").write_text(examples("installing.md", "cmake")[0])
+    (folder / "CMakeLists.txt").write_text(examples("library.md", "cmake")[0])
     shell("cmake . && cmake --build .", prefix, folder)
     return float(shell(STUDY, prefix, folder))
 
@@ -71,7 +71,7 @@ def test_the_cmake_package(tmp_path, prefix, expected):
 
 def test_pkg_config(tmp_path, prefix, expected):
     copy_sources(tmp_path)
-    script = examples("installing.md", "sh")[-1]
+    script = examples("library.md", "sh")[-1]
     script += "cc -shared -fPIC $(pkg-config --cflags amsa) my_game.c -o libmy_game.so\n"
     assert float(shell(script + STUDY, prefix, tmp_path)) == expected
 
@@ -117,7 +117,7 @@ def test_a_program_and_a_plugin_in_cpp(tmp_path, prefix):
 def test_a_fresh_clone_installs_and_is_then_not_needed(tmp_path, expected):
     clone, prefix = tmp_path / "clone", tmp_path / "a prefix"
     subprocess.run(["git", "clone", "-q", ROOT.as_uri(), clone], check=True)
-    script = examples("installing.md", "sh")[0].replace("~/.local", shlex.quote(str(prefix)))
+    script = examples("library.md", "sh")[0].replace("~/.local", shlex.quote(str(prefix)))
     subprocess.run(["bash", "-ec", script], cwd=clone, check=True)
     shutil.rmtree(clone)
     assert build_with_cmake(prefix, tmp_path) == expected

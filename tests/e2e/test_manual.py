@@ -1,4 +1,4 @@
-"""The manual is short and current, and its links lead somewhere. test_tutorial.py runs the guide."""
+"""The manual is short, current and well linked. test_tutorial.py runs the guide."""
 
 import re
 import runpy

@@ -1,7 +1,6 @@
 """The package under run/python."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import pytest
 import scipy.sparse
 import scipy.stats
 import support
+from manual import examples
 from support import DATA, PROGRAM, ROOT, evaluate, read
 
 PACKAGE = ROOT / "run" / "python"
@@ -201,7 +201,7 @@ def test_solve_never_returns_an_earlier_runs_file(noisy):
 
 def test_the_manuals_example_runs():
     scope = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1], scope)
+    exec(examples("results.md", "python")[-1], scope)
     crowd = scope["result"].solution.mean_field[0].values
     assert (scope["result"].status, crowd.argmax()) == ("converged", 0)
     assert sorted(os.listdir()) == ["ring.h5", "ring.png"]

@@ -206,9 +206,9 @@ def test_a_simulator_is_played_like_its_model_but_has_no_gain(tmp_path):
 
 
 def test_the_manuals_example(tmp_path):
-    for line in examples("simulate.md", "sh")[0].replace("\\\n", "").splitlines():
+    for line in examples("commands.md", "sh")[0].replace("\\\n", "").splitlines():
         done = amsa(*line.split()[1:], cwd=tmp_path)
-    assert done.stdout == examples("simulate.md", "text")[0]
+    assert done.stdout == examples("commands.md", "text")[0]
 
 
 def test_the_table_and_a_changed_game(beach):

@@ -1,4 +1,4 @@
-"""Steps that the user leaves out. The long cases print the shares that docs/steps.md quotes."""
+"""Steps that the user leaves out. The long cases print the shares that docs/figures.md quotes."""
 
 import shutil
 
