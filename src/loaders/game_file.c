@@ -1,14 +1,14 @@
 #include "loaders/game_file.h"
 
 #include "base/isa.h"
-#include "loaders/tables.h"
+#include "loaders/csv.h"
+#include "loaders/hdf5_game.h"
 
 #include <errno.h>
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 static const amsa_option options[] = {
@@ -28,52 +28,50 @@ static const amsa_option options[] = {
 
 /* ---- Reading ---- */
 
-static bool ends_with(const char *text, const char *end) {
-  size_t length = strlen(text), tail = strlen(end);
-  return length >= tail && strcasecmp(text + length - tail, end) == 0;
-}
-
 /* The first bytes decide, and otherwise the name. */
-static int choose_reader(amsa_game_tables *tables, amsa_error *error) {
+static int choose_reader(amsa_game_tables *tables) {
   static const struct {
-    const char *start, *remedy;
-  } others[] = {
-      {"PK\3\4", "it is a zip archive (.xlsx, .ods, .npz); save the game as CSV or HDF5"},
-      {"\xd0\xcf\x11\xe0", "it is an Excel workbook; save the sheet as CSV"},
-      {"\x1f\x8b", "it is compressed; unpack it with gunzip"},
-      {"\x93NUMPY", "it is a NumPy array; write the game with h5py or amsa.write_game"},
-      {"MATLAB 5.0", "it is a MATLAB file older than v7.3; save it with the option -v7.3"},
-      {"CDF\1", "it is classic netCDF; convert it with nccopy -k nc4"},
-      {"CDF\2", "it is classic netCDF; convert it with nccopy -k nc4"},
-      {"\177ELF", "it is a program or a library; give a plugin as game.plugin"}};
+    const char *start, *what, *remedy;
+  } others[] = {{"PK\3\4", "a zip archive (.xlsx, .ods, .npz)", "save the game as CSV or HDF5"},
+                {"\xd0\xcf\x11\xe0", "an Excel workbook", "save it as CSV"},
+                {"\x1f\x8b", "compressed", "unpack it with gunzip"},
+                {"\x93NUMPY", "a NumPy array", "write the game with h5py or amsa.write_game"},
+                {"MATLAB 5.0", "a MATLAB file older than v7.3", "save it with the option -v7.3"},
+                {"CDF\1", "classic netCDF", "convert it with nccopy -k nc4"},
+                {"CDF\2", "classic netCDF", "convert it with nccopy -k nc4"},
+                {"\177ELF", "a program or a library", "give a plugin as game.plugin"}};
   struct stat status;
-  if (stat(tables->path, &status)) return amsa_fail(error, AMSA_BAD_INPUT, "%s", strerror(errno));
-  if (!S_ISREG(status.st_mode)) return amsa_fail(error, AMSA_BAD_INPUT, "it is not a regular file");
-  if (status.st_size == 0) return amsa_fail(error, AMSA_BAD_INPUT, "the file is empty");
+  if (stat(tables->path, &status)) return amsa_refuse(tables, "%s", strerror(errno));
+  if (!S_ISREG(status.st_mode)) return amsa_refuse(tables, "it is not a regular file");
   FILE *stream = fopen(tables->path, "rb");
-  if (!stream) return amsa_fail(error, AMSA_BAD_INPUT, "%s", strerror(errno));
+  if (!stream) return amsa_refuse(tables, "%s", strerror(errno));
   char start[16] = {0};
   size_t length = fread(start, 1, sizeof start, stream);
   fclose(stream);
-  for (size_t i = 0; length && i < sizeof others / sizeof *others; i++)
+  if (!length) return amsa_refuse(tables, "the file is empty");
+  for (size_t i = 0; i < sizeof others / sizeof *others; i++)
     if (strncmp(start, others[i].start, strlen(others[i].start)) == 0)
-      return amsa_fail(error, AMSA_BAD_INPUT, "%s", others[i].remedy);
+      return amsa_refuse(tables, "it is %s; %s", others[i].what, others[i].remedy);
+  const char *extension = strrchr(tables->path, '.');
   bool hdf5 = strncmp(start, "\211HDF", 4) == 0 || strncmp(start, "MATLAB 7.3", 10) == 0 ||
-              ends_with(tables->path, ".h5") || ends_with(tables->path, ".hdf5") ||
-              ends_with(tables->path, ".mat");
+              (extension && amsa_name_is(extension, " h5 hdf5 mat "));
   tables->reader = hdf5 ? &amsa_hdf5_game_reader : &amsa_csv_game_reader;
   return AMSA_OK;
 }
 
-static int in_file(const amsa_game_tables *tables, amsa_error *error) {
-  if (strncmp(error->message, tables->path, strlen(tables->path)) == 0) return error->code;
-  return amsa_error_place(error, "%s", tables->path);
+static int call(amsa_game_tables *tables, int (*step)(amsa_game_tables *), amsa_error *error) {
+  tables->error = error;
+  tables->place = tables->path;
+  tables->line = 0;
+  int code = step(tables);
+  amsa_arena_release(&tables->scratch);
+  return code;
 }
 
 static int apply_congestion(amsa_game_tables *tables, amsa_error *error) {
   amsa_game_info *info = &tables->info;
   if (!isnan(tables->congestion)) {
-    if (info->kind == AMSA_ZERO_SUM)
+    if (info->players > 1)
       return amsa_fail(error, AMSA_BAD_INPUT, "game.congestion: a zero-sum game has no population");
     info->kind = AMSA_MFG;
     info->state_reward_sees = tables->congestion == 0 ? 0 : AMSA_SEES_DENSITY;
@@ -91,22 +89,22 @@ static int setup(void *game, amsa_game_info *info, amsa_error *error) {
   tables->times = 1;
   tables->precision = DBL_EPSILON;
   tables->file_floor = 1e-20;
-  if (choose_reader(tables, error) || tables->reader->describe(tables, error))
-    return in_file(tables, error);
+  AMSA_TRY(call(tables, choose_reader, error));
+  AMSA_TRY(call(tables, tables->reader->describe, error));
   AMSA_TRY(apply_congestion(tables, error));
   *info = tables->info;
   /* The arrays of transitions grow by doubling, so for a moment there are two copies. */
   double entry_bytes = sizeof(int32_t) + (2.0 + 2 * tables->couplings) * sizeof(double);
   info->bytes_per_state += tables->width * (9 + info->mean_successors * entry_bytes);
   if (isnan(info->discount) && (!info->criterion || info->criterion == AMSA_DISCOUNTED))
-    amsa_tables_note(tables, error, "no discount is given, so game.discount is 0.9");
+    amsa_note_file(tables, "no discount is given, so game.discount is 0.9");
   return AMSA_OK;
 }
 
 static int load(void *game, int64_t first, int64_t count, amsa_error *error) {
   amsa_game_tables *tables = game;
   amsa_game_block *block = &tables->block;
-  if (block->loaded && first >= block->first && first + count <= block->first + block->count)
+  if (block->row_start && first >= block->first && first + count <= block->first + block->count)
     return AMSA_OK;
   amsa_arena_release(&block->arena);
   *block = (amsa_game_block){.first = first, .count = count};
@@ -114,13 +112,13 @@ static int load(void *game, int64_t first, int64_t count, amsa_error *error) {
   block->row_start = AMSA_NEW(&block->arena, int64_t, rows + 1);
   block->legal = AMSA_NEW(&block->arena, bool, rows);
   block->reward = amsa_arena_take(&block->arena, rows, (size_t)tables->times * sizeof(double));
-  if (amsa_arena_check(&block->arena, error) || tables->reader->load(tables, error))
-    return in_file(tables, error);
+  if (amsa_arena_check(&block->arena, error) || call(tables, tables->reader->load, error)) {
+    block->row_start = NULL;
+    return error->code;
+  }
   if (block->largest_error > 0)
-    amsa_tables_note(tables, error,
-                     "probabilities that summed to 1 only within %.2g were renormalised",
-                     block->largest_error);
-  block->loaded = true;
+    amsa_note_file(tables, "probabilities that summed to 1 only within %.2g were renormalised",
+                   block->largest_error);
   return AMSA_OK;
 }
 
@@ -149,7 +147,7 @@ static void initial(const void *game, int population, int64_t first, int count, 
   (void)population;
   double uniform = 1 / (double)(tables->info.states - tables->has_end);
   copy_or_fill(tables, tables->block.initial, uniform, first, count, mass);
-  if (count && amsa_tables_is_end(tables, first + count - 1)) mass[count - 1] = 0;
+  if (count && amsa_is_end(tables, first + count - 1)) mass[count - 1] = 0;
 }
 
 static int legal(const void *game, int64_t state, int population, int action) {
@@ -188,7 +186,7 @@ static void state_reward(const void *game, const amsa_field *field, int64_t firs
                  out);
   if (!isnan(tables->congestion)) {
     for (int i = 0; i < count; i++) out[i] *= -tables->congestion;
-    if (count && amsa_tables_is_end(tables, first + count - 1)) out[count - 1] = 0;
+    if (count && amsa_is_end(tables, first + count - 1)) out[count - 1] = 0;
     return;
   }
   const double *weight = tables->block.congestion + (first - tables->block.first);
@@ -274,8 +272,8 @@ static amsa_label_type label(const void *game, amsa_axis axis, int64_t index, ch
                              size_t size) {
   const amsa_game_tables *tables = game;
   bool action = axis == AMSA_AXIS_ACTION || axis == AMSA_AXIS_ACTION2;
-  if (action && tables->own_actions[axis - AMSA_AXIS_ACTION].label) return AMSA_NO_LABEL;
-  return amsa_tables_label(tables, axis, index, text, size);
+  if (action && tables->own_actions[axis - AMSA_AXIS_ACTION]) return AMSA_NO_LABEL;
+  return amsa_label_text(tables, axis, index, text, size);
 }
 
 static const amsa_game_tables *tables_of(const amsa_game_instance *game) {
@@ -285,13 +283,16 @@ static const amsa_game_tables *tables_of(const amsa_game_instance *game) {
 bool amsa_game_file_own_action(const amsa_game_instance *game, int player, int64_t state,
                                int action, char *text, size_t size) {
   const amsa_game_tables *tables = tables_of(game);
-  return tables && tables->own_actions[player].label &&
-         amsa_tables_action_label(tables, player, state, action, text, size);
+  if (!tables || !tables->own_actions[player]) return false;
+  int32_t index = amsa_action_label(tables, player, state, action);
+  if (!amsa_label_text(tables, amsa_player_axis(player), index, text, size))
+    snprintf(text, size, "%s", index == AMSA_EVERY ? "*" : "");
+  return true;
 }
 
 const char *amsa_game_file_source(const amsa_game_instance *game, int64_t index) {
   const amsa_game_tables *tables = tables_of(game);
-  return tables && index < tables->sources.count ? tables->sources.paths[index] : NULL;
+  return tables && index < tables->source_count ? tables->sources[index] : NULL;
 }
 
 const amsa_game amsa_game_file = {AMSA_GAME_HEADER,

@@ -1,11 +1,5 @@
-/* A game file as a game like any other. docs/game-files.md gives the formats.
- *
- * game_file.c    the descriptor: options, and callbacks that look up tables.h
- * tables.c       building the tables, with the checks that the formats share
- * names.c        names of columns, axes and attributes, however they are spelt
- * hdf5_*.c       HDF5: the file's contents, where values are stored, axes and sizes, loading a
- * block csv_*.c        CSV: pieces, cells and lines; the header, the survey and its steps; loading
- * a block */
+/* A game file as a game like any other. docs/game-files.md gives the formats. A reader (csv.h or
+ * hdf5_game.h) describes the game and loads a block into tables.h, which the callbacks look up. */
 #ifndef AMSA_LOADERS_GAME_FILE_H
 #define AMSA_LOADERS_GAME_FILE_H
 

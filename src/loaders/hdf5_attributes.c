@@ -1,95 +1,91 @@
 /* The attributes of an HDF5 game file: those that it may have, and those that would be misread. */
 #include "config/config.h"
 #include "loaders/hdf5_game.h"
-#include "loaders/names.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
 
-/* MATLAB's `save` cannot write any, so each may be a dataset instead. */
-const char *const amsa_h5_game_attributes[] = {"kind",    "format_version", "criterion", "discount",
-                                               "horizon", "state_shape",    "axes",      NULL};
 const char *const amsa_h5_game_kinds[] = {"mfg", "mdp", "zero_sum", NULL};
 static const char *const criteria[] = {"average", "discounted", "finite", NULL};
 static const char *const orders[] = {"stored", "reversed", NULL};
 
 enum { LONGEST_WORD = 31, LONGEST_STRING = 1 << 16 /* with its padding */ };
 
-static const amsa_h5_file *file_of(const amsa_game_tables *tables) {
-  return &((const amsa_h5_game *)tables->source)->file;
+double amsa_as_typed(double x) {
+  if (x != (double)(float)x) return x;
+  for (double scale = 10; scale <= 1e6; scale *= 10) /* NOLINT(cert-flp30-c,*FloatLoopCounter) */
+    if ((float)(rint(x * scale) / scale) == (float)x) return rint(x * scale) / scale;
+  return x;
 }
 
 /* Opens the dataset that stands for an attribute, if there is one. */
-static int open_stand_in(amsa_game_tables *tables, const char *name, int64_t capacity,
-                         amsa_h5_dataset *dataset, amsa_error *error) {
-  const amsa_h5_file *file = file_of(tables);
-  if (H5Lexists(file->id, name, H5P_DEFAULT) <= 0) return AMSA_OK;
-  if (amsa_h5_has_attribute(file, "/", name))
-    return amsa_fail(error, AMSA_BAD_INPUT, "%s is both an attribute and a dataset", name);
-  AMSA_TRY(amsa_h5_dataset_open(dataset, file, name, error));
+static int open_stand_in(amsa_h5_game *game, const char *name, int64_t capacity) {
+  amsa_game_tables *tables = game->tables;
+  amsa_h5_dataset *dataset = &game->stand_in;
+  amsa_h5_dataset_close(dataset);
+  if (H5Lexists(game->file.id, name, H5P_DEFAULT) <= 0) return AMSA_OK;
+  if (amsa_h5_has_attribute(&game->file, "/", name))
+    return amsa_refuse(tables, "%s is both an attribute and a dataset", name);
+  AMSA_TRY(amsa_h5_dataset_open(dataset, &game->file, name, tables->error));
   if (dataset->element_size > LONGEST_STRING)
-    return amsa_fail(error, AMSA_BAD_INPUT, "%s: it is too long", dataset->place);
+    return amsa_refuse_in(tables, dataset->place, "it is too long");
   if (dataset->count >= 1 && dataset->count <= capacity)
-    return amsa_h5_game_check_storage(tables, dataset, false, error);
-  return amsa_fail(error, AMSA_BAD_INPUT, "%s: it cannot have %" PRId64 " entries", dataset->place,
-                   dataset->count);
+    return amsa_h5_check_storage(tables, dataset, false);
+  return amsa_refuse(tables, "%s: it cannot have %" PRId64 " entries", dataset->place,
+                     dataset->count);
 }
 
-static int read_numbers(amsa_game_tables *tables, const char *name, int capacity, double *values,
-                        int *count, amsa_error *error) {
-  amsa_h5_dataset dataset = {0};
-  int code = open_stand_in(tables, name, capacity, &dataset, error);
-  if (!code && dataset.id > 0) {
-    *count = (int)dataset.count;
-    code = amsa_h5_read(&dataset, H5T_NATIVE_DOUBLE, 0, dataset.count, values, error);
-  } else if (!code) {
-    code = amsa_h5_numbers(file_of(tables), "/", name, capacity, values, count, error);
-  }
-  amsa_h5_dataset_close(&dataset);
-  return code;
+static int read_numbers(amsa_h5_game *game, const char *name, int capacity, double *values,
+                        int *count) {
+  amsa_error *error = game->tables->error;
+  AMSA_TRY(open_stand_in(game, name, capacity));
+  if (game->stand_in.id <= 0)
+    return amsa_h5_numbers(&game->file, "/", name, capacity, values, count, error);
+  *count = (int)game->stand_in.count;
+  return amsa_h5_read(&game->stand_in, H5T_NATIVE_DOUBLE, 0, *count, values, error);
 }
 
 /* Leaves the value as it was if the attribute is absent. */
-static int read_number(amsa_game_tables *tables, const char *name, double least, double most,
-                       bool whole, double *value, amsa_error *error) {
+static int read_number(amsa_h5_game *game, const char *name, double least, double most, bool whole,
+                       double *value) {
   int count = 0;
-  AMSA_TRY(read_numbers(tables, name, 1, value, &count, error));
+  AMSA_TRY(read_numbers(game, name, 1, value, &count));
   if (!count || (*value >= least && *value <= most && (!whole || *value == rint(*value))))
     return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT, "attribute %s: %.15g is not a %snumber from %g to %.15g",
-                   name, *value, whole ? "whole " : "", least, most);
+  return amsa_refuse(game->tables, "attribute %s: %.15g is not a %snumber from %g to %.15g", name,
+                     *value, whole ? "whole " : "", least, most);
 }
 
-static int read_word(amsa_game_tables *tables, const char *name, const char **word,
-                     amsa_error *error) {
-  const amsa_h5_file *file = file_of(tables);
-  amsa_h5_dataset dataset = {0};
-  const char **texts = NULL;
-  char characters[LONGEST_WORD + 1] = {0};
-  int code = open_stand_in(tables, name, LONGEST_WORD, &dataset, error);
-  if (!code && dataset.id <= 0) return amsa_h5_text(file, "/", name, &tables->arena, word, error);
-  if (!code && dataset.kind == H5T_STRING)
-    code = amsa_h5_read_texts(&dataset, &tables->arena, &texts, error);
-  else if (!code) /* MATLAB's characters are integers */
-    code = amsa_h5_read(&dataset, H5T_NATIVE_CHAR, 0, dataset.count, characters, error);
-  amsa_h5_dataset_close(&dataset);
-  *word = texts ? texts[0] : amsa_arena_print(&tables->arena, "%s", characters);
-  return code ? code : amsa_arena_check(&tables->arena, error);
+static int read_word(amsa_h5_game *game, const char *name, const char **word) {
+  amsa_arena *arena = &game->tables->scratch;
+  amsa_error *error = game->tables->error;
+  const amsa_h5_dataset *dataset = &game->stand_in;
+  AMSA_TRY(open_stand_in(game, name, LONGEST_WORD));
+  if (dataset->id <= 0) return amsa_h5_text(&game->file, "/", name, arena, word, error);
+  if (dataset->kind == H5T_STRING) {
+    const char **texts = NULL;
+    AMSA_TRY(amsa_h5_read_texts(dataset, arena, &texts, error));
+    *word = texts[0];
+    return AMSA_OK;
+  }
+  char *characters = AMSA_NEW(arena, char, LONGEST_WORD + 1); /* MATLAB's are integers */
+  if (!characters) return amsa_arena_check(arena, error);
+  *word = characters;
+  return amsa_h5_read(dataset, H5T_NATIVE_CHAR, 0, dataset->count, characters, error);
 }
 
 /* Leaves the choice as it was if the attribute is absent. */
-static int read_choice(amsa_game_tables *tables, const char *name, const char *const *choices,
-                       int *choice, amsa_error *error) {
+static int read_choice(amsa_h5_game *game, const char *name, const char *const *choices,
+                       int *choice) {
   const char *word = NULL;
-  AMSA_TRY(read_word(tables, name, &word, error));
+  AMSA_TRY(read_word(game, name, &word));
   if (!word) return AMSA_OK;
   for (*choice = 0; choices[*choice]; ++*choice)
     if (strcasecmp(word, choices[*choice]) == 0) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT, "attribute %s: \"%.60s\" is none of %s, %s%s%s", name,
-                   word, choices[0], choices[1], choices[2] ? ", " : "",
-                   choices[2] ? choices[2] : "");
+  return amsa_refuse(game->tables, "attribute %s: \"%.60s\" is none of %s, %s%s%s", name, word,
+                     choices[0], choices[1], choices[2] ? ", " : "", choices[2] ? choices[2] : "");
 }
 
 /* ---- Attributes that amsa does not read ---- */
@@ -113,11 +109,8 @@ static const char *meant_by(const char *name, const char *const *names) {
   return amsa_nearest_word(name, names);
 }
 
-static bool is_given(const amsa_h5_file *file, const char *object, const char *name) {
-  return amsa_h5_has_attribute(file, object, name) || H5Lexists(file->id, name, H5P_DEFAULT) > 0;
-}
-
-static int check_unread(const amsa_h5_file *file, const char *object, amsa_error *error) {
+static int check_unread(amsa_h5_game *game, const char *object) {
+  const amsa_h5_file *file = &game->file;
   static const char *const of_root[] = {"criterion", "discount", "horizon", NULL};
   static const char *const of_congestion[] = {"floor", NULL};
   bool root = strcmp(object, "/") == 0, congestion = strcmp(object, "congestion") == 0;
@@ -126,112 +119,106 @@ static int check_unread(const amsa_h5_file *file, const char *object, amsa_error
                                          sizeof name, H5P_DEFAULT) >= 0;
        i++) {
     if (amsa_name_is(name, decisive) || (!root && amsa_name_is(name, decisive_on_arrays)))
-      return amsa_fail(
-          error, AMSA_BAD_INPUT,
+      return amsa_refuse(
+          game->tables,
           "the attribute %s%s%s could change the game, and amsa cannot use it%s; if it "
           "does not, move it to a group /user",
           name, root ? "" : " of /", root ? "" : object, root ? "" : " there");
     const char *meant = root || congestion ? meant_by(name, root ? of_root : of_congestion) : NULL;
-    if (meant && !is_given(file, object, meant))
-      return amsa_fail(error, AMSA_BAD_INPUT,
-                       "unknown attribute %s; did you mean %s? If not, move it to a group /user",
-                       name, meant);
+    if (meant && !amsa_h5_has_attribute(file, object, meant) &&
+        H5Lexists(file->id, meant, H5P_DEFAULT) <= 0)
+      return amsa_refuse(game->tables,
+                         "unknown attribute %s; did you mean %s? If not, move it to a group /user",
+                         name, meant);
   }
   return AMSA_OK;
 }
 
 /* ---- Attributes that it reads ---- */
 
-int amsa_h5_game_read_kind(amsa_game_tables *tables, amsa_error *error) {
-  const amsa_h5_file *file = file_of(tables);
+int amsa_h5_read_kind(amsa_h5_game *game) {
+  amsa_game_tables *tables = game->tables;
+  const amsa_h5_file *file = &game->file;
   double version = 1;
-  AMSA_TRY(read_number(tables, "format_version", 1, 1e9, true, &version, error));
+  AMSA_TRY(read_number(game, "format_version", 1, 1e9, true, &version));
   if (version > 1)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "its format_version is %.0f, and this amsa reads 1; use a newer amsa",
-                     version);
+    return amsa_refuse(
+        tables, "its format_version is %.0f, and this amsa reads 1; use a newer amsa", version);
   if (amsa_h5_has_attribute(file, "/", "amsa_version") && amsa_h5_kind(file, "solution") > 0)
-    return amsa_fail(error, AMSA_BAD_INPUT, "it is a result, not a game; try `amsa resume`");
-  AMSA_TRY(check_unread(file, "/", error));
+    return amsa_refuse(tables, "it is a result, not a game; try `amsa resume`");
+  AMSA_TRY(check_unread(game, "/"));
   int kind = -1;
-  AMSA_TRY(read_choice(tables, "kind", amsa_h5_game_kinds, &kind, error));
-  if (kind < 0)
-    return amsa_fail(error, AMSA_BAD_INPUT, "it needs the attribute kind: mfg, mdp or zero_sum");
+  AMSA_TRY(read_choice(game, "kind", amsa_h5_game_kinds, &kind));
+  if (kind < 0) return amsa_refuse(tables, "it needs the attribute kind: mfg, mdp or zero_sum");
   tables->info.kind = (amsa_game_kind)kind;
-  return tables->axes < 0 ? read_choice(tables, "axes", orders, &tables->axes, error) : AMSA_OK;
+  return tables->axes < 0 ? read_choice(game, "axes", orders, &tables->axes) : AMSA_OK;
 }
 
 /* The user's settings come first; the file's discount applies under its own criterion only. One
  * that names no criterion is finite if it or the settings give a horizon. */
-static int read_terms(amsa_game_tables *tables, amsa_error *error) {
-  const amsa_h5_game *game = tables->source;
+static int read_terms(amsa_game_tables *tables, amsa_h5_game *game) {
   amsa_game_info *info = &tables->info;
   int named = -1;
   double discount = NAN, horizon = 0;
-  AMSA_TRY(read_choice(tables, "criterion", criteria, &named, error));
-  AMSA_TRY(read_number(tables, "discount", 0, 1, false, &discount, error));
-  AMSA_TRY(read_number(tables, "horizon", 1, AMSA_MAX_HORIZON, true, &horizon, error));
+  AMSA_TRY(read_choice(game, "criterion", criteria, &named));
+  AMSA_TRY(read_number(game, "discount", 0, 1, false, &discount));
+  AMSA_TRY(read_number(game, "horizon", 1, AMSA_MAX_HORIZON, true, &horizon));
   bool has_horizon = horizon > 0 || (info->horizon && !info->criterion);
-  amsa_criterion own = named >= 0    ? (amsa_criterion)(named + 1)
-                       : has_horizon ? AMSA_FINITE
-                                     : AMSA_DISCOUNTED;
-  if (named < 0 && !has_horizon && !info->criterion &&
-      amsa_h5_game_has(game, AMSA_PART_TERMINAL_REWARD))
-    return amsa_fail(error, AMSA_BAD_INPUT, "it has a /terminal_reward, so it needs a horizon");
+  amsa_criterion own = has_horizon ? AMSA_FINITE : AMSA_DISCOUNTED;
+  if (named >= 0) own = (amsa_criterion)(named + 1);
+  if (named < 0 && !has_horizon && !info->criterion && amsa_h5_has(game, PART_TERMINAL_REWARD))
+    return amsa_refuse(tables, "it has a /terminal_reward, so it needs a horizon");
   if (!info->criterion) info->criterion = own;
   bool finite = info->criterion == AMSA_FINITE;
   bool unchanged = info->criterion == own || (named < 0 && info->criterion == AMSA_DISCOUNTED);
   if (unchanged && isnan(info->discount)) info->discount = amsa_as_typed(discount);
-  bool timed = game->parts[AMSA_PART_REWARD].letters[0] == 'T';
+  bool timed = game->parts[PART_REWARD].letters[0] == 'T';
   if (!info->horizon) info->horizon = horizon > 0 || !timed ? (int64_t)horizon : tables->times;
   if (tables->times > 1 && (!finite || info->horizon != tables->times))
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "%s: it is [time, state, action] with %" PRId64 " steps, which needs the "
-                     "criterion finite and the horizon %" PRId64,
-                     game->parts[AMSA_PART_REWARD].stored.place, tables->times, tables->times);
+    return amsa_refuse_in(tables, game->parts[PART_REWARD].stored.place,
+                          "it is [time, state, action] with %" PRId64 " steps, which needs the "
+                          "criterion finite and the horizon %" PRId64,
+                          tables->times, tables->times);
   if (!finite && unchanged && horizon > 0)
-    amsa_tables_note(tables, error, "its horizon is ignored, since the criterion is not finite");
-  if (!finite && amsa_h5_game_has(game, AMSA_PART_TERMINAL_REWARD))
-    amsa_tables_note(tables, error, "/terminal_reward is never paid: the criterion is not finite");
+    amsa_note_file(tables, "its horizon is ignored, since the criterion is not finite");
+  if (!finite && amsa_h5_has(game, PART_TERMINAL_REWARD))
+    amsa_note_file(tables, "/terminal_reward is never paid: the criterion is not finite");
   if (unchanged && info->criterion == AMSA_AVERAGE && discount < 1)
-    amsa_tables_note(tables, error, "its discount is ignored, since the criterion is average");
+    amsa_note_file(tables, "its discount is ignored, since the criterion is average");
   return AMSA_OK;
 }
 
-static int read_grid(amsa_game_tables *tables, amsa_error *error) {
+static int read_grid(amsa_game_tables *tables, amsa_h5_game *game) {
   double lengths[4] = {0}, cells = 1;
   int count = 0;
-  AMSA_TRY(read_numbers(tables, "state_shape", 4, lengths, &count, error));
+  AMSA_TRY(read_numbers(game, "state_shape", 4, lengths, &count));
   for (int i = 0; i < count; i++)
     cells *= lengths[i] >= 1 && lengths[i] == rint(lengths[i]) ? lengths[i] : NAN;
   if (count && cells != (double)tables->info.states)
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "attribute state_shape: it needs whole numbers whose product is the number of "
-                     "states, %" PRId64,
-                     tables->info.states);
+    return amsa_refuse(
+        tables,
+        "attribute state_shape: it needs whole numbers whose product is the number of "
+        "states, %" PRId64,
+        tables->info.states);
   for (int i = 0; i < count; i++) tables->info.grid[i] = (int64_t)lengths[i];
   return AMSA_OK;
 }
 
-static int read_floor(amsa_game_tables *tables, amsa_error *error) {
-  const amsa_h5_game *game = tables->source;
+static int read_floor(amsa_game_tables *tables, amsa_h5_game *game) {
   if (amsa_h5_has_attribute(&game->file, "/", "floor"))
-    return amsa_fail(error, AMSA_BAD_INPUT, "the attribute floor belongs on /congestion");
-  if (!amsa_h5_game_has(game, AMSA_PART_CONGESTION)) return AMSA_OK;
-  AMSA_TRY(amsa_h5_number(&game->file, "congestion", "floor", &tables->file_floor, error));
+    return amsa_refuse(tables, "the attribute floor belongs on /congestion");
+  if (!amsa_h5_has(game, PART_CONGESTION)) return AMSA_OK;
+  AMSA_TRY(amsa_h5_number(&game->file, "congestion", "floor", &tables->file_floor, tables->error));
   if (tables->file_floor >= 0 && isfinite(tables->file_floor)) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT, "%s: its floor is %g, but must be finite and at least 0",
-                   game->parts[AMSA_PART_CONGESTION].stored.place, tables->file_floor);
+  return amsa_refuse_in(tables, game->parts[PART_CONGESTION].stored.place,
+                        "its floor is %g, but must be finite and at least 0", tables->file_floor);
 }
 
-int amsa_h5_game_read_attributes(amsa_game_tables *tables, amsa_error *error) {
-  amsa_h5_game *game = tables->source;
-  for (int i = 0; i < AMSA_ARRAYS; i++) {
-    const amsa_h5_dataset *dataset = amsa_h5_game_array(game, i);
-    if (dataset->id > 0) AMSA_TRY(check_unread(&game->file, dataset->name, error));
-  }
-  if (game->indptr.id > 0) AMSA_TRY(check_unread(&game->file, "transition", error));
-  AMSA_TRY(read_terms(tables, error));
-  AMSA_TRY(read_grid(tables, error));
-  return read_floor(tables, error);
+int amsa_h5_read_attributes(amsa_h5_game *game) {
+  for (int id = 0; id < PARTS; id++)
+    if (amsa_h5_has(game, id)) AMSA_TRY(check_unread(game, game->parts[id].stored.name));
+  if (amsa_h5_has(game, PART_DATA)) AMSA_TRY(check_unread(game, "transition"));
+  AMSA_TRY(read_terms(game->tables, game));
+  AMSA_TRY(read_grid(game->tables, game));
+  return read_floor(game->tables, game);
 }

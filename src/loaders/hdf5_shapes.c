@@ -1,71 +1,142 @@
-/* The game's sizes from the shapes of its datasets, and whether the writer reversed their axes. */
+/* The game's sizes from the shapes of its datasets, whether the writer reversed their axes, and
+ * reading states in the game's order of axes. */
 #include "loaders/hdf5_game.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 enum { PEEK = 1 << 16 };
 
-/* The length of each axis, by its letter. */
-typedef struct {
-  int64_t of['Z' + 1];
-} sizes;
+static int64_t length_of(const amsa_h5_game *game, char letter) {
+  return game->length[(int)letter];
+}
 
-/* Takes the lengths that are still unknown from a part with the right number of axes. */
-static void learn(const amsa_part *part, sizes *size) {
-  if (part->stored.id <= 0 || part->stored.axes != (int)strlen(part->letters)) return;
-  for (int i = 0; part->order[i]; i++) {
-    int64_t *length = &size->of[(int)part->order[i]];
-    if (!*length) *length = part->stored.shape[i];
+/* ---- Reading ---- */
+
+int64_t amsa_part_width(const amsa_h5_game *game, amsa_part_id id) {
+  int64_t width = 1;
+  for (const char *letter = game->parts[id].letters; *letter; letter++)
+    width *= *letter == 'S' ? 1 : length_of(game, *letter);
+  return width;
+}
+
+/* Some states, in the file's order. Its axes of length 1 need not be the game's. */
+static int read_slab(const amsa_h5_game *game, const amsa_part *part, int64_t first, int64_t count,
+                     double *to) {
+  int64_t start[AMSA_H5_MAX_AXES] = {0}, extent[AMSA_H5_MAX_AXES];
+  memcpy(extent, part->stored.shape, sizeof extent);
+  int before = 0;
+  for (const char *letter = part->order; *letter != 'S'; letter++)
+    before += length_of(game, *letter) > 1;
+  for (int i = 0; game->length['S'] > 1 && i < part->stored.axes; i++) {
+    if (extent[i] == 1 || before-- != 0) continue;
+    start[i] = first;
+    extent[i] = count;
+  }
+  return amsa_h5_read_box(&part->stored, H5T_NATIVE_DOUBLE, start, extent, to, game->tables->error);
+}
+
+/* From a slab of `count` states in the file's order to [state][the other axes]. */
+static void reorder(const amsa_h5_game *game, const amsa_part *part, int64_t count,
+                    const double *slab, double *to) {
+  int axes = (int)strlen(part->letters), state = (int)strcspn(part->letters, "S");
+  int64_t length[AMSA_H5_MAX_AXES] = {0}, stride[AMSA_H5_MAX_AXES] = {0}, total = 1;
+  for (int step = 0; step < axes; step++) {
+    int axis = (int)(strchr(part->letters, part->order[axes - 1 - step]) - part->letters);
+    int place = axis == state ? 0 : axis + (axis < state);
+    length[place] = axis == state ? count : length_of(game, part->letters[axis]);
+    stride[place] = total;
+    total *= length[place];
+  }
+  int64_t index[AMSA_H5_MAX_AXES] = {0}, from = 0;
+  for (int64_t i = 0; i < total; i++) {
+    to[i] = slab[from];
+    for (int axis = axes - 1; axis >= 0; axis--) {
+      from += stride[axis];
+      if (++index[axis] < length[axis]) break;
+      from -= stride[axis] * length[axis];
+      index[axis] = 0;
+    }
   }
 }
 
-/* Arranges every part for one order of axes. */
-static sizes find_sizes(amsa_h5_game *game, bool reversed) {
-  sizes size = {0};
-  for (int id = 0; id < AMSA_PARTS; id++) amsa_part_arrange(&game->parts[id], reversed);
-  learn(&game->parts[AMSA_PART_TRANSITION], &size);
-  if (size.of['S'] != size.of['N']) size = (sizes){0};
-  learn(&game->parts[AMSA_PART_REWARD], &size);
-  if (!size.of['S']) size.of['S'] = game->parts[AMSA_PART_REWARD].stored.count;
-  size.of['N'] = size.of['S'];
-  if (!amsa_h5_game_has(game, AMSA_PART_AGGREGATE)) size.of['K'] = size.of['S'];
-  learn(&game->parts[AMSA_PART_AGGREGATE], &size);
-  learn(&game->parts[AMSA_PART_FEATURES], &size);
-  for (const char *letter = "ABTKD"; *letter; letter++)
-    if (!size.of[(int)*letter]) size.of[(int)*letter] = 1;
-  return size;
+int amsa_part_read(const amsa_h5_game *game, amsa_part_id id, int64_t first, int64_t count,
+                   double *to) {
+  const amsa_part *part = &game->parts[id];
+  if (count == 0) return AMSA_OK;
+  if (part->letters[0] == 'S' && strcmp(part->order, part->letters) == 0)
+    return read_slab(game, part, first, count, to);
+  int64_t width = amsa_part_width(game, id), most = AMSA_SLAB / width + 1;
+  amsa_arena scratch = {0};
+  double *slab = AMSA_NEW(&scratch, double, amsa_smaller(count, most) * width);
+  int code = amsa_arena_check(&scratch, game->tables->error);
+  for (int64_t done = 0; !code && done < count; done += most) {
+    int64_t states = amsa_smaller(count - done, most);
+    code = read_slab(game, part, first + done, states, slab);
+    if (!code) reorder(game, part, states, slab, to + done * width);
+  }
+  amsa_arena_release(&scratch);
+  return code;
+}
+
+/* ---- Shapes under one order of axes ---- */
+
+/* Sets `order`: unnamed axes come in the format's order, or in its reverse. */
+static void arrange(amsa_part *part, bool reversed) {
+  int axes = (int)strlen(part->letters), next = 0;
+  for (int i = 0; i < axes; i++) {
+    int stored = reversed ? axes - 1 - i : i;
+    char letter = part->named[part->as_stored ? stored : i];
+    while (letter == UNNAMED && strchr(part->named, part->letters[next])) next++;
+    part->order[stored] = letter == UNNAMED ? part->letters[next++] : letter;
+  }
+}
+
+/* Takes the lengths that are still unknown from a part with the right number of axes. */
+static void learn(amsa_h5_game *game, amsa_part_id id) {
+  const amsa_part *part = &game->parts[id];
+  if (part->stored.id <= 0 || part->stored.axes != (int)strlen(part->letters)) return;
+  for (int i = 0; part->order[i]; i++)
+    if (!length_of(game, part->order[i])) game->length[(int)part->order[i]] = part->stored.shape[i];
 }
 
 /* MATLAB gives vectors two axes and drops a last axis of length 1. */
-static bool fits(const amsa_part *part) {
+static bool fits(const amsa_h5_game *game, const amsa_part *part) {
   const char *wanted = part->order;
   bool exact = (int)strlen(wanted) == part->stored.axes;
   for (int i = 0; i < part->stored.axes; i++) {
     int64_t length = part->stored.shape[i];
     if (!exact && length == 1) continue;
-    while (!exact && *wanted && amsa_part_length(part, *wanted) == 1) wanted++;
-    if (!*wanted || amsa_part_length(part, *wanted++) != length) return false;
+    while (!exact && *wanted && length_of(game, *wanted) == 1) wanted++;
+    if (!*wanted || length_of(game, *wanted++) != length) return false;
   }
-  while (*wanted && amsa_part_length(part, *wanted) == 1) wanted++;
+  while (*wanted && length_of(game, *wanted) == 1) wanted++;
   return !*wanted;
 }
 
-/* Gives every part its shape under one order of axes. Returns the first that does not have it. */
-static int apply_order(amsa_h5_game *game, bool reversed) {
-  sizes size = find_sizes(game, reversed);
+/* Finds the length of each axis. Returns the first part that does not fit them, or PARTS. */
+static amsa_part_id apply_order(amsa_h5_game *game, bool reversed) {
+  int64_t *length = memset(game->length, 0, sizeof game->length);
   game->reversed = reversed;
-  for (int id = 0; id < AMSA_PARTS; id++) {
-    amsa_part *part = &game->parts[id];
-    for (int i = 0; part->letters[i]; i++) part->shape[i] = size.of[(int)part->letters[i]];
-  }
-  int id = 0;
-  while (id < AMSA_PARTS && (!amsa_h5_game_has(game, id) || fits(&game->parts[id]))) id++;
-  return id;
+  for (int id = 0; id < PARTS; id++) arrange(&game->parts[id], reversed);
+  learn(game, PART_TRANSITION);
+  if (length['S'] != length['N']) memset(length, 0, sizeof game->length);
+  learn(game, PART_REWARD);
+  if (!length['S']) length['S'] = game->parts[PART_REWARD].stored.count;
+  length['N'] = length['S'];
+  if (!amsa_h5_has(game, PART_AGGREGATE)) length['K'] = length['S'];
+  learn(game, PART_AGGREGATE);
+  learn(game, PART_FEATURES);
+  for (const char *letter = "ABTKD"; *letter; letter++)
+    if (!length[(int)*letter]) length[(int)*letter] = 1;
+  for (int id = 0; id < PART_INDPTR; id++)
+    if (amsa_h5_has(game, id) && !fits(game, &game->parts[id])) return id;
+  double rows = (double)length['S'] * (double)length['A'] * (double)length['B'];
+  double starts = (double)game->parts[PART_INDPTR].stored.count;
+  return amsa_h5_has(game, PART_INDPTR) && starts != rows + 1 ? PART_INDPTR : PARTS;
 }
 
-static int refuse_shape(const amsa_h5_game *game, amsa_part_id id, amsa_error *error) {
+static int refuse_shape(const amsa_h5_game *game, amsa_part_id id) {
   const amsa_part *part = &game->parts[id];
   bool flip = game->reversed && !part->as_stored;
   int axes = (int)strlen(part->letters);
@@ -75,27 +146,27 @@ static int refuse_shape(const amsa_h5_game *game, amsa_part_id id, amsa_error *e
     seen[i] = part->stored.shape[flip ? part->stored.axes - 1 - i : i];
   for (int i = 0; i < axes; i++) {
     letters[i] = part->order[flip ? axes - 1 - i : i];
-    needed[i] = amsa_part_length(part, letters[i]);
+    needed[i] = length_of(game, letters[i]);
   }
   amsa_part transposed = *part;
-  amsa_part_arrange(&transposed, !game->reversed);
-  char names[AMSA_AXIS_LIST_SIZE], found[AMSA_H5_SHAPE_SIZE], wanted[AMSA_H5_SHAPE_SIZE];
-  return amsa_fail(error, AMSA_BAD_INPUT, "%s: its shape%s is %s, but [%s] is %s in this game%s",
-                   part->stored.place, flip ? ", with the axes reversed as in R or MATLAB," : "",
-                   amsa_h5_shape_text(part->stored.axes, seen, found),
-                   amsa_axis_list(letters, names), amsa_h5_shape_text(axes, needed, wanted),
-                   fits(&transposed) ? "; transpose it: all datasets need the same order of axes"
-                                     : "");
+  arrange(&transposed, !game->reversed);
+  char found[AMSA_H5_SHAPE_SIZE], wanted[AMSA_H5_SHAPE_SIZE];
+  return amsa_refuse_in(
+      game->tables, part->stored.place, "its shape%s is %s, but [%s] is %s in this game%s",
+      flip ? ", with the axes reversed as in R or MATLAB," : "",
+      amsa_h5_shape_text(part->stored.axes, seen, found), amsa_axis_list(letters).text,
+      amsa_h5_shape_text(axes, needed, wanted),
+      fits(game, &transposed) ? "; transpose it: all datasets need the same order of axes" : "");
 }
 
 /* ---- When the shapes fit both orders ---- */
 
 static bool names_settle_order(const amsa_h5_game *game) {
-  for (int id = 0; id < AMSA_PARTS; id++) {
+  for (int id = 0; id < PART_INDPTR; id++) {
     amsa_part stored = game->parts[id], reversed = stored;
-    amsa_part_arrange(&stored, false);
-    amsa_part_arrange(&reversed, true);
-    if (amsa_h5_game_has(game, id) && strcmp(stored.order, reversed.order) != 0) return false;
+    arrange(&stored, false);
+    arrange(&reversed, true);
+    if (amsa_h5_has(game, id) && strcmp(stored.order, reversed.order) != 0) return false;
   }
   return true;
 }
@@ -103,7 +174,7 @@ static bool names_settle_order(const amsa_h5_game *game) {
 /* Signs of R or MATLAB. Julia leaves none. */
 static bool is_column_major_writer(const amsa_h5_game *game) {
   const amsa_h5_file *file = &game->file;
-  const amsa_part *dense = &game->parts[AMSA_PART_TRANSITION];
+  const amsa_part *dense = &game->parts[PART_TRANSITION];
   bool marked = game->base == 1 || (dense->as_stored && dense->named[0] == 'N') ||
                 amsa_h5_has_attribute(file, "reward", "MATLAB_class") ||
                 amsa_h5_has_attribute(file, "reward", "rhdf5-NA.OK");
@@ -117,11 +188,9 @@ static bool is_column_major_writer(const amsa_h5_game *game) {
 
 /* Whether the first states' rows look like distributions under the current order. */
 static bool rows_look_right(const amsa_h5_game *game, double *peek) {
-  const amsa_part *part = &game->parts[AMSA_PART_TRANSITION];
-  int64_t states = part->shape[0], width = amsa_part_width(part);
-  int64_t count = PEEK / width < states ? PEEK / width : states;
-  amsa_error ignored = {0};
-  if (amsa_part_read(game, AMSA_PART_TRANSITION, 0, count, peek, &ignored)) return true;
+  int64_t states = game->length['S'], width = amsa_part_width(game, PART_TRANSITION);
+  int64_t count = amsa_smaller(PEEK / width, states);
+  if (amsa_part_read(game, PART_TRANSITION, 0, count, peek)) return true; /* loading will say why */
   for (int64_t row = 0; row < count * width / states; row++) {
     double sum = 0;
     for (int64_t i = 0; i < states; i++) sum += peek[row * states + i];
@@ -132,129 +201,86 @@ static bool rows_look_right(const amsa_h5_game *game, double *peek) {
 
 /* The number of states that the first and last successors of a sparse transition reach. */
 static double states_reached(const amsa_h5_game *game, double *peek) {
-  int64_t total = game->indices.count, count = total < PEEK / 2 ? total : PEEK / 2;
-  amsa_error ignored = {0};
   enum { PIECE = 4096 }; /* HDF5 takes kilobytes for each chunk of one read, however small */
-  for (int64_t at = 0; at < count; at += PIECE) {
-    int64_t piece = count - at < PIECE ? count - at : PIECE;
-    if (amsa_h5_read(&game->indices, H5T_NATIVE_DOUBLE, at, piece, peek + at, &ignored) ||
-        amsa_h5_read(&game->indices, H5T_NATIVE_DOUBLE, total - count + at, piece,
-                     peek + count + at, &ignored))
-      return 0;
-  }
+  const amsa_h5_dataset *indices = &game->parts[PART_INDICES].stored;
   double reached = 0;
-  for (int64_t i = 0; i < 2 * count; i++) reached = fmax(reached, peek[i] + 1 - game->base);
+  for (int64_t at = 0; at < indices->count; at += PIECE) {
+    if (at == PEEK / 2 && indices->count > PEEK) at = indices->count - PEEK / 2;
+    int64_t count = amsa_smaller(indices->count - at, PIECE);
+    if (amsa_h5_read(indices, H5T_NATIVE_DOUBLE, at, count, peek, game->tables->error)) return 0;
+    for (int64_t i = 0; i < count; i++) reached = fmax(reached, peek[i] + 1 - game->base);
+  }
   return reached;
 }
 
 /* Lets the transitions decide. Without a sign of another writer, the format's own order holds
  * unless it cannot. */
-static amsa_axes break_tie(amsa_game_tables *tables, double *peek, amsa_error *error) {
-  amsa_h5_game *game = tables->source;
+static int break_tie(amsa_h5_game *game, bool *reversed) {
+  double *peek = AMSA_NEW(&game->tables->scratch, double, PEEK);
+  if (!peek) return amsa_check_memory(game->tables);
   bool marked = is_column_major_writer(game), plausible[2];
-  if (amsa_h5_game_has(game, AMSA_PART_TRANSITION)) {
-    for (int reversed = 0; marked && reversed < 2; reversed++) {
-      apply_order(game, reversed);
-      plausible[reversed] = rows_look_right(game, peek);
-    }
-  } else {
-    double reached = states_reached(game, peek), stored = (double)find_sizes(game, false).of['S'];
-    plausible[AMSA_AXES_STORED] = reached == stored;
-    plausible[AMSA_AXES_REVERSED] = reached == (double)find_sizes(game, true).of['S'];
-    if (reached > stored && plausible[AMSA_AXES_REVERSED]) return AMSA_AXES_REVERSED;
-    if (!marked && reached > 1 && reached < stored && plausible[AMSA_AXES_REVERSED])
-      amsa_tables_note(tables, error,
-                       "only %.0f of its %.0f states are ever reached; if Julia, R or MATLAB "
-                       "wrote it, set game.axes=reversed",
-                       reached, stored);
+  bool dense = amsa_h5_has(game, PART_TRANSITION);
+  double reached = dense ? 0 : states_reached(game, peek), states[2];
+  for (int order = 0; order < 2; order++) {
+    apply_order(game, order);
+    states[order] = (double)game->length['S'];
+    plausible[order] = dense ? marked && rows_look_right(game, peek) : reached == states[order];
   }
-  if (!marked) return AMSA_AXES_STORED;
-  if (plausible[0] == plausible[1]) return AMSA_AXES_UNKNOWN;
-  return plausible[AMSA_AXES_REVERSED] ? AMSA_AXES_REVERSED : AMSA_AXES_STORED;
+  *reversed = plausible[1] && (marked || reached > states[0]);
+  if (!marked && plausible[1] && reached > 1 && reached < states[0])
+    amsa_note_file(game->tables,
+                   "only %.0f of its %.0f states are ever reached; if Julia, R or MATLAB "
+                   "wrote it, set game.axes=reversed",
+                   reached, states[0]);
+  if (!marked || plausible[0] != plausible[1]) return AMSA_OK;
+  return amsa_refuse(game->tables,
+                     "it seems to come from R, Julia or MATLAB, which reverse the axes, but its "
+                     "shapes fit either order; set game.axes=reversed if the reward was [state, "
+                     "action] there, or game.axes=stored if h5py shows it so");
 }
 
-/* Gives every part its shape, and counts what fits: the parts in turn, then a sparse transition. */
-static int try_order(amsa_h5_game *game, bool reversed) {
-  int fitting = apply_order(game, reversed);
-  sizes size = find_sizes(game, reversed);
-  double rows = (double)size.of['S'] * (double)size.of['A'] * (double)size.of['B'];
-  bool rows_fit = game->indptr.id <= 0 || (double)game->indptr.count == rows + 1;
-  return fitting + (fitting == AMSA_PARTS && rows_fit);
-}
-
-static int choose_order(amsa_game_tables *tables, amsa_axes *order, amsa_error *error) {
-  amsa_h5_game *game = tables->source;
-  *order = AMSA_AXES_STORED;
+static int choose_order(amsa_h5_game *game, bool *reversed) {
   if (names_settle_order(game)) return AMSA_OK;
-  int reversed = try_order(game, true), stored = try_order(game, false);
-  if (stored <= AMSA_PARTS || reversed <= AMSA_PARTS) {
-    /* If neither fits, blame the order under which more does. */
-    bool flip = reversed > stored || (reversed == stored && is_column_major_writer(game));
-    *order = flip ? AMSA_AXES_REVERSED : AMSA_AXES_STORED;
-    return AMSA_OK;
-  }
-  game->either_order = true;
-  amsa_arena scratch = {0};
-  double *peek = AMSA_NEW(&scratch, double, PEEK);
-  AMSA_TRY(amsa_arena_check(&scratch, error));
-  *order = break_tie(tables, peek, error);
-  amsa_arena_release(&scratch);
-  if (*order != AMSA_AXES_UNKNOWN) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "it seems to come from R, Julia or MATLAB, which reverse the axes, but its "
-                   "shapes fit either order; set game.axes=reversed if the reward was [state, "
-                   "action] there, or game.axes=stored if h5py shows it so");
+  amsa_part_id if_reversed = apply_order(game, true), if_stored = apply_order(game, false);
+  game->either_order = if_reversed == PARTS && if_stored == PARTS;
+  if (game->either_order) return break_tie(game, reversed);
+  /* If neither fits, blame the order under which more does. */
+  *reversed = if_reversed > if_stored || (if_reversed == if_stored && is_column_major_writer(game));
+  return AMSA_OK;
 }
 
 /* ---- Sizes ---- */
 
-static int check_limit(const char *what, double size, double most, amsa_error *error) {
-  if (size <= most) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT, "it has %.15g %s; amsa takes up to %.15g", size, what,
-                   most);
-}
-
-static int adopt_sizes(amsa_game_tables *tables, amsa_error *error) {
-  amsa_h5_game *game = tables->source;
+static int adopt_sizes(amsa_game_tables *tables, const amsa_h5_game *game) {
   amsa_game_info *info = &tables->info;
-  sizes size = find_sizes(game, game->reversed);
-  bool declared = amsa_h5_game_has(game, AMSA_PART_AGGREGATE);
-  bool moving = amsa_h5_game_has(game, AMSA_PART_TRANSITION_COUPLING);
-  bool paying = amsa_h5_game_has(game, AMSA_PART_REWARD_COUPLING);
-  if (!declared && !moving && !paying) size.of['K'] = 0;
-  AMSA_TRY(check_limit("states", (double)size.of['S'], AMSA_MAX_STATES, error));
-  AMSA_TRY(
-      check_limit("actions", (double)size.of['A'] * (double)size.of['B'], AMSA_MAX_ACTIONS, error));
-  AMSA_TRY(check_limit("time steps", (double)size.of['T'], AMSA_MAX_HORIZON, error));
-  AMSA_TRY(check_limit("aggregates", (double)size.of['K'], AMSA_MAX_AGGREGATES, error));
-  AMSA_TRY(check_limit("features", (double)size.of['D'], AMSA_MAX_AGGREGATES, error));
-  info->states = info->successors = size.of['S'];
-  info->actions = (int)size.of['A'];
-  info->actions2 = info->kind == AMSA_ZERO_SUM ? (int)size.of['B'] : 0;
-  info->features = amsa_h5_game_has(game, AMSA_PART_FEATURES) ? (int)size.of['D'] : 0;
-  info->aggregates = (int)size.of['K'];
-  if (strchr(game->parts[AMSA_PART_AGGREGATE].letters, 'A')) info->aggregation = AMSA_BY_ACTION;
+  const int64_t *length = game->length;
+  bool declared = amsa_h5_has(game, PART_AGGREGATE);
+  bool moving = amsa_h5_has(game, PART_TRANSITION_COUPLING);
+  bool paying = amsa_h5_has(game, PART_REWARD_COUPLING);
+  int64_t aggregates = declared || moving || paying ? length['K'] : 0;
+  AMSA_TRY(amsa_set_sizes(tables, length['S'], (int64_t[]){length['A'], length['B']}));
+  AMSA_TRY(amsa_check_limit(tables, "time steps", (double)length['T'], AMSA_MAX_HORIZON));
+  AMSA_TRY(amsa_check_limit(tables, "aggregates", (double)aggregates, AMSA_MAX_AGGREGATES));
+  AMSA_TRY(amsa_check_limit(tables, "features", (double)length['D'], AMSA_MAX_AGGREGATES));
+  info->features = amsa_h5_has(game, PART_FEATURES) ? (int)length['D'] : 0;
+  info->aggregates = (int)aggregates;
+  if (strchr(game->parts[PART_AGGREGATE].letters, 'A')) info->aggregation = AMSA_BY_ACTION;
   if (!declared && info->aggregates) info->aggregation = AMSA_WHOLE_DISTRIBUTION;
-  amsa_game_count_players(info);
-  tables->width = amsa_game_width(info);
-  tables->times = size.of['T'];
+  tables->times = length['T'];
   tables->couplings = moving ? info->aggregates : 0;
-  info->reward_sees = (paying ? AMSA_SEES_AGGREGATES : 0) | (size.of['T'] > 1 ? AMSA_SEES_TIME : 0);
+  info->reward_sees = (paying ? AMSA_SEES_AGGREGATES : 0) | (length['T'] > 1 ? AMSA_SEES_TIME : 0);
   info->transition_sees = moving ? AMSA_SEES_AGGREGATES : 0;
-  info->state_reward_sees = amsa_h5_game_has(game, AMSA_PART_CONGESTION) ? AMSA_SEES_DENSITY : 0;
+  info->state_reward_sees = amsa_h5_has(game, PART_CONGESTION) ? AMSA_SEES_DENSITY : 0;
   return AMSA_OK;
 }
 
-int amsa_h5_game_measure(amsa_game_tables *tables, amsa_error *error) {
-  amsa_h5_game *game = tables->source;
-  amsa_axes order = tables->axes;
-  AMSA_TRY(amsa_h5_game_name_axes(game, error));
-  if (order == AMSA_AXES_UNKNOWN) AMSA_TRY(choose_order(tables, &order, error));
-  int misfit = apply_order(game, order == AMSA_AXES_REVERSED);
-  if (misfit < AMSA_PARTS) return refuse_shape(game, misfit, error);
-  AMSA_TRY(adopt_sizes(tables, error));
-  AMSA_TRY(amsa_h5_game_compare_axes(game, error));
-  if (game->reversed && tables->axes == AMSA_AXES_UNKNOWN)
-    amsa_tables_note(tables, error, "its axes are read in reverse, as R, Julia and MATLAB write");
-  return AMSA_OK;
+int amsa_h5_find_sizes(amsa_h5_game *game) {
+  amsa_game_tables *tables = game->tables;
+  bool reversed = tables->axes == AMSA_AXES_REVERSED;
+  if (tables->axes < 0) AMSA_TRY(choose_order(game, &reversed));
+  amsa_part_id misfit = apply_order(game, reversed);
+  if (misfit < PART_INDPTR) return refuse_shape(game, misfit);
+  if (reversed && tables->axes < 0)
+    amsa_note_file(tables, "its axes are read in reverse, as R, Julia and MATLAB write");
+  return adopt_sizes(tables, game);
 }

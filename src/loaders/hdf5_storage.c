@@ -23,21 +23,26 @@ typedef struct {
   int depth; /* of virtual datasets above it */
   hid_t creation, access;
   char holder[PATH_SIZE]; /* the file that it is in */
-  amsa_error *error;
 } storage;
 
 static int check_storage(storage *self);
 
-static int add_source(const storage *self, const char *path) {
-  amsa_game_tables *tables = self->tables;
-  amsa_paths *sources = &tables->sources;
+static int add_source(amsa_game_tables *tables, const char *path) {
   if (strcmp(path, tables->path) == 0) return AMSA_OK;
-  for (int64_t i = 0; i < sources->count; i++)
-    if (strcmp(path, sources->paths[i]) == 0) return AMSA_OK;
-  sources->paths = amsa_arena_grow(&tables->arena, sources->paths, sources->count + 1, sizeof path);
-  if (sources->paths)
-    sources->paths[sources->count++] = amsa_arena_print(&tables->arena, "%s", path);
-  return amsa_arena_check(&tables->arena, self->error);
+  for (int64_t i = 0; i < tables->source_count; i++)
+    if (strcmp(path, tables->sources[i]) == 0) return AMSA_OK;
+  tables->sources =
+      amsa_arena_grow(&tables->arena, tables->sources, tables->source_count + 1, sizeof path);
+  if (tables->sources)
+    tables->sources[tables->source_count++] = amsa_arena_print(&tables->arena, "%s", path);
+  return amsa_check_memory(tables);
+}
+
+bool amsa_h5_chunk(const amsa_h5_dataset *dataset, hsize_t *chunk) {
+  hid_t creation = H5Dget_create_plist(dataset->id);
+  bool chunked = H5Pget_chunk(creation, AMSA_H5_MAX_AXES, chunk) == dataset->axes;
+  H5Pclose(creation);
+  return chunked;
 }
 
 /* Whether the writer said what the entries without a value are. */
@@ -58,10 +63,10 @@ static int check_filters(const storage *self) {
     H5Z_filter_t filter =
         H5Pget_filter2(self->creation, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
     if (H5Zfilter_avail(filter) <= 0)
-      return amsa_fail(self->error, AMSA_BAD_INPUT,
-                       "%s: this HDF5 lacks its filter %d (%.31s); compress it with gzip, or set "
-                       "HDF5_PLUGIN_PATH",
-                       self->dataset->place, filter, name);
+      return amsa_refuse(self->tables,
+                         "this HDF5 lacks its filter %d (%.31s); compress it with gzip, or set "
+                         "HDF5_PLUGIN_PATH",
+                         filter, name);
   }
   return AMSA_OK;
 }
@@ -75,20 +80,18 @@ static int check_size(const storage *self) {
   double stored = (double)H5Dget_storage_size(dataset->id);
   if (elsewhere || stored * most_packing >= count * size) return AMSA_OK;
   char shape[AMSA_H5_SHAPE_SIZE];
-  return amsa_fail(self->error, AMSA_BAD_INPUT,
-                   "%s: it declares the shape %s, which takes %.3g GB, but the file holds only "
-                   "%.0f bytes of it; write all its values",
-                   dataset->place, amsa_h5_shape_text(dataset->axes, dataset->shape, shape),
-                   count * size / 1e9, stored);
+  return amsa_refuse(self->tables,
+                     "it declares the shape %s, which takes %.3g GB, but the file holds only "
+                     "%.0f bytes of it; write all its values",
+                     amsa_h5_shape_text(dataset->axes, dataset->shape, shape), count * size / 1e9,
+                     stored);
 }
 
-static bool lacks_chunks(const storage *self) {
-  const amsa_h5_dataset *dataset = self->dataset;
+static bool lacks_chunks(const amsa_h5_dataset *dataset) {
   hsize_t chunk[AMSA_H5_MAX_AXES], written = 0;
-  if (H5Pget_layout(self->creation) != H5D_CHUNKED) return false;
-  int axes = H5Pget_chunk(self->creation, AMSA_H5_MAX_AXES, chunk);
+  if (!amsa_h5_chunk(dataset, chunk)) return false;
   double needed = 1;
-  for (int i = 0; i < axes && i < dataset->axes; i++)
+  for (int i = 0; i < dataset->axes; i++)
     needed *= ceil((double)dataset->shape[i] / (double)chunk[i]);
   hid_t space = H5Dget_space(dataset->id);
   H5Dget_num_chunks(dataset->id, space, &written);
@@ -98,11 +101,10 @@ static bool lacks_chunks(const storage *self) {
 
 static int check_written(const storage *self) {
   bool empty = H5Dget_storage_size(self->dataset->id) == 0;
-  if (has_own_fill(self) || (!empty && (self->may_have_gaps || !lacks_chunks(self))))
+  if (has_own_fill(self) || (!empty && (self->may_have_gaps || !lacks_chunks(self->dataset))))
     return AMSA_OK;
-  return amsa_fail(self->error, AMSA_BAD_INPUT,
-                   "%s: %s never written; write them, or create it with a fill value",
-                   self->dataset->place, empty ? "its values were" : "some of its values were");
+  return amsa_refuse(self->tables, "%s never written; write them, or create it with a fill value",
+                     empty ? "its values were" : "some of its values were");
 }
 
 /* ---- In files of raw bytes ---- */
@@ -119,15 +121,13 @@ static int check_external(const storage *self) {
     snprintf(path, sizeof path, "%s%s%s", prefixed ? prefix : "", prefixed ? "/" : "", name);
     struct stat status;
     if (stat(path, &status))
-      return amsa_fail(self->error, AMSA_BAD_INPUT, "%s: its external source %s: %s%s",
-                       self->dataset->place, path, strerror(errno),
-                       *path == '/' ? "" : " (HDF5 looks in the working directory)");
+      return amsa_refuse(self->tables, "its external source %s: %s%s", path, strerror(errno),
+                         *path == '/' ? "" : " (HDF5 looks in the working directory)");
     double used = fmin(left, (double)size);
     if ((double)status.st_size < (double)offset + used)
-      return amsa_fail(
-          self->error, AMSA_BAD_INPUT, "%s: its external source %s has %lld bytes, but needs %.0f",
-          self->dataset->place, path, (long long)status.st_size, (double)offset + used);
-    AMSA_TRY(add_source(self, path));
+      return amsa_refuse(self->tables, "its external source %s has %lld bytes, but needs %.0f",
+                         path, (long long)status.st_size, (double)offset + used);
+    AMSA_TRY(add_source(self->tables, path));
     left -= used;
   }
   return AMSA_OK;
@@ -168,15 +168,14 @@ static int check_source(const storage *self, const amsa_h5_dataset *source, size
   const amsa_h5_packing *own = &self->dataset->packing, *its = &source->packing;
   bool alike = (!its->scaled || (its->scale == own->scale && its->offset == own->offset)) &&
                (!its->masked || own->masked);
-  const char *fault = !holds   ? "it lacks some of the values that are taken from it"
-                      : !alike ? "the virtual dataset needs its scale_factor, add_offset and "
-                                 "_FillValue too"
-                      : self->depth == DEEPEST ? "virtual datasets are nested too deeply"
-                                               : NULL;
-  if (fault) return amsa_fail(self->error, AMSA_BAD_INPUT, "%s: %s", source->place, fault);
+  const char *fault = NULL;
+  if (self->depth == DEEPEST) fault = "virtual datasets are nested too deeply";
+  if (!alike) fault = "the virtual dataset needs its scale_factor, add_offset and _FillValue too";
+  if (!holds) fault = "it lacks some of the values that are taken from it";
+  if (fault) return amsa_refuse_in(self->tables, source->place, "%s", fault);
   /* A source may be unwritten where nothing is taken from it, but that is not told apart. */
   return check_storage(
-      &(storage){self->tables, source, self->may_have_gaps, self->depth + 1, .error = self->error});
+      &(storage){self->tables, source, self->may_have_gaps, .depth = self->depth + 1});
 }
 
 static int check_mapping(const storage *self, size_t mapping, hssize_t wanted) {
@@ -186,13 +185,13 @@ static int check_mapping(const storage *self, size_t mapping, hssize_t wanted) {
   H5Pget_virtual_dsetname(self->creation, mapping, name, sizeof name);
   amsa_h5_file file;
   amsa_h5_dataset source = {0};
-  int code = amsa_h5_open(&file, path, self->error);
-  if (!code) code = amsa_h5_dataset_open(&source, &file, name, self->error);
+  int code = amsa_h5_open(&file, path, self->tables->error);
+  if (!code) code = amsa_h5_dataset_open(&source, &file, name, self->tables->error);
   if (!code) code = check_source(self, &source, mapping, wanted);
   amsa_h5_dataset_close(&source);
   amsa_h5_close(&file);
   if (!code || self->depth) return code;
-  return amsa_error_place(self->error, "%s: a source of this virtual dataset",
+  return amsa_error_place(self->tables->error, "%s: a source of this virtual dataset",
                           self->dataset->place);
 }
 
@@ -205,19 +204,18 @@ static int check_virtual(const storage *self) {
     hssize_t wanted = H5Sget_select_npoints(selection);
     H5Sclose(selection);
     if (wanted < 0)
-      return amsa_fail(self->error, AMSA_BAD_INPUT,
-                       "%s: a virtual dataset needs sources of a fixed size", self->dataset->place);
+      return amsa_refuse(self->tables, "a virtual dataset needs sources of a fixed size");
     AMSA_TRY(check_mapping(self, i, wanted));
     covered += (double)wanted;
   }
   if (covered >= (double)self->dataset->count || self->may_have_gaps) return AMSA_OK;
-  return amsa_fail(self->error, AMSA_BAD_INPUT,
-                   "%s: the sources of this virtual dataset give only %.0f of its %lld values",
-                   self->dataset->place, covered, (long long)self->dataset->count);
+  return amsa_refuse(self->tables,
+                     "the sources of this virtual dataset give only %.0f of its %lld values",
+                     covered, (long long)self->dataset->count);
 }
 
 static int check_layout(const storage *self) {
-  AMSA_TRY(add_source(self, self->holder));
+  AMSA_TRY(add_source(self->tables, self->holder));
   AMSA_TRY(check_filters(self));
   AMSA_TRY(check_size(self));
   if (H5Pget_layout(self->creation) == H5D_VIRTUAL) return check_virtual(self);
@@ -225,16 +223,19 @@ static int check_layout(const storage *self) {
 }
 
 static int check_storage(storage *self) {
+  const char *outer = self->tables->place;
   H5Fget_name(self->dataset->id, self->holder, sizeof self->holder);
   self->creation = H5Dget_create_plist(self->dataset->id);
   self->access = H5Dget_access_plist(self->dataset->id);
+  self->tables->place = self->dataset->place;
   int code = check_layout(self);
+  self->tables->place = outer;
   H5Pclose(self->access);
   H5Pclose(self->creation);
   return code;
 }
 
-int amsa_h5_game_check_storage(amsa_game_tables *tables, const amsa_h5_dataset *dataset,
-                               bool may_have_gaps, amsa_error *error) {
-  return check_storage(&(storage){tables, dataset, may_have_gaps, .error = error});
+int amsa_h5_check_storage(amsa_game_tables *tables, const amsa_h5_dataset *dataset,
+                          bool may_have_gaps) {
+  return check_storage(&(storage){tables, dataset, .may_have_gaps = may_have_gaps});
 }

@@ -14,29 +14,82 @@
 #define ALWAYS_RENORMALISED 1e-5
 #define ROUNDING 1e-6
 
-enum { MOST_TYPED_DECIMALS = 6, POOL_BYTES = 1 << 14 };
+enum { MOST_TYPED_DECIMALS = 6, POOL_BYTES = 1 << 14, LONGEST = 60 };
 
-/* ---- Messages and labels ---- */
-
-void amsa_tables_note(const amsa_game_tables *tables, amsa_error *error, const char *format, ...) {
-  char text[sizeof error->note];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(text, sizeof text, format, arguments);
-  va_end(arguments);
-  const char *slash = strrchr(tables->path, '/');
-  if (strstr(error->note, text)) return;
-  amsa_error longer = {0};
-  if (error->note[0])
-    amsa_note(&longer, "%s; %s", error->note, text);
-  else
-    amsa_note(&longer, "%s: %s", slash ? slash + 1 : tables->path, text);
-  memcpy(error->note, longer.note, sizeof error->note);
+int amsa_check_limit(amsa_game_tables *tables, const char *what, double size, double most) {
+  if (size <= most) return AMSA_OK;
+  return amsa_refuse(tables, "it has %.15g %s; amsa takes up to %.15g", size, what, most);
 }
 
-amsa_label_type amsa_tables_label(const amsa_game_tables *tables, amsa_axis axis, int64_t index,
-                                  char *text, size_t size) {
-  if ((int)axis >= AMSA_LABELLED_AXES) return AMSA_NO_LABEL;
+int amsa_set_sizes(amsa_game_tables *tables, int64_t states, const int64_t actions[2]) {
+  amsa_game_info *info = &tables->info;
+  double width = (double)actions[0] * (double)actions[1];
+  AMSA_TRY(amsa_check_limit(tables, "states", (double)states, AMSA_MAX_STATES));
+  AMSA_TRY(amsa_check_limit(tables, "actions", width, AMSA_MAX_ACTIONS));
+  info->states = info->successors = states;
+  info->actions = (int)actions[0];
+  info->actions2 = info->kind == AMSA_ZERO_SUM ? (int)actions[1] : 0;
+  amsa_game_count_players(info);
+  tables->width = (int)width;
+  return AMSA_OK;
+}
+
+/* ---- Messages ---- */
+
+static int refuse(amsa_game_tables *tables, const char *row, const char *format, va_list values) {
+  amsa_fail_list(tables->error, AMSA_BAD_INPUT, format, values);
+  if (row) amsa_error_place(tables->error, "%s", row);
+  if (tables->line) amsa_error_place(tables->error, "line %" PRId64, tables->line);
+  return amsa_error_place(tables->error, "%s", tables->place);
+}
+
+int amsa_refuse(amsa_game_tables *tables, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  int code = refuse(tables, NULL, format, values);
+  va_end(values);
+  return code;
+}
+
+int amsa_refuse_in(amsa_game_tables *tables, const char *place, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  amsa_fail_list(tables->error, AMSA_BAD_INPUT, format, values);
+  va_end(values);
+  return amsa_error_place(tables->error, "%s", place);
+}
+
+int amsa_refuse_row(amsa_game_tables *tables, int64_t state, int action, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  int code = refuse(tables, amsa_row_name(tables, state, action).text, format, values);
+  va_end(values);
+  return code;
+}
+
+void amsa_note_file(amsa_game_tables *tables, const char *format, ...) {
+  char text[sizeof tables->error->note];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(text, sizeof text, format, values);
+  va_end(values);
+  const char *slash = strrchr(tables->path, '/');
+  if (!*tables->error->note)
+    amsa_note(tables->error, "%s: %s", slash ? slash + 1 : tables->path, text);
+  else
+    amsa_note(tables->error, "%s", text);
+}
+
+int amsa_check_memory(amsa_game_tables *tables) {
+  AMSA_TRY(amsa_arena_check(&tables->arena, tables->error));
+  AMSA_TRY(amsa_arena_check(&tables->block.arena, tables->error));
+  return amsa_arena_check(&tables->scratch, tables->error);
+}
+
+/* ---- Labels and names ---- */
+
+amsa_label_type amsa_label_text(const amsa_game_tables *tables, amsa_axis axis, int64_t index,
+                                char *text, size_t size) {
   const amsa_labels *labels = &tables->labels[axis];
   index -= labels->first;
   if (index < 0 || index >= labels->count) return AMSA_NO_LABEL;
@@ -46,17 +99,38 @@ amsa_label_type amsa_tables_label(const amsa_game_tables *tables, amsa_axis axis
   return labels->texts ? AMSA_TEXT_LABEL : AMSA_NUMBER_LABEL;
 }
 
-int32_t amsa_tables_action(const amsa_game_tables *tables, int player, int64_t state, int action) {
-  const amsa_own_actions *own = &tables->own_actions[player];
-  return own->label ? own->label[state * own->width + action] : action;
+int32_t amsa_action_label(const amsa_game_tables *tables, int player, int64_t state, int action) {
+  const int32_t *own = tables->own_actions[player];
+  return own ? own[state * tables->info.player_actions[player] + action] : action;
 }
 
-amsa_label_type amsa_tables_action_label(const amsa_game_tables *tables, int player, int64_t state,
-                                         int action, char *text, size_t size) {
-  int32_t index = amsa_tables_action(tables, player, state, action);
-  if (index >= 0) return amsa_tables_label(tables, AMSA_AXIS_ACTION + player, index, text, size);
-  snprintf(text, size, "%s", index == AMSA_EVERY ? "*" : "");
-  return AMSA_TEXT_LABEL;
+void amsa_phrase_add(amsa_phrase *phrase, const char *format, ...) {
+  size_t used = strlen(phrase->text);
+  va_list values;
+  va_start(values, format);
+  vsnprintf(phrase->text + used, sizeof phrase->text - used, format, values);
+  va_end(values);
+}
+
+static void add_label(const amsa_game_tables *tables, amsa_phrase *phrase, const char *before,
+                      amsa_axis axis, int64_t index) {
+  char label[64] = "*"; /* if the index is AMSA_EVERY */
+  bool labelled = amsa_label_text(tables, axis, index, label, sizeof label);
+  if (tables->reader->indexed)
+    amsa_phrase_add(phrase, labelled ? "%s%" PRId64 " (%s)" : "%s%" PRId64, before, index, label);
+  else
+    amsa_phrase_add(phrase, "%s%s", before, label);
+}
+
+amsa_phrase amsa_row_name(const amsa_game_tables *tables, int64_t state, int action) {
+  const amsa_game_info *info = &tables->info;
+  const char *lead = info->players > 1 ? ", actions " : ", action ";
+  amsa_phrase name = {""};
+  add_label(tables, &name, "state ", AMSA_AXIS_STATE, state);
+  for (int p = 0; action >= 0 && p < info->players; p++)
+    add_label(tables, &name, p ? " and " : lead, amsa_player_axis(p),
+              amsa_action_label(tables, p, state, amsa_player_action(info, p, action)));
+  return name;
 }
 
 const char *amsa_pool_copy(amsa_text_pool *pool, amsa_arena *arena, const char *text) {
@@ -70,42 +144,32 @@ const char *amsa_pool_copy(amsa_text_pool *pool, amsa_arena *arena, const char *
   return memcpy(pool->free + pool->left, text, size);
 }
 
-typedef struct {
-  char text[96];
-} name;
+static bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
+static bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 
-/* A CSV table has only labels; an HDF5 file has indices, and labels beside them. */
-static name name_of(const amsa_game_tables *tables, amsa_axis axis, int64_t state, int64_t index) {
-  char label[64];
-  name found;
-  int player = (int)axis - AMSA_AXIS_ACTION;
-  if (player < 0
-          ? !amsa_tables_label(tables, axis, index, label, sizeof label)
-          : !amsa_tables_action_label(tables, player, state, (int)index, label, sizeof label))
-    snprintf(found.text, sizeof found.text, "%" PRId64, index);
-  else if (tables->reader == &amsa_csv_game_reader)
-    snprintf(found.text, sizeof found.text, "%s", label);
-  else
-    snprintf(found.text, sizeof found.text, "%" PRId64 " (%s)", index, label);
-  return found;
+static bool is_listed(const char *text, size_t length, const char *list) {
+  char key[LONGEST + 3] = " ";
+  size_t used = 1;
+  for (size_t i = 0; i < length && used <= LONGEST; i++) {
+    char c = is_upper(text[i]) ? (char)(text[i] + 32) : text[i];
+    if (is_lower(c) || (c >= '0' && c <= '9') || c == '\'') key[used++] = c;
+  }
+  key[used] = ' ';
+  return used > 1 && strstr(list, key);
 }
 
-int amsa_tables_fail(const amsa_game_tables *tables, int64_t state, int action, amsa_error *error,
-                     const char *format, ...) {
-  char cause[sizeof error->message];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(cause, sizeof cause, format, arguments);
-  va_end(arguments);
-  name place = name_of(tables, AMSA_AXIS_STATE, state, state);
-  if (action < 0) return amsa_fail(error, AMSA_BAD_INPUT, "state %s: %s", place.text, cause);
-  if (tables->info.kind != AMSA_ZERO_SUM)
-    return amsa_fail(error, AMSA_BAD_INPUT, "state %s, action %s: %s", place.text,
-                     name_of(tables, AMSA_AXIS_ACTION, state, action).text, cause);
-  return amsa_fail(error, AMSA_BAD_INPUT, "state %s, actions %s and %s: %s", place.text,
-                   name_of(tables, AMSA_AXIS_ACTION, state, action / tables->info.actions2).text,
-                   name_of(tables, AMSA_AXIS_ACTION2, state, action % tables->info.actions2).text,
-                   cause);
+bool amsa_name_is(const char *name, const char *list) {
+  return is_listed(name, strcspn(name, "(["), list);
+}
+
+bool amsa_name_has(const char *name, const char *list) {
+  for (size_t length = 0; *name; name += length ? length : 1) {
+    for (length = 0; is_upper(name[length]);) length++;
+    while (is_lower(name[length])) length++;
+    if (is_listed(name, length, list)) return true;
+    if (length > 2 && name[length - 1] == 's' && is_listed(name, length - 1, list)) return true;
+  }
+  return false;
 }
 
 /* ---- Distributions ---- */
@@ -134,42 +198,40 @@ void amsa_total_add(amsa_total *total, int64_t count, const double *terms) {
 
 /* Terms of three or more decimals may have been cut off (0.666, 0.333). Those of two must have been
  * rounded (0.33, 0.33, 0.33), so that 0.5 and 0.49 count as a slip. */
-double amsa_total_divisor(const amsa_total *total, double precision, amsa_game_block *block) {
-  double gap = fabs(total->sum - 1);
-  double typed = total->decimals > MOST_TYPED_DECIMALS ? 0
-                 : total->decimals > 2                 ? fmin(total->slack, 0.01)
-                                       : fmin(0.005 * (double)total->hundredths, 0.025);
-  if (gap <= 8 * DBL_EPSILON) return 1;
-  if (!(gap <= fmax(ALWAYS_RENORMALISED, 2 * precision) || gap < 0.999 * typed)) return 0;
-  if (gap > ROUNDING) block->largest_error = fmax(block->largest_error, gap);
-  return total->sum;
+bool amsa_total_divide(amsa_game_tables *tables, const amsa_total *total, double precision,
+                       int64_t count, double *terms) {
+  double gap = fabs(total->sum - 1), typed = fmin(0.005 * (double)total->hundredths, 0.025);
+  if (total->decimals > 2)
+    typed = total->decimals > MOST_TYPED_DECIMALS ? 0 : fmin(total->slack, 0.01);
+  if (gap <= 8 * DBL_EPSILON) return true;
+  if (!(gap <= fmax(ALWAYS_RENORMALISED, 2 * precision) || gap < 0.999 * typed)) return false;
+  if (gap > ROUNDING) tables->block.largest_error = fmax(tables->block.largest_error, gap);
+  for (int64_t i = 0; i < count; i++) terms[i] /= total->sum;
+  return true;
 }
 
 static int rescale(amsa_game_tables *tables, int64_t state, int action, int64_t count,
-                   double *probability, double precision, amsa_error *error) {
+                   double *probability, double precision) {
   amsa_total total = {0};
   amsa_total_add(&total, count, probability);
-  double divisor = amsa_total_divisor(&total, precision, &tables->block);
-  if (divisor == 0)
-    return amsa_tables_fail(tables, state, action, error, "the probabilities sum to %.10g, not 1",
-                            total.sum);
-  for (int64_t i = 0; divisor != 1 && i < count; i++) probability[i] /= divisor;
-  return AMSA_OK;
+  if (amsa_total_divide(tables, &total, precision, count, probability)) return AMSA_OK;
+  const char *if_empty = " (if the action is illegal there, give it a reward of -inf)";
+  amsa_refuse_row(tables, state, action, "the probabilities sum to %.10g, not 1%s", total.sum,
+                  count ? "" : if_empty);
+  if (tables->sum_hint) amsa_error_remedy(tables->error, "%s", tables->sum_hint);
+  return AMSA_BAD_INPUT;
 }
 
-int amsa_tables_normalise(amsa_game_tables *tables, int64_t state, int action, int64_t count,
-                          double *probability, double precision, amsa_error *error) {
-  for (int64_t i = 0; i < count; i++) {
-    /* 1 - p - q may come out just below 0. */
-    if (probability[i] < 0 && probability[i] >= -4 * precision) probability[i] = 0;
-    if (!(probability[i] >= 0 && probability[i] < INFINITY))
-      return amsa_tables_fail(tables, state, action, error, "a probability is %s (%g)",
-                              probability[i] < 0      ? "negative"
-                              : isnan(probability[i]) ? "NaN"
-                                                      : "infinite",
-                              probability[i]);
+int amsa_normalise(amsa_game_tables *tables, int64_t state, int action, int64_t count,
+                   double *probability, double precision) {
+  for (double *p = probability; p < probability + count; p++) {
+    if (*p < 0 && *p >= -4 * precision) *p = 0; /* 1 - p - q may come out just below 0 */
+    if (*p >= 0 && *p < INFINITY) continue;
+    const char *fault = *p < 0 ? "negative" : "infinite";
+    return amsa_refuse_row(tables, state, action, "a probability is %s (%g)",
+                           isnan(*p) ? "NaN" : fault, *p);
   }
-  return rescale(tables, state, action, count, probability, precision, error);
+  return rescale(tables, state, action, count, probability, precision);
 }
 
 /* ---- Rows ---- */
@@ -200,7 +262,7 @@ static int64_t tidy(amsa_successor *list, int64_t count, const double *coupling,
 /* If the coupling only moves mass between successors, the row must sum to 1 without it. Otherwise
  * its sum, like its signs, depends on the mean field, and the model checks it in every one. */
 static int check_coupled_row(amsa_game_tables *tables, int64_t state, int action, int64_t count,
-                             double *values, amsa_error *error) {
+                             double *values) {
   bool balanced = true;
   for (int k = 0; k <= tables->couplings; k++) {
     double sum = 0, size = 0;
@@ -209,32 +271,27 @@ static int check_coupled_row(amsa_game_tables *tables, int64_t state, int action
       size += fabs(values[k * count + i]);
     }
     if (!isfinite(size))
-      return amsa_tables_fail(tables, state, action, error, "%s is NaN or infinite",
-                              k ? "an entry of /transition_coupling" : "a probability");
+      return amsa_refuse_row(tables, state, action, "%s is NaN or infinite",
+                             k ? "an entry of /transition_coupling" : "a probability");
     if (k) balanced &= fabs(sum) <= 64 * tables->precision * size;
   }
-  return balanced ? rescale(tables, state, action, count, values, tables->precision, error)
-                  : AMSA_OK;
+  return balanced ? rescale(tables, state, action, count, values, tables->precision) : AMSA_OK;
 }
 
-int amsa_tables_add_row(amsa_game_tables *tables, int64_t row, amsa_successor *successors,
-                        int64_t count, const double *coupling, amsa_error *error) {
+int amsa_add_row(amsa_game_tables *tables, int64_t state, int action, amsa_successor *successors,
+                 int64_t count, const double *coupling) {
   amsa_game_block *block = &tables->block;
-  int64_t start = block->row_start[row], state = block->first + row / tables->width;
-  int action = (int)(row % tables->width), couplings = coupling ? tables->couplings : 0;
+  int64_t row = (state - block->first) * tables->width + action, start = block->row_start[row];
+  int couplings = tables->couplings;
   count = block->legal[row] ? tidy(successors, count, coupling, couplings) : 0;
   block->row_start[row + 1] = start + count;
   if (!block->legal[row]) return AMSA_OK;
-  if (count == 0)
-    return amsa_tables_fail(tables, state, action, error,
-                            "the probabilities sum to 0, not 1 (if the action is illegal there, "
-                            "give it a reward of -inf)");
   if (count > tables->info.successors)
-    return amsa_tables_fail(tables, state, action, error, "the file changed while it was read");
+    return amsa_refuse_row(tables, state, action, "the file changed while it was read");
   block->next = amsa_arena_grow(&block->arena, block->next, start + count, sizeof *block->next);
   block->probability = amsa_arena_grow(&block->arena, block->probability,
                                        (start + count) * (1 + couplings), sizeof(double));
-  AMSA_TRY(amsa_arena_check(&block->arena, error));
+  if (!block->next || !block->probability) return amsa_check_memory(tables);
   double *values = block->probability + start * (1 + couplings);
   for (int64_t i = 0; i < count; i++) {
     block->next[start + i] = (int32_t)successors[i].state;
@@ -242,34 +299,32 @@ int amsa_tables_add_row(amsa_game_tables *tables, int64_t row, amsa_successor *s
     for (int k = 0; k < couplings; k++)
       values[(k + 1) * count + i] = coupling[successors[i].state * couplings + k];
   }
-  if (couplings) return check_coupled_row(tables, state, action, count, values, error);
-  return amsa_tables_normalise(tables, state, action, count, values, tables->precision, error);
+  if (couplings) return check_coupled_row(tables, state, action, count, values);
+  return amsa_normalise(tables, state, action, count, values, tables->precision);
 }
 
-/* A pair that is illegal although each of its actions is legal beside some other, or -1. */
-static int find_gap(const bool *legal, int actions, int actions2, int first_legal) {
-  const bool *reference = legal + first_legal / actions2 * actions2;
-  for (int a = 0; a < actions; a++) {
-    const bool *pairs = legal + a * actions2;
-    if (!memchr(pairs, true, (size_t)actions2)) continue;
-    for (int b = 0; b < actions2; b++)
-      if (pairs[b] != reference[b]) return (int)((pairs[b] ? reference : pairs) - legal) + b;
+/* A joint action that is illegal although the first player's part, and that of the others, are each
+ * legal in another; or -1. The others have `rest` joint actions. */
+static int find_gap(const bool *legal, int width, int rest, const bool *first_legal) {
+  const bool *reference = legal + (first_legal - legal) / rest * rest;
+  for (const bool *run = legal; rest > 1 && run < legal + width; run += rest) {
+    if (!memchr(run, true, (size_t)rest)) continue;
+    for (int b = 0; b < rest; b++)
+      if (run[b] != reference[b]) return (int)((run[b] ? reference : run) - legal) + b;
   }
   return -1;
 }
 
-int amsa_tables_check_legal(const amsa_game_tables *tables, const char *why, amsa_error *error) {
-  const amsa_game_info *info = &tables->info;
+int amsa_check_legal(amsa_game_tables *tables, const char *why) {
   for (int64_t s = 0; s < tables->block.count; s++) {
     const bool *legal = tables->block.legal + s * tables->width;
     const bool *first = memchr(legal, true, (size_t)tables->width);
     int64_t state = tables->block.first + s;
-    if (!first) return amsa_tables_fail(tables, state, -1, error, "it has no legal action");
-    if (info->kind != AMSA_ZERO_SUM) continue;
-    int gap = find_gap(legal, info->actions, info->actions2, (int)(first - legal));
+    if (!first) return amsa_refuse_row(tables, state, -1, "it has no legal action");
+    int gap = find_gap(legal, tables->width, tables->width / tables->info.actions, first);
     if (gap >= 0)
-      return amsa_tables_fail(tables, state, gap, error,
-                              "%s, although each of the two is legal in that state", why);
+      return amsa_refuse_row(tables, state, gap,
+                             "%s, although each of the two is legal in that state", why);
   }
   return AMSA_OK;
 }

@@ -1,4 +1,4 @@
-/* A game file in memory: what a reader fills in and the callbacks look up. */
+/* A game file in memory, which a reader fills in, and the checks that the formats share. */
 #ifndef AMSA_LOADERS_TABLES_H
 #define AMSA_LOADERS_TABLES_H
 
@@ -6,22 +6,12 @@
 #include "base/error.h"
 #include "model/game.h"
 
-enum { AMSA_LABELLED_AXES = AMSA_AXIS_AGGREGATE + 1 };
-
-/* The order of axes in an HDF5 file: the choices of game.axes. */
-typedef enum { AMSA_AXES_UNKNOWN = -1, AMSA_AXES_STORED, AMSA_AXES_REVERSED } amsa_axes;
-
-/* How a CSV table's actions are numbered: the choices of game.numbering. */
-typedef enum { AMSA_NUMBERING_UNKNOWN = -1, AMSA_BY_TABLE, AMSA_WITHIN_STATE } amsa_numbering;
+/* The choices of game.axes and game.numbering. Both are negative if they are not set. */
+enum { AMSA_AXES_STORED, AMSA_AXES_REVERSED };
+enum { AMSA_BY_TABLE, AMSA_WITHIN_STATE };
 
 /* In place of an index on an axis: none, or a table's `*`. */
 enum { AMSA_NONE = -1, AMSA_EVERY = -2 };
-
-/* A player's actions, if they are numbered within each state. */
-typedef struct amsa_own_actions {
-  int width;
-  int32_t *label; /* [state][width] for all states: an index of the player's labels; or NULL */
-} amsa_own_actions;
 
 /* The labels [first, first + count) of an axis, as texts or as numbers. */
 typedef struct amsa_labels {
@@ -34,8 +24,6 @@ typedef struct amsa_labels {
 typedef struct amsa_game_block {
   amsa_arena arena;
   int64_t first, count;
-  bool loaded;
-
   int64_t *row_start; /* [state * width + action], and the end */
   int32_t *next;
   /* For a row of n successors, (1 + couplings) runs of n: P at z = 0, then dP/dz_k for each k. */
@@ -44,16 +32,9 @@ typedef struct amsa_game_block {
   double *reward;          /* [state][time][action] */
   double *reward_coupling; /* [state][action][aggregate] */
   double *aggregate;       /* [state][aggregate], or [state][aggregate][action] */
-  double *congestion, *initial, *terminal_reward;
-  double *features, *target_policy, *behavior_policy;
-
+  double *congestion, *initial, *terminal_reward, *features, *target_policy, *behavior_policy;
   double largest_error; /* of the sums that were renormalised by more than rounding */
 } amsa_game_block;
-
-typedef struct amsa_paths {
-  const char **paths;
-  int64_t count;
-} amsa_paths;
 
 typedef struct amsa_game_tables {
   /* The options. */
@@ -69,54 +50,83 @@ typedef struct amsa_game_tables {
   double precision;  /* the relative rounding error of the stored probabilities */
   double file_floor; /* what applies unless game.floor is set */
   bool has_end;      /* the last state was added for the end of an episode */
-  amsa_own_actions own_actions[2];
-  amsa_paths sources; /* other files that hold some of the game */
-
+  /* If a player's actions are numbered within each state: [state][action], an index of labels. */
+  int32_t *own_actions[AMSA_MAX_PLAYERS];
+  const char **sources; /* other files that hold some of the game */
+  int64_t source_count;
   const struct amsa_game_reader *reader;
-  void *source; /* the reader's own */
+  void *file; /* the reader's own */
   amsa_arena arena;
-  amsa_labels labels[AMSA_LABELLED_AXES];
+  amsa_labels labels[AMSA_AXIS_AGGREGATE + 1];
   amsa_game_block block;
+
+  /* The reader's call that is in progress. */
+  amsa_error *error;
+  amsa_arena scratch;   /* released after the call, or by a step that is done with it */
+  const char *place;    /* what is being read: the file, or a dataset */
+  int64_t line;         /* of a CSV table, or 0 */
+  const char *sum_hint; /* a likely reason for a sum other than 1 */
 } amsa_game_tables;
 
-/* A format. The caller puts the file's path before a message that does not begin with it. */
 typedef struct amsa_game_reader {
-  int (*describe)(amsa_game_tables *tables, amsa_error *error);
+  int (*describe)(amsa_game_tables *tables);
   /* Fills tables->block, whose range is set and whose row_start, legal and reward are allocated. */
-  int (*load)(amsa_game_tables *tables, amsa_error *error);
+  int (*load)(amsa_game_tables *tables);
   void (*close)(amsa_game_tables *tables); /* optional */
+  bool indexed;                            /* its users know states and actions by their indices */
 } amsa_game_reader;
 
-extern const amsa_game_reader amsa_hdf5_game_reader, amsa_csv_game_reader;
-
-/* Adds to the note for the user, after the file's name. */
-void amsa_tables_note(const amsa_game_tables *tables, amsa_error *error, const char *format, ...)
-    AMSA_PRINTF(3, 4);
-
-/* Bad input at "state S, action A", with their labels. Action -1 leaves that part out. */
-int amsa_tables_fail(const amsa_game_tables *tables, int64_t state, int action, amsa_error *error,
-                     const char *format, ...) AMSA_PRINTF(5, 6);
-
-amsa_label_type amsa_tables_label(const amsa_game_tables *tables, amsa_axis axis, int64_t index,
-                                  char *text, size_t size);
-
-static inline bool amsa_tables_is_end(const amsa_game_tables *tables, int64_t state) {
+static inline bool amsa_is_end(const amsa_game_tables *tables, int64_t state) {
   return tables->has_end && state == tables->info.states - 1;
 }
 
-/* The index among the labels of player 0 or 1 of an action in a state, and the label there. */
-int32_t amsa_tables_action(const amsa_game_tables *tables, int player, int64_t state, int action);
-amsa_label_type amsa_tables_action_label(const amsa_game_tables *tables, int player, int64_t state,
-                                         int action, char *text, size_t size);
+/* Sets the game's sizes, within the limits. `actions` has an entry for each player. */
+int amsa_set_sizes(amsa_game_tables *tables, int64_t states, const int64_t actions[2]);
+int amsa_check_limit(amsa_game_tables *tables, const char *what, double size, double most);
 
-/* Room for many short texts. A zeroed pool is empty. */
+/* ---- Messages ---- */
+
+/* Bad input: in the place and line that are being read; in another place; at a state and a joint
+ * action, or -1 for none. */
+int amsa_refuse(amsa_game_tables *tables, const char *format, ...) AMSA_PRINTF(2, 3);
+int amsa_refuse_in(amsa_game_tables *tables, const char *place, const char *format, ...)
+    AMSA_PRINTF(3, 4);
+int amsa_refuse_row(amsa_game_tables *tables, int64_t state, int action, const char *format, ...)
+    AMSA_PRINTF(4, 5);
+
+/* Adds to the note for the user, after the file's name. */
+void amsa_note_file(amsa_game_tables *tables, const char *format, ...) AMSA_PRINTF(2, 3);
+
+/* Fails if any of the three arenas ran out. */
+int amsa_check_memory(amsa_game_tables *tables);
+
+/* ---- Labels and names ---- */
+
+amsa_label_type amsa_label_text(const amsa_game_tables *tables, amsa_axis axis, int64_t index,
+                                char *text, size_t size);
+
+/* The index among a player's labels of an action in a state. */
+int32_t amsa_action_label(const amsa_game_tables *tables, int player, int64_t state, int action);
+
+/* "state S, action A". */
+typedef struct amsa_phrase {
+  char text[320];
+} amsa_phrase;
+amsa_phrase amsa_row_name(const amsa_game_tables *tables, int64_t state, int action);
+void amsa_phrase_add(amsa_phrase *phrase, const char *format, ...) AMSA_PRINTF(2, 3);
+
+/* Room for many short texts. A zeroed pool is empty. The copy is NULL if memory ran out. */
 typedef struct amsa_text_pool {
   char *free;
   size_t left;
 } amsa_text_pool;
-
-/* NULL if memory ran out. */
 const char *amsa_pool_copy(amsa_text_pool *pool, amsa_arena *arena, const char *text);
+
+/* Whether a list, of words in lower case with a space before and after each, has a name. Only its
+ * letters, digits and primes count, up to a unit in brackets. */
+bool amsa_name_is(const char *name, const char *list);
+/* Or one of its words, or that word's singular: "Player IDs" has player and id. */
+bool amsa_name_has(const char *name, const char *list);
 
 /* ---- Distributions that sum to 1 only as far as they were stored or typed ---- */
 
@@ -129,12 +139,13 @@ typedef struct amsa_total {
 
 void amsa_total_add(amsa_total *total, int64_t count, const double *terms);
 
-/* The divisor that makes the terms sum to 1, or 0 if rounding does not explain their sum. */
-double amsa_total_divisor(const amsa_total *total, double precision, amsa_game_block *block);
+/* Divides some of the terms by the total, unless rounding does not explain its distance from 1. */
+bool amsa_total_divide(amsa_game_tables *tables, const amsa_total *total, double precision,
+                       int64_t count, double *terms);
 
 /* Checks and renormalises the distribution of a state, or of a state and action. */
-int amsa_tables_normalise(amsa_game_tables *tables, int64_t state, int action, int64_t count,
-                          double *probability, double precision, amsa_error *error);
+int amsa_normalise(amsa_game_tables *tables, int64_t state, int action, int64_t count,
+                   double *probability, double precision);
 
 /* ---- Rows ---- */
 
@@ -144,13 +155,13 @@ typedef struct amsa_successor {
 } amsa_successor;
 
 /* Appends the block's next row, which is left empty if the action is illegal. The successors may be
- * in any order and repeat; they are sorted in place. `coupling` is [successor state][aggregate] or
- * NULL; with it, the list must include every state that it reaches. */
-int amsa_tables_add_row(amsa_game_tables *tables, int64_t row, amsa_successor *successors,
-                        int64_t count, const double *coupling, amsa_error *error);
+ * in any order and repeat; they are sorted in place. `coupling` is [successor state][aggregate], if
+ * the game has one; the list must then include every state that it reaches. */
+int amsa_add_row(amsa_game_tables *tables, int64_t state, int action, amsa_successor *successors,
+                 int64_t count, const double *coupling);
 
-/* Checks that every state of the block has a legal action and, with two players, that the legal
- * pairs are all pairs of each player's legal actions. `why` says what makes a pair illegal. */
-int amsa_tables_check_legal(const amsa_game_tables *tables, const char *why, amsa_error *error);
+/* Checks that every state of the block has a legal action, and that the legal joint actions are all
+ * those of each player's legal ones. `why` says what makes one illegal. */
+int amsa_check_legal(amsa_game_tables *tables, const char *why);
 
 #endif

@@ -33,8 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   amsa_game_tables tables = {.path = path,
                              .congestion = NAN,
                              .floor = NAN,
-                             .axes = AMSA_AXES_UNKNOWN,
-                             .numbering = size % 4 ? AMSA_NUMBERING_UNKNOWN : AMSA_WITHIN_STATE};
+                             .axes = -1,
+                             .numbering = size % 4 ? -1 : AMSA_WITHIN_STATE};
   amsa_game_instance game = {.calls = amsa_game_file,
                              .data = &tables,
                              .terms = {.criterion = -1, .discount = 0.9, .horizon = AMSA_UNSET}};
