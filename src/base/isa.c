@@ -1,34 +1,22 @@
 #include "base/isa.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const names[] = {
-    [AMSA_ISA_PORTABLE] = "portable", [AMSA_ISA_AVX2] = "avx2", [AMSA_ISA_AVX512] = "avx512"};
-
-static amsa_isa_kind detect(void) {
-  amsa_isa_kind isa = AMSA_ISA_PORTABLE;
-#if defined(__x86_64__)
-  __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx2")) isa = AMSA_ISA_AVX2;
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
-    isa = AMSA_ISA_AVX512;
-#endif
-  const char *cap = getenv("AMSA_ISA");
-  for (amsa_isa_kind lower = AMSA_ISA_PORTABLE; cap && lower < isa; lower++)
-    if (strcmp(cap, names[lower]) == 0) return lower;
-  return isa;
-}
-
 amsa_isa_kind amsa_chosen_isa = AMSA_ISA_PORTABLE;
 
-/* A fact about the process, set once when the library is loaded. */
-__attribute__((constructor)) static void choose(void) { amsa_chosen_isa = detect(); }
-
-const char *amsa_isa_name(void) { return names[amsa_isa()]; }
-
 #if defined(__x86_64__)
+/* A fact about the process, set once when the library is loaded. */
+__attribute__((constructor)) static void choose(void) {
+  const char *cap = getenv("AMSA_ISA");
+  __builtin_cpu_init();
+  if (!__builtin_cpu_supports("avx2") || (cap && strcmp(cap, "portable") == 0)) return;
+  bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+              __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  amsa_chosen_isa = wide && !(cap && strcmp(cap, "avx2") == 0) ? AMSA_ISA_AVX512 : AMSA_ISA_AVX2;
+}
+
 enum { FLUSH_BITS = 0x8040 }; /* flush-to-zero and denormals-are-zero */
 static unsigned long float_mode(void) { return __builtin_ia32_stmxcsr(); }
 void amsa_restore_subnormals(const unsigned long *mode) { __builtin_ia32_ldmxcsr((unsigned)*mode); }

@@ -6,8 +6,6 @@ typedef enum { AMSA_ISA_PORTABLE = 1, AMSA_ISA_AVX2, AMSA_ISA_AVX512 } amsa_isa_
 
 /* The widest that the processor has, capped by AMSA_ISA=portable or avx2 in the environment. */
 extern amsa_isa_kind amsa_chosen_isa __attribute__((visibility("hidden")));
-static inline amsa_isa_kind amsa_isa(void) { return amsa_chosen_isa; }
-const char *amsa_isa_name(void);
 
 /* Subnormal numbers cost a hundred times the usual, and decaying entries reach them. The first
  * call makes them zero and returns the mode to restore. */
@@ -34,10 +32,9 @@ void amsa_restore_subnormals(const unsigned long *mode);
   AMSA_FOR_AVX512 static void name##_avx512 parameters { name##_body arguments; }             \
   __attribute__((noinline)) static void name##_portable parameters { name##_body arguments; } \
   linkage void name parameters {                                                              \
-    amsa_isa_kind isa_ = amsa_isa();                                                          \
-    if (isa_ == AMSA_ISA_AVX512)                                                              \
+    if (amsa_chosen_isa == AMSA_ISA_AVX512)                                                   \
       name##_avx512 arguments;                                                                \
-    else if (isa_ == AMSA_ISA_AVX2)                                                           \
+    else if (amsa_chosen_isa == AMSA_ISA_AVX2)                                                \
       name##_avx2 arguments;                                                                  \
     else                                                                                      \
       name##_portable arguments;                                                              \

@@ -100,9 +100,9 @@ void amsa_random_fill(uint64_t stream, uint64_t step, int64_t first, int64_t cou
   uint64_t pair = (uint64_t)first / 2;
   int64_t pairs = count / 2, done = 0;
 #if defined(__x86_64__)
-  if (pairs >= 16 && amsa_isa() == AMSA_ISA_AVX512)
+  if (pairs >= 16 && amsa_chosen_isa == AMSA_ISA_AVX512)
     done = fill_avx512(stream, step, pair, pairs, words);
-  if (pairs - done >= 16 && amsa_isa() >= AMSA_ISA_AVX2)
+  if (pairs - done >= 16 && amsa_chosen_isa >= AMSA_ISA_AVX2)
     done += fill_avx2(stream, step, pair + (uint64_t)done, pairs - done, words + 2 * done);
 #endif
   for (; done < pairs; done++) word_pair(stream, step, pair + (uint64_t)done, words + 2 * done);

@@ -1,5 +1,5 @@
 /* The aggregates z_k of a state-action distribution. */
-#include "model/parts.h"
+#include "model/model.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -34,8 +34,8 @@ static int list_terms(amsa_model *model, int64_t tile, int *index, double *weigh
   bool by_action = model->info->aggregation == AMSA_BY_ACTION;
   int64_t end = self->tile_start[tile];
   for (int32_t row = 0; row < (by_action ? model->actions : 1) * AMSA_LANES; row++) {
-    int64_t node = tile * AMSA_LANES + row % AMSA_LANES,
-            state = amsa_node_state(&model->space, node);
+    int64_t node = tile * AMSA_LANES + row % AMSA_LANES;
+    int64_t state = amsa_node_state(&model->space, node);
     int action = row / AMSA_LANES;
     if (state >= model->space.states || (by_action && !amsa_model_legal(model, node, action)))
       continue;

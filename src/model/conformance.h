@@ -2,7 +2,7 @@
 #ifndef AMSA_MODEL_CONFORMANCE_H
 #define AMSA_MODEL_CONFORMANCE_H
 
-#include "model/game.h"
+#include "model/model.h"
 
 /* How much of the game was tested: all of a small one, and blocks of states of a large one. */
 typedef struct amsa_conformance {
@@ -15,5 +15,11 @@ typedef struct amsa_conformance {
  * it: this calls its `load`. The first broken promise is returned as bad input. */
 int amsa_conformance_test(const amsa_game_instance *game, amsa_conformance *report,
                           amsa_error *error);
+
+/* Collective, with failures agreed. Only whether an open model's game reads no more than its
+ * `setup` declares: the solvers tabulate, and leave out of the equilibrium, whatever is declared
+ * not to depend on the crowd or the time. It takes two passes and a bounded number of further
+ * calls. */
+int amsa_declarations_test(amsa_model *model, amsa_error *error);
 
 #endif

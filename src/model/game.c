@@ -134,14 +134,6 @@ static int resolve_criterion(amsa_game_instance *game, amsa_error *error) {
   return AMSA_OK;
 }
 
-static int check_initial(const amsa_game_instance *game, amsa_error *error) {
-  int64_t count = game->terms.initial.count, states = game->info.states;
-  if (count == 0 || count == states || count == states * game->info.populations) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "game.initial: it has %" PRId64 " entries, but the game has %" PRId64 " states",
-                   count, states);
-}
-
 int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
   const amsa_game *calls = &game->calls;
   const amsa_game_terms *terms = &game->terms;
@@ -160,7 +152,11 @@ int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
   AMSA_TRY(check_kind(game, error));
   AMSA_TRY(resolve_sizes(game, error));
   AMSA_TRY(resolve_criterion(game, error));
-  return check_initial(game, error);
+  int64_t count = terms->initial.count, states = info->states;
+  if (count == 0 || count == states || count == states * info->populations) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT,
+                   "game.initial: it has %" PRId64 " entries, but the game has %" PRId64 " states",
+                   count, states);
 }
 
 void amsa_game_close(amsa_game_instance *game) {

@@ -45,11 +45,10 @@ typedef struct amsa_export {
 
 typedef struct amsa_kernel {
   amsa_tile *tile;
-  int64_t largest; /* the most weights of a tile */
 
-  int64_t slots, own;   /* the length of an extended vector, and the slot of local node 0 */
-  int64_t ghosts_below; /* how many of `ghost` come before it */
-  int32_t *ghost;       /* global nodes */
+  int64_t slots, own;           /* the length of an extended vector, and the slot of local node 0 */
+  int64_t ghosts, ghosts_below; /* how many `ghost` has, and how many of them come before that */
+  int32_t *ghost;               /* global nodes */
   amsa_halo reads, writes;
   int64_t exports, outgoing_count;
   amsa_export *export; /* in order of tile */
@@ -61,12 +60,6 @@ typedef struct amsa_kernel {
   double *outgoing, *flow, *contributions, *drawn;
   uint64_t *words;
 } amsa_kernel;
-
-/* Local. Reads a tile's rows from the game, with global nodes in place of slots. */
-typedef struct amsa_tile_reader amsa_tile_reader;
-amsa_tile_reader *amsa_tile_reader_open(const amsa_model *model, amsa_arena *scratch);
-int amsa_tile_read(amsa_model *model, amsa_tile_reader *reader, const amsa_crowd *crowd,
-                   int64_t tile, amsa_error *error);
 
 /* A tile's weights as the shares of kernel->draws, in kernel->drawn. */
 const double *amsa_tile_draw(amsa_model *model, int64_t tile);

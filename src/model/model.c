@@ -1,14 +1,25 @@
-/* Opening a model: the block, its legal actions and its initial distribution. */
-#include "model/parts.h"
-#include "model/policy.h"
+/* Asking the game about a block's nodes, and checking what it answers. */
+#include "model/model.h"
+
+#include "base/elementary.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+static const double sum_tolerance = 1e-9;
+static const double rounding = 1e-12; /* a probability this far below 0 is taken as 0 */
+
+amsa_array amsa_model_vectors(const amsa_model *model, const char *name, double *data) {
+  return amsa_array_tiled(name, data, &model->space, model->info->horizon);
+}
+
+amsa_array amsa_model_tables(const amsa_model *model, const char *name, double *data) {
+  return amsa_array_widen(amsa_model_vectors(model, name, data), "action", model->actions);
+}
+
 amsa_field amsa_model_field(const amsa_model *model, const amsa_crowd *crowd, int64_t node) {
-  int population = amsa_tile_population(&model->space, node / AMSA_LANES);
+  int population = amsa_node_population(&model->space, node);
   const double *all =
       crowd->density ? crowd->density + node - population * AMSA_LANES : model->unseen;
   return (amsa_field){.time = crowd->time,
@@ -33,157 +44,132 @@ void amsa_model_fault(amsa_model *model, int64_t node, int action, const char *f
                      amsa_player_action(info, p, action));
   if (info->populations > 1)
     snprintf(population, sizeof population, "population %d, ",
-             amsa_tile_population(&model->space, node / AMSA_LANES));
+             amsa_node_population(&model->space, node));
   amsa_fail(&model->fault, AMSA_BAD_INPUT, "game %s: %sstate %" PRId64 "%s: %s",
             model->game->calls.name, population, amsa_node_state(&model->space, node), actions,
             cause);
 }
 
-static int find_illegal_actions(amsa_model *model, amsa_error *error) {
-  const amsa_game_instance *game = model->game;
-  for (int64_t node = 0; game->calls.legal && node < model->space.nodes; node++) {
-    int64_t state = amsa_node_state(&model->space, node);
-    if (state >= model->space.states) continue;
-    if (node % AMSA_LANES == 0) AMSA_TRY(amsa_model_poll(model, error));
-    int population = amsa_tile_population(&model->space, node / AMSA_LANES), legal = model->actions;
-    for (int action = 0; action < model->actions; action++) {
-      if (game->calls.legal(game->data, state, population, action)) continue;
-      if (!model->barred) model->barred = AMSA_NEW(&model->arena, double, model->table);
-      if (!model->barred) return amsa_arena_check(&model->arena, error);
-      model->barred[amsa_table_at(node, model->actions) + (int64_t)action * AMSA_LANES] = -INFINITY;
-      legal--;
-    }
-    if (!legal) amsa_model_fault(model, node, -1, "no action is legal");
-  }
-  return AMSA_OK;
-}
-
-static void read_initial(amsa_model *model) {
-  const amsa_game_instance *game = model->game;
-  const amsa_space *space = &model->space;
-  const amsa_reals *given = &game->terms.initial;
-  for (int64_t tile = 0; tile < space->tiles; tile++) {
-    int population = amsa_tile_population(space, tile), lanes = amsa_tile_lanes(space, tile);
-    int64_t first = amsa_tile_state(space, tile);
-    int64_t listed = first + (given->count > space->states ? population * space->states : 0);
-    double *mass = model->initial + tile * AMSA_LANES;
-    for (int l = 0; l < lanes; l++) mass[l] = given->count ? given->values[listed + l] : 0;
-    if (!given->count && game->calls.initial)
-      game->calls.initial(game->data, population, first, lanes, mass);
-    for (int l = 0; l < lanes; l++) {
-      if (!given->count && !game->calls.initial) mass[l] = 1 / (double)space->states;
-      if (!(mass[l] >= 0 && mass[l] < INFINITY))
-        amsa_model_fault(model, tile * AMSA_LANES + l, -1, "its initial mass is %g", mass[l]);
-    }
-  }
-}
-
-/* Collective. Typed numbers, such as three times 0.333, are rescaled. */
-static int normalise_initial(amsa_model *model, amsa_error *error) {
-  const amsa_space *space = &model->space;
-  bool typed = model->game->terms.initial.count > 0;
-  double totals[AMSA_MAX_POPULATIONS];
-  amsa_space_totals(space, model->initial, totals);
-  for (int p = 0; p < space->populations; p++) {
-    if (!(fabs(totals[p] - 1) <= (typed ? 0.01 + 1e-9 : 1e-6)))
-      return amsa_fail(error, AMSA_BAD_INPUT, "game.initial: the %s sums to %.10g, not 1",
-                       typed ? "list" : "game's initial distribution", totals[p]);
-    if (fabs(totals[p] - 1) > 1e-6)
-      amsa_note(error, "game.initial sums to %.10g and was rescaled to 1", totals[p]);
-  }
-  for (int64_t node = 0; node < space->nodes; node++) {
-    double total = totals[amsa_tile_population(space, node / AMSA_LANES)];
-    if (fabs(total - 1) > 1e-14) model->initial[node] /= total;
-  }
-  return AMSA_OK;
-}
-
-static int load_block(amsa_model *model, amsa_error *error) {
-  const amsa_game_instance *game = model->game;
-  const amsa_game_info *info = model->info;
-  int64_t unseen = (int64_t)info->populations * AMSA_BATCH + info->aggregates;
-  model->unseen = AMSA_NEW(&model->arena, double, unseen);
-  model->batch_densities = AMSA_NEW(&model->arena, double, info->populations *AMSA_BATCH);
-  model->initial = AMSA_NEW(&model->arena, double, model->space.nodes);
-  int64_t longest = model->simulator && !game->calls.successors ? info->states : info->successors;
-  longest += 4096; /* so that a game which writes too many gets a message, not a crash */
-  model->row_next = AMSA_NEW(&model->arena, int64_t, longest);
-  model->row_probability = AMSA_NEW(&model->arena, double, longest);
-  AMSA_TRY(amsa_arena_check(&model->arena, error));
-  for (int64_t i = 0; i < unseen; i++) model->unseen[i] = NAN;
-  if (game->calls.load)
-    AMSA_TRY(
-        game->calls.load(game->data, model->space.first_state, model->space.local_states, error));
-  AMSA_TRY(find_illegal_actions(model, error));
-  read_initial(model);
-  return amsa_aggregates_open(model, error);
-}
-
-static int agree(amsa_model *model, int code, amsa_error *error) {
+int amsa_model_agree(const amsa_model *model, int code, amsa_error *error) {
   if (!code && model->fault.code) code = amsa_error_copy(error, &model->fault);
   return amsa_comm_agree(model->space.comm, code, error);
 }
 
-static bool has_kernel(const amsa_game_instance *game, amsa_model_use use) {
-  return game->calls.transition || use == AMSA_TO_SWEEP;
+int amsa_model_poll(const amsa_model *model, amsa_error *error) {
+  const amsa_game_instance *game = model->game;
+  if (!game->abandons || !game->abandons(game->context)) return AMSA_OK;
+  return amsa_fail(error, AMSA_ABANDONED, "the set-up was given up");
 }
 
-/* Rewards and transitions are first read where the uniform policy starts. */
-static int open_at_start(amsa_model *model, amsa_model_use use, amsa_arena *scratch,
-                         amsa_error *error) {
-  bool by_action = model->info->aggregation == AMSA_BY_ACTION;
-  double *aggregates = AMSA_NEW(scratch, double, model->info->aggregates);
-  double *policy = AMSA_NEW(scratch, double, by_action ? model->table : 0);
-  AMSA_TRY(agree(model, amsa_arena_check(scratch, error), error));
-  if (by_action) amsa_policy_uniform(model, policy);
-  amsa_model_aggregates(model, model->initial, policy, aggregates);
-  amsa_crowd start = {.density = model->initial, .aggregates = aggregates};
-  AMSA_TRY(agree(model, amsa_rewards_open(model, &start, error), error));
-  if (!has_kernel(model->game, use)) return AMSA_OK;
-  return agree(model, amsa_kernel_open(model, &start, error), error);
+/* Quick, for every row: all is well if no sign bit is set and the sum is 1. */
+static bool is_plainly_sound(int count, int64_t states, const int64_t *next,
+                             const double *probability) {
+  uint64_t signs = 0, last = (uint64_t)states - 1;
+  for (int i = 0; i < count; i++)
+    signs |= (uint64_t)next[i] | (last - (uint64_t)next[i]) | amsa_bits_of(probability[i]);
+  typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+  pair sum = {count % 2 ? probability[count - 1] : 0, 0};
+  for (int i = 0; i < count / 2; i++) sum += ((const pair *)probability)[i];
+  return signs >> 63 == 0 && fabs(sum[0] + sum[1] - 1) <= sum_tolerance;
 }
 
-int amsa_model_open_block(amsa_model *model, const amsa_game_instance *game, amsa_space space,
-                          amsa_error *error) {
-  const amsa_game_info *info = &game->info;
-  *model = (amsa_model){.game = game,
-                        .info = info,
-                        .space = space,
-                        .actions = amsa_game_width(info),
-                        .layers = info->horizon ? info->horizon : 1,
-                        .simulator = !game->calls.transition,
-                        .moving = info->transition_sees != 0};
-  model->table = model->space.nodes * model->actions;
-  return load_block(model, error);
+static bool is_sound(int count, int64_t states, const int64_t *next, double *probability) {
+  if (is_plainly_sound(count, states, next, probability)) return true;
+  for (int i = 0; i < count; i++)
+    if (probability[i] <= 0 && probability[i] >= -rounding) probability[i] = 0;
+  return is_plainly_sound(count, states, next, probability);
 }
 
-int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_comm *comm,
-                    amsa_model_use use, amsa_error *error) {
-  amsa_space space =
-      amsa_space_of_rank(comm, comm->rank, game->info.states, game->info.populations);
-  AMSA_TRY(agree(model, amsa_model_open_block(model, game, space, error), error));
-  AMSA_TRY(normalise_initial(model, error));
-  amsa_arena scratch = {0};
-  int code = open_at_start(model, use, &scratch, error);
-  amsa_arena_release(&scratch);
-  return code;
+/* A simulator without `successors` may reach every state. */
+static bool fits(const amsa_model *model, int count) {
+  return count >= 1 &&
+         (count <= model->info->successors || (model->simulator && !model->game->calls.successors));
 }
 
-void amsa_model_close(amsa_model *model) { amsa_arena_release(&model->arena); }
-
-double amsa_model_bytes(const amsa_game_instance *game, int ranks, amsa_model_use use) {
-  const amsa_game_info *info = &game->info;
-  double tables = (game->calls.legal != NULL) + (game->calls.reward && !info->reward_sees);
-  double per_node = 8 * (4 + tables * amsa_game_width(info));
-  if (has_kernel(game, use)) per_node += amsa_kernel_bytes_per_node(game, ranks);
-  return amsa_space_largest_block(info->states, info->populations, ranks) *
-         (per_node + info->bytes_per_state / info->populations);
+static void explain_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action,
+                        int count) {
+  if (!fits(model, count)) {
+    amsa_model_fault(model, node, action, "it has %d successors, not from 1 to %" PRId64, count,
+                     model->info->successors);
+    return;
+  }
+  const char *when = model->moving ? " in a mean field that the run reached" : "";
+  double sum = 0;
+  for (int i = 0; i < count; i++) {
+    int64_t next = model->row_next[i];
+    double probability = model->row_probability[i];
+    if (next < 0 || next >= model->info->states)
+      amsa_model_fault(model, node, action, "its successor %" PRId64 " is not a state", next);
+    if (!(probability >= 0))
+      amsa_model_fault(model, node, action, "the probability of successor %" PRId64 " is %g%s",
+                       next, probability,
+                       isnan(probability) && !crowd->density
+                           ? " (does it read a field that transition_sees leaves out?)"
+                           : when);
+    sum += probability;
+  }
+  amsa_model_fault(model, node, action, "its transition probabilities sum to %.12g, not 1%s", sum,
+                   when);
 }
 
-amsa_array amsa_model_vectors(const amsa_model *model, const char *name, double *data) {
-  return amsa_array_tiled(name, data, &model->space, model->info->horizon);
+static int list_successors(amsa_model *model, int64_t state, int population, int action) {
+  const amsa_game_instance *game = model->game;
+  int count = (int)model->info->states;
+  if (game->calls.successors) {
+    count = game->calls.successors(game->data, state, population, action, model->row_next);
+    if (count > model->info->successors) return count;
+  } else {
+    for (int i = 0; i < count; i++) model->row_next[i] = i;
+  }
+  for (int i = 0; i < count; i++) model->row_probability[i] = i == 0;
+  return count;
 }
 
-amsa_array amsa_model_tables(const amsa_model *model, const char *name, double *data) {
-  return amsa_array_widen(amsa_model_vectors(model, name, data), "action", model->actions);
+int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action) {
+  static const amsa_crowd nobody = {0};
+  const amsa_game_instance *game = model->game;
+  if (!model->moving) crowd = &nobody;
+  amsa_field field = amsa_model_field(model, crowd, node);
+  int64_t state = amsa_node_state(&model->space, node);
+  int count = model->simulator ? list_successors(model, state, field.population, action)
+                               : game->calls.transition(game->data, &field, state, action,
+                                                        model->row_next, model->row_probability);
+  if (fits(model, count) &&
+      is_sound(count, model->info->states, model->row_next, model->row_probability))
+    return count;
+  explain_row(model, crowd, node, action, count);
+  model->row_next[0] = state;
+  model->row_probability[0] = 1;
+  return 1;
+}
+
+void amsa_model_fault_changed_row(amsa_model *model, int64_t node, int action) {
+  amsa_model_fault(model, node, action,
+                   "its list of successors changed with the field; always list all, with "
+                   "probability 0 if need be");
+}
+
+void amsa_model_step(amsa_model *model, const amsa_crowd *crowd, int count, const uint32_t *node,
+                     const int *action, uint64_t *random, int64_t *next) {
+  if (count == 0) return;
+  int64_t state[AMSA_BATCH];
+  for (int i = 0; i < count; i++) state[i] = amsa_node_state(&model->space, node[i]);
+  amsa_field field = amsa_model_field(model, crowd, node[0]);
+  field.densities = model->unseen;
+  if (crowd->density && (model->info->transition_sees & AMSA_SEES_DENSITY)) {
+    field.densities = model->batch_densities;
+    for (int p = 0; p < model->space.populations; p++)
+      for (int i = 0; i < count; i++)
+        model->batch_densities[p * AMSA_BATCH + i] =
+            crowd->density[(int64_t)node[i] + (p - field.population) * AMSA_LANES];
+  }
+  field.stride = AMSA_BATCH;
+  field.density = field.densities + field.population * field.stride;
+  model->game->calls.step(model->game->data, &field, count, state, action, random, next);
+  for (int i = 0; i < count; i++) {
+    if (next[i] >= 0 && next[i] < model->info->states) continue;
+    amsa_model_fault(model, node[i], action[i], "`step` gave %" PRId64 ", which is not a state",
+                     next[i]);
+    next[i] = state[i];
+  }
 }

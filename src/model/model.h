@@ -1,4 +1,6 @@
-/* A rank's block of a game in the layout of parallel/space.h, and the exact primitives on it. */
+/* A rank's block of a game in the layout of parallel/space.h, and the exact primitives on it.
+ * Each file of this folder calls only those before it: game, model, rewards, aggregates, kernel,
+ * primitives, policy, flow, open, conformance. */
 #ifndef AMSA_MODEL_MODEL_H
 #define AMSA_MODEL_MODEL_H
 
@@ -34,19 +36,17 @@ typedef struct amsa_model {
   /* This rank's largest sizes at the start: of any reward, and of a state's best reward. */
   double largest_reward, largest_best_reward;
 
-  const amsa_clip
-      *clip; /* NULL but while a yardstick is taken; amsa_model_node_rewards ignores it */
+  const amsa_clip *clip; /* only while a yardstick is taken; amsa_model_node_rewards ignores it */
 
-  /* Passes over the transitions so far, for the count of samples. */
-  int64_t passes;
+  int64_t passes; /* over the transitions so far, for the count of samples */
 
-  /* The first bad value that a callback gave since the model was opened. It is replaced by
-   * something harmless, so that no rank leaves a collective; whoever drives the work agrees on it
-   * later. */
+  /* The first bad value that a callback gave. It is replaced by something harmless, so that no rank
+   * leaves a collective before amsa_model_agree. */
   amsa_error fault;
 
   amsa_arena arena;
-  struct amsa_rewards *rewards;
+  double *fixed_rewards;   /* the table of a `reward` that sees nothing, or NULL */
+  double *written_rewards; /* [lane][action], as the game writes a tile */
   struct amsa_aggregator *aggregator;
   struct amsa_kernel *kernel;
   double *unseen; /* NaN, shown to a callback for what the crowd lacks */
@@ -56,8 +56,7 @@ typedef struct amsa_model {
 } amsa_model;
 
 /* Agents and players only call a simulator's `step`. Its possible successors, which may be all
- * states from every row, are then not listed, and nothing from amsa_model_freeze on may be called.
- */
+ * states from every row, are then not listed, and the primitives may not be called. */
 typedef enum { AMSA_TO_SWEEP, AMSA_TO_PLAY } amsa_model_use;
 
 /* Collective. Loads this rank's block and checks every row, reward and the initial distribution.
@@ -65,6 +64,20 @@ typedef enum { AMSA_TO_SWEEP, AMSA_TO_PLAY } amsa_model_use;
 int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_comm *comm,
                     amsa_model_use use, amsa_error *error);
 void amsa_model_close(amsa_model *model);
+
+/* Local. Its first part, for any block: the legal actions, initial mass and aggregate weights. */
+int amsa_model_open_block(amsa_model *model, const amsa_game_instance *game, amsa_space space,
+                          amsa_error *error);
+int amsa_aggregates_open(amsa_model *model, amsa_error *error);
+/* The others, in the crowd at the start. The second is collective, with failures agreed. */
+int amsa_rewards_open(amsa_model *model, const amsa_crowd *start, amsa_error *error);
+int amsa_kernel_open(amsa_model *model, const amsa_crowd *start, amsa_error *error);
+
+/* For each tile of a set-up: AMSA_ABANDONED if that is to be given up. */
+int amsa_model_poll(const amsa_model *model, amsa_error *error);
+
+/* Collective. Agrees on `code`, or if that is no failure, on the model's fault. */
+int amsa_model_agree(const amsa_model *model, int code, amsa_error *error);
 
 /* About what amsa_model_open allocates on each of `ranks` ranks. */
 double amsa_model_bytes(const amsa_game_instance *game, int ranks, amsa_model_use use);
@@ -76,6 +89,22 @@ amsa_array amsa_model_tables(const amsa_model *model, const char *name, double *
 static inline bool amsa_model_legal(const amsa_model *model, int64_t node, int action) {
   return !model->barred ||
          model->barred[amsa_table_at(node, model->actions) + (int64_t)action * AMSA_LANES] == 0;
+}
+
+/* A tile's part of `barred`, or NULL. */
+static inline const double *amsa_tile_barred(const amsa_model *model, int64_t tile) {
+  return model->barred ? model->barred + tile * model->actions * AMSA_LANES : NULL;
+}
+
+/* best[lane] = the largest q[a][lane] of a legal action. `barred` is the tile's, or NULL. */
+AMSA_INLINE void amsa_tile_best(int actions, const double *restrict barred,
+                                const double *restrict q, double *restrict best) {
+  for (int l = 0; l < AMSA_LANES; l++) best[l] = -__builtin_inf();
+  for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
+    for (int l = 0; l < AMSA_LANES; l++) {
+      double value = barred ? q[row + l] + barred[row + l] : q[row + l];
+      best[l] = value > best[l] ? value : best[l];
+    }
 }
 
 /* What a callback sees, from local node `node` to the end of its tile. */
@@ -111,8 +140,7 @@ void amsa_model_aggregates(amsa_model *model, const double *density, const doubl
 /* ---- Transitions ---- */
 
 /* One checked row of a local node, straight from the game, into row_next (states, not nodes) and
- * row_probability. A simulator's row lists its possible successors. Returns the length, at least 1.
- */
+ * row_probability. A simulator's lists its possible successors. Returns the length, at least 1. */
 int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action);
 
 /* The length of a legal row, which is the same in every crowd; and the fault if it was not. */
@@ -121,17 +149,27 @@ void amsa_model_fault_changed_row(amsa_model *model, int64_t node, int action);
 
 enum { AMSA_BATCH = 256 };
 
-/* A simulator's checked step for up to AMSA_BATCH local nodes of one population; `next` is states.
- */
+/* A simulator's checked step for up to AMSA_BATCH local nodes of one population, to states. */
 void amsa_model_step(amsa_model *model, const amsa_crowd *crowd, int count, const uint32_t *node,
                      const int *action, uint64_t *random, int64_t *next);
 
+/* ---- The primitives, Push and Backup ---- */
+
 /* Successors drawn for every row, in place of the expectation. The same key gives the same draws.
  */
-typedef struct amsa_draws {
+typedef struct amsa_draws amsa_draws;
+
+/* A way to draw: it writes the words of one draw for rows [first, first + count) of all `rows`. A
+ * word picks the successor on which word / 2^64 falls, or seeds a simulator's step. */
+typedef void amsa_draw_words(const amsa_draws *draws, int64_t draw, int64_t rows, int64_t first,
+                             int64_t count, uint64_t *words);
+amsa_draw_words amsa_draw_independently;
+
+struct amsa_draws {
   int64_t count;
   uint64_t stream, step;
-} amsa_draws;
+  amsa_draw_words *words;
+};
 
 /* Sets the transitions that the primitives below use: those in this crowd, or with `draws` a sample
  * of them. A simulator needs `draws`. The crowd's arrays must stay as they are meanwhile. */
@@ -144,8 +182,7 @@ void amsa_model_push(amsa_model *model, const double *density, const double *pol
  * below. There are two shelves, 0 and 1; a push overwrites neither. */
 const double *amsa_model_share(amsa_model *model, const double *vector, int shelf);
 
-/* mean[action][lane] = sum_s' P(s'|s,a) v(s') for a tile; 0 at illegal actions and in the padding.
- */
+/* mean[action][lane] = sum_s' P(s'|s,a) v(s') for a tile; 0 at illegal actions and in padding. */
 void amsa_model_backup(amsa_model *model, int64_t tile, const double *shared, double *mean);
 
 /* Collective. The same for every tile, into a table. */

@@ -1,7 +1,5 @@
 #include "model/policy.h"
 
-#include "base/elementary.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -75,11 +73,10 @@ AMSA_VECTORISED(, amsa_policy_logits,
 }
 
 static int check_row(const amsa_model *model, int64_t node, double *row, amsa_error *error) {
-  bool padding = amsa_node_state(&model->space, node) >= model->space.states;
   double sum = 0;
   for (int64_t a = 0; a < model->actions; a++) {
     double *p = &row[a * AMSA_LANES];
-    if (padding) *p = 1.0 / model->actions;
+    if (amsa_node_is_padding(&model->space, node)) *p = 1.0 / model->actions;
     if (!(*p >= 0 && *p < INFINITY))
       return amsa_fail(error, AMSA_BAD_INPUT, "action %" PRId64 " has the probability %g", a, *p);
     if (!amsa_model_legal(model, node, (int)a)) {
@@ -107,8 +104,7 @@ static int check_rows(const amsa_model *model, double *policy, amsa_error *error
         continue;
       amsa_error_place(error, "state %" PRId64, amsa_node_state(&model->space, node));
       if (model->space.populations > 1)
-        amsa_error_place(error, "population %d",
-                         amsa_tile_population(&model->space, node / AMSA_LANES));
+        amsa_error_place(error, "population %d", amsa_node_population(&model->space, node));
       if (model->info->horizon) amsa_error_place(error, "time %" PRId64, layer);
       return amsa_error_place(error, "policy");
     }

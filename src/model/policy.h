@@ -37,17 +37,6 @@ AMSA_INLINE void amsa_tile_average(int actions, const double *restrict policy,
   amsa_quads_store(sum, mean);
 }
 
-/* best[lane] = the largest q[a][lane] of a legal action. `barred` is the tile's, or NULL. */
-AMSA_INLINE void amsa_tile_best(int actions, const double *restrict barred,
-                                const double *restrict q, double *restrict best) {
-  for (int l = 0; l < AMSA_LANES; l++) best[l] = -__builtin_inf();
-  for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
-    for (int l = 0; l < AMSA_LANES; l++) {
-      double value = barred ? q[row + l] + barred[row + l] : q[row + l];
-      best[l] = value > best[l] ? value : best[l];
-    }
-}
-
 /* `policy` may be `logits`. */
 AMSA_INLINE void amsa_tile_softmax(int actions, const double *barred, const double *logits,
                                    double *policy) {
@@ -68,13 +57,6 @@ AMSA_INLINE void amsa_tile_softmax(int actions, const double *barred, const doub
   for (int l = 0; l < AMSA_LANES; l++) sum[l] = 1 / sum[l];
   for (int64_t row = 0; row < rows; row += AMSA_LANES)
     for (int l = 0; l < AMSA_LANES; l++) policy[row + l] *= sum[l];
-}
-
-/* p log p, and 0 at 0. */
-AMSA_INLINE double amsa_p_log_p(double p) { return p * amsa_log_inline(p > 1e-300 ? p : 1e-300); }
-
-static inline const double *amsa_tile_barred(const amsa_model *model, int64_t tile) {
-  return model->barred ? model->barred + tile * model->actions * AMSA_LANES : NULL;
 }
 
 #endif

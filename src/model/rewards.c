@@ -1,15 +1,9 @@
 /* Rewards in the layout of tables, checked. A `reward` that sees nothing is tabulated once. */
-#include "model/parts.h"
-#include "model/policy.h"
+#include "model/model.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-struct amsa_rewards {
-  double *fixed;   /* the table of `reward`, or NULL */
-  double *written; /* [lane][action], as the game writes a tile */
-};
 
 static const double largest_reward = 1e100; /* so that squares of values stay finite */
 
@@ -18,10 +12,9 @@ typedef void reward_call(const void *, const amsa_field *, int64_t, int, double 
 static double checked(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action,
                       double reward) {
   if (fabs(reward) <= largest_reward) return reward;
-  const char *hint =
-      isfinite(reward)
-          ? "; amsa takes sizes up to 1e100, so make the action illegal or rescale the rewards"
-          : "";
+  const char *hint = "";
+  if (isfinite(reward))
+    hint = "; amsa takes sizes up to 1e100, so make the action illegal or rescale the rewards";
   if (isnan(reward) && !crowd->density)
     hint = " (does it read a field that reward_sees leaves out?)";
   amsa_model_fault(model, node, action, "the reward at time %" PRId64 " is %g%s", crowd->time,
@@ -51,9 +44,9 @@ static void call_for_actions(amsa_model *model, const amsa_crowd *crowd, int64_t
                              double *reward) {
   int64_t actions = model->actions;
   int lanes = amsa_tile_lanes(&model->space, tile);
-  const double *barred = amsa_tile_barred(model, tile), *written = model->rewards->written;
-  memset(model->rewards->written, 0, (size_t)(lanes * actions) * sizeof *written);
-  call(model, model->game->calls.reward, crowd, tile * AMSA_LANES, lanes, model->rewards->written);
+  const double *barred = amsa_tile_barred(model, tile), *written = model->written_rewards;
+  memset(model->written_rewards, 0, (size_t)(lanes * actions) * sizeof *written);
+  call(model, model->game->calls.reward, crowd, tile * AMSA_LANES, lanes, model->written_rewards);
   for (int64_t a = 0, row = 0; a < actions; a++)
     for (int l = 0; l < AMSA_LANES; l++, row++) {
       bool paid = l < lanes && !(barred && barred[row] != 0);
@@ -77,8 +70,8 @@ AMSA_VECTORISED(, amsa_model_tile_rewards,
   const double *barred = amsa_tile_barred(model, tile), *by_action = NULL;
   double by_state[AMSA_LANES];
   call_for_states(model, model->game->calls.state_reward, crowd, tile, by_state);
-  if (model->rewards->fixed) {
-    by_action = model->rewards->fixed + tile * rows;
+  if (model->fixed_rewards) {
+    by_action = model->fixed_rewards + tile * rows;
   } else if (model->game->calls.reward) {
     call_for_actions(model, crowd, tile, reward);
     by_action = reward;
@@ -97,7 +90,7 @@ AMSA_VECTORISED(, amsa_model_tile_rewards,
 void amsa_model_node_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t node,
                              double *reward) {
   const amsa_game *calls = &model->game->calls;
-  const double *fixed = model->rewards->fixed;
+  const double *fixed = model->fixed_rewards;
   int64_t at = amsa_table_at(node, model->actions);
   double by_state = 0;
   if (calls->state_reward) call(model, calls->state_reward, crowd, node, 1, &by_state);
@@ -142,28 +135,22 @@ void amsa_model_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, dou
     amsa_model_tile_terminal_rewards(model, crowd, tile, vector + tile * AMSA_LANES);
 }
 
-static void measure(amsa_model *model, int64_t tile, const double *reward) {
-  double best[AMSA_LANES];
-  amsa_tile_best(model->actions, amsa_tile_barred(model, tile), reward, best);
-  model->largest_reward =
-      fmax(model->largest_reward, amsa_largest((int64_t)model->actions * AMSA_LANES, reward));
-  model->largest_best_reward = fmax(model->largest_best_reward, amsa_largest(AMSA_LANES, best));
-}
-
 int amsa_rewards_open(amsa_model *model, const amsa_crowd *start, amsa_error *error) {
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   bool tabulate = model->game->calls.reward && !model->info->reward_sees;
-  struct amsa_rewards *rewards = model->rewards = AMSA_NEW(&model->arena, struct amsa_rewards, 1);
-  double *written = AMSA_NEW(&model->arena, double, rows),
-         *tried = AMSA_NEW(&model->arena, double, rows);
-  double *fixed = tabulate ? AMSA_NEW(&model->arena, double, model->table) : NULL;
+  double *tried = AMSA_NEW(&model->arena, double, rows);
+  model->written_rewards = AMSA_NEW(&model->arena, double, rows);
+  if (tabulate) model->fixed_rewards = AMSA_NEW(&model->arena, double, model->table);
   AMSA_TRY(amsa_arena_check(&model->arena, error));
-  *rewards = (struct amsa_rewards){.fixed = fixed, .written = written};
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     AMSA_TRY(amsa_model_poll(model, error));
-    if (tabulate) call_for_actions(model, &(amsa_crowd){0}, tile, fixed + tile * rows);
+    if (tabulate)
+      call_for_actions(model, &(amsa_crowd){0}, tile, model->fixed_rewards + tile * rows);
     amsa_model_tile_rewards(model, start, tile, tried);
-    measure(model, tile, tried);
+    double best[AMSA_LANES];
+    amsa_tile_best(model->actions, amsa_tile_barred(model, tile), tried, best);
+    model->largest_reward = fmax(model->largest_reward, amsa_largest(rows, tried));
+    model->largest_best_reward = fmax(model->largest_best_reward, amsa_largest(AMSA_LANES, best));
   }
   return AMSA_OK;
 }

@@ -1,7 +1,5 @@
 #include "parallel/array.h"
 
-#include "base/arena.h"
-
 #include <string.h>
 
 static void add_axis(amsa_array *array, const char *axis, int64_t length) {

@@ -5,6 +5,7 @@
 #ifndef AMSA_PARALLEL_ARRAY_H
 #define AMSA_PARALLEL_ARRAY_H
 
+#include "base/arena.h"
 #include "parallel/space.h"
 
 enum { AMSA_MAX_AXES = 5 };
@@ -56,8 +57,7 @@ typedef struct amsa_arrays {
 } amsa_arrays;
 
 /* A failure to allocate is left in the arena. */
-struct amsa_arena;
-void amsa_arrays_add(amsa_arrays *list, struct amsa_arena *arena, amsa_array array);
+void amsa_arrays_add(amsa_arrays *list, amsa_arena *arena, amsa_array array);
 const amsa_array *amsa_arrays_find(const amsa_arrays *list, const char *name);
 
 #endif

@@ -8,27 +8,19 @@ static void merge_sums(void *from, void *into, int *count, MPI_Datatype *type) {
   for (int i = 0; i < *count; i++) amsa_sum_merge((amsa_sum *)into + i, (const amsa_sum *)from + i);
 }
 
-static void adopt(amsa_comm *comm, MPI_Comm mpi) {
-  comm->mpi = mpi;
+void amsa_comm_split(amsa_comm *comm, const amsa_comm *parent, int colour) {
+  MPI_Comm_split(parent->mpi, colour, 0, &comm->mpi);
   /* No MPI result is checked after this: a failed collective cannot be agreed on, so it aborts. */
-  MPI_Comm_set_errhandler(mpi, MPI_ERRORS_ARE_FATAL);
-  MPI_Comm_rank(mpi, &comm->rank);
-  MPI_Comm_size(mpi, &comm->size);
+  MPI_Comm_set_errhandler(comm->mpi, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_rank(comm->mpi, &comm->rank);
+  MPI_Comm_size(comm->mpi, &comm->size);
   MPI_Type_contiguous(sizeof(amsa_sum) / sizeof(int64_t), MPI_INT64_T, &comm->sum_type);
   MPI_Type_commit(&comm->sum_type);
   MPI_Op_create(merge_sums, 1, &comm->sum_op);
 }
 
 void amsa_comm_open(amsa_comm *comm, MPI_Comm mpi) {
-  MPI_Comm copy;
-  MPI_Comm_dup(mpi, &copy);
-  adopt(comm, copy);
-}
-
-void amsa_comm_split(amsa_comm *comm, const amsa_comm *parent, int colour) {
-  MPI_Comm part;
-  MPI_Comm_split(parent->mpi, colour, parent->rank, &part);
-  adopt(comm, part);
+  amsa_comm_split(comm, &(amsa_comm){.mpi = mpi}, 0);
 }
 
 void amsa_comm_close(amsa_comm *comm) {
@@ -46,7 +38,7 @@ const amsa_comm *amsa_comm_alone(void) {
 
 int amsa_comm_agree(const amsa_comm *comm, int code, amsa_error *error) {
   if (comm->size == 1) return code;
-  /* Notes grow, so the longest one has the news. */
+  /* Notes grow, so the longest one is the latest. */
   struct {
     int value, rank;
   } top[2] = {{code != AMSA_OK, comm->rank}, {(int)strlen(error->note), comm->rank}};

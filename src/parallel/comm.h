@@ -16,7 +16,7 @@ typedef struct amsa_comm {
   MPI_Op sum_op;
 } amsa_comm;
 
-/* Works on a duplicate of `mpi`, so that its messages never meet the caller's. */
+/* The ranks of `mpi`, in a communicator of its own whose messages never meet the caller's. */
 void amsa_comm_open(amsa_comm *comm, MPI_Comm mpi);
 /* The ranks of `parent` that give the same colour, which must not be negative. */
 void amsa_comm_split(amsa_comm *comm, const amsa_comm *parent, int colour);

@@ -6,9 +6,14 @@
 #include "parallel/space.h"
 
 typedef struct amsa_peer {
-  int rank;
-  int64_t start, count;
+  int rank, count;
+  int64_t start;
 } amsa_peer;
+
+typedef struct amsa_peers {
+  int count;
+  amsa_peer *peer; /* in rank order */
+} amsa_peers;
 
 /* Adjacent local nodes. On a grid they are long, and move at the speed of memcpy. */
 typedef struct amsa_stretch {
@@ -17,9 +22,8 @@ typedef struct amsa_stretch {
 
 typedef struct amsa_halo {
   const amsa_comm *comm;
-  int owners, askers;
-  amsa_peer *owner;             /* runs of this rank's list, by owner */
-  amsa_peer *asker;             /* runs of `buffer`, by the rank that named them, in rank order */
+  amsa_peers owners;            /* runs of this rank's list */
+  amsa_peers askers;            /* runs of `buffer`, by the rank that named them */
   int64_t served, served_below; /* entries of all askers, and of those of lower rank */
   amsa_stretch *stretch;        /* the nodes of those entries */
   int64_t stretches, stretches_below;
@@ -38,8 +42,7 @@ void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, doubl
 /* Collective. Sends a value for each list entry to its owner's `buffer`. */
 void amsa_halo_deliver(amsa_halo *halo, const double *values);
 
-/* Adds what the lower ranks delivered, or the higher ones, to a vector, in the order of their
- * lists. */
+/* Adds what the lower ranks delivered, or the higher ones, to a vector, in their lists' order. */
 void amsa_halo_add(const amsa_halo *halo, bool lower, double *vector);
 
 #endif

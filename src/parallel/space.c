@@ -2,9 +2,6 @@
 
 #include "base/elementary.h"
 
-#include <math.h>
-#include <string.h>
-
 static int64_t tiles_for(int64_t states) { return (states + AMSA_LANES - 1) / AMSA_LANES; }
 
 amsa_space amsa_space_of_rank(const amsa_comm *comm, int rank, int64_t states, int populations) {

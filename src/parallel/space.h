@@ -7,8 +7,7 @@
  * every vector that is summed must be zero there.
  *
  * Sums run in a fixed order within a tile and through amsa_sum across tiles, which makes them
- * independent of the number of ranks. On a communicator of one, a space is a replica of the whole.
- */
+ * independent of the number of ranks. On a communicator of one, a space is a whole replica. */
 #ifndef AMSA_PARALLEL_SPACE_H
 #define AMSA_PARALLEL_SPACE_H
 
@@ -58,10 +57,16 @@ static inline int amsa_tile_lanes(const amsa_space *space, int64_t tile) {
   return left < AMSA_LANES ? (int)left : AMSA_LANES;
 }
 
-/* The state of a local node; `states` or more in the padding. */
+/* Of a local node. In the padding, its state is `states` or more. */
 static inline int64_t amsa_node_state(const amsa_space *space, int64_t node) {
   return amsa_tile_state(space, (int64_t)((uint64_t)node / AMSA_LANES)) +
          (int64_t)((uint64_t)node % AMSA_LANES);
+}
+static inline int amsa_node_population(const amsa_space *space, int64_t node) {
+  return amsa_tile_population(space, node / AMSA_LANES);
+}
+static inline bool amsa_node_is_padding(const amsa_space *space, int64_t node) {
+  return amsa_node_state(space, node) >= space->states;
 }
 
 /* Where a node's entry in column 0 of a table is; later columns follow at strides of AMSA_LANES. */

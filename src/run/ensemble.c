@@ -1,6 +1,6 @@
 #include "run/ensemble.h"
 
-#include "model/declarations.h"
+#include "model/conformance.h"
 #include "run/memory.h"
 
 amsa_share amsa_share_of(const amsa_settings *settings, int ranks, int rank) {

@@ -1,11 +1,37 @@
-/* The agents themselves: where they start, and how a batch of them moves. */
-#include "samplers/agents.h"
-
+/* The agents sampler. A rank simulates a block of agents, each of which stores only its node.
+ *
+ * Few agents draw from the game's rows directly, and every rank receives the list of all samples,
+ * which is shorter than a table. Summing it in the agents' order gives the same bits on any ranks.
+ * Many agents are tallied (tally.h). The choice depends on sizes alone. Both take agent i's action
+ * from the low half of word i of the iteration, and its successor from the high half. */
 #include "base/random.h"
-
-#include <string.h>
+#include "model/policy.h"
+#include "samplers/alias.h"
+#include "samplers/tally.h"
 
 __extension__ typedef unsigned __int128 wide;
+
+typedef struct {
+  uint32_t node, action, next;
+} sample;
+
+typedef struct amsa_agents {
+  const amsa_comm *comm;
+  int64_t first, count;
+  uint32_t *node; /* global; population p has block p of all agents */
+  double *policy; /* for a request that gives logits */
+  int64_t *census;
+  amsa_alias *start;     /* [population][state] */
+  uint64_t *move_stream; /* by layer */
+  uint64_t start_stream, restart_stream;
+
+  amsa_tally *tally;        /* NULL for few agents, who have the rest */
+  sample *samples;          /* [agent][layer] */
+  int64_t *rank_start;      /* of the agents */
+  int64_t *rows, row_count; /* the entries of `weight` that are not 0 */
+  bool *seen;               /* [layer][node] */
+  double *probability;
+} amsa_agents;
 
 /* Rough nanoseconds of an iteration each way. */
 bool amsa_agents_are_few(const amsa_sampling *sampling, const amsa_game_info *info) {
@@ -22,8 +48,9 @@ bool amsa_sampler_wants_blocks(const amsa_sampling *sampling, const amsa_game_in
   return !amsa_agents_are_few(sampling, info) && repeated >= 16384;
 }
 
-bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t iteration,
-                     amsa_agent_batch *batch) {
+/* Moves on to this rank's next batch, from one whose count is 0, and draws its words. */
+static bool next_batch(const amsa_sampler *sampler, uint64_t stream, int64_t iteration,
+                       amsa_agent_batch *batch) {
   const amsa_agents *agents = sampler->agents;
   int populations = sampler->model->space.populations;
   if (batch->count == 0) batch->first = agents->first, batch->population = 0;
@@ -43,8 +70,9 @@ bool amsa_batch_next(const amsa_sampler *sampler, uint64_t stream, int64_t itera
   return true;
 }
 
-void amsa_batch_simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration,
-                         amsa_agent_batch *batch) {
+/* Sets `next` from `action`. */
+static void simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration,
+                     amsa_agent_batch *batch) {
   const amsa_sampling *sampling = &sampler->sampling;
   int64_t next[AMSA_BATCH];
   uint64_t stream =
@@ -56,8 +84,9 @@ void amsa_batch_simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, i
     batch->next[i] = (uint32_t)amsa_space_node(&sampler->model->space, next[i], batch->population);
 }
 
-void amsa_batch_move(const amsa_sampler *sampler, const amsa_request *request,
-                     amsa_agent_batch *batch) {
+/* Moves the agents to `next`, or restarts them. */
+static void move(const amsa_sampler *sampler, const amsa_request *request,
+                 amsa_agent_batch *batch) {
   const amsa_space *space = &sampler->model->space;
   memcpy(batch->node, batch->next, (size_t)batch->count * sizeof *batch->node);
   if (request->restart == 0) return;
@@ -71,20 +100,12 @@ void amsa_batch_move(const amsa_sampler *sampler, const amsa_request *request,
   }
 }
 
-amsa_crowd amsa_request_crowd(const amsa_sampler *sampler, const amsa_request *request,
-                              int64_t layer) {
-  const amsa_model *model = sampler->model;
-  if (!request->density) return (amsa_crowd){.time = layer};
-  return (amsa_crowd){layer, request->density + layer * model->space.nodes,
-                      request->aggregates + layer * model->info->aggregates};
-}
-
 static void place(amsa_sampler *sampler, int64_t iteration, bool uniformly) {
   const amsa_agents *agents = sampler->agents;
   const amsa_space *space = &sampler->model->space;
   amsa_agent_batch batch;
   batch.count = 0;
-  while (amsa_batch_next(sampler, agents->start_stream, iteration, &batch))
+  while (next_batch(sampler, agents->start_stream, iteration, &batch))
     for (int i = 0; i < batch.count; i++) {
       /* All 64 bits, since there may be nearly as many states as 32-bit numbers. */
       wide spread = (wide)batch.word[i] * (uint64_t)space->states;
@@ -139,36 +160,113 @@ void amsa_sampler_census(amsa_sampler *sampler, double *counts) {
     counts[node] = (double)agents->census[space->first_tile * AMSA_LANES + node];
 }
 
-static int allocate(amsa_sampler *sampler, const amsa_comm *comm, amsa_arena *arena,
-                    amsa_arrays *state, amsa_error *error) {
+/* ---- Few agents ---- */
+
+/* Leaves a node's policy in `probability`, and in the sampler's `played`. */
+static void find_policy(amsa_sampler *sampler, const amsa_request *request, int64_t layer,
+                        int64_t node) {
   const amsa_model *model = sampler->model;
-  const amsa_sampling *sampling = &sampler->sampling;
-  amsa_agents *agents = sampler->agents = AMSA_NEW(arena, amsa_agents, 1);
-  AMSA_TRY(amsa_arena_check(arena, error));
-  amsa_array nodes = amsa_array_block("agents", AMSA_UINT32, NULL, "agent", sampling->agents, comm);
-  *agents = (amsa_agents){.comm = comm, .first = nodes.first, .count = nodes.count};
-  nodes.data = agents->node = AMSA_NEW(arena, uint32_t, agents->count);
-  if (!model->info->horizon) amsa_arrays_add(state, arena, nodes); /* an episode starts afresh */
-  agents->policy = AMSA_NEW(arena, double, model->layers * model->table);
-  agents->start = AMSA_NEW(arena, amsa_alias, model->space.states * model->space.populations);
-  agents->census = AMSA_NEW(arena, int64_t, model->space.all_tiles * AMSA_LANES);
-  agents->move_stream = AMSA_NEW(arena, uint64_t, model->layers);
-  if (amsa_agents_are_few(sampling, model->info)) amsa_listing_open(sampler, arena);
-  AMSA_TRY(amsa_arena_check(arena, error));
-  for (int64_t layer = 0; layer < model->layers; layer++)
-    agents->move_stream[layer] =
-        amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_MOVES, layer);
-  agents->start_stream = amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_START, 0);
-  agents->restart_stream =
-      amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_RESTARTS, 0);
-  return AMSA_OK;
+  double *probability = sampler->agents->probability;
+  int64_t at = layer * model->table + amsa_table_at(node, model->actions);
+  if (request->policy) {
+    for (int64_t a = 0; a < model->actions; a++)
+      probability[a] = request->policy[at + a * AMSA_LANES];
+    return;
+  }
+  amsa_policy_softmax_node(model, request->logits + layer * model->table, node, probability);
+  for (int64_t a = 0; a < model->actions; a++)
+    sampler->agents->policy[at + a * AMSA_LANES] = probability[a];
 }
 
-static int open_agents(amsa_sampler *sampler, const amsa_comm *comm, amsa_arena *arena,
-                       amsa_arrays *state, amsa_error *error) {
-  AMSA_TRY(amsa_comm_agree(comm, allocate(sampler, comm, arena, state, error), error));
-  AMSA_TRY(tabulate_start(sampler, sampler->model->initial, error));
-  return sampler->agents->listing ? AMSA_OK : amsa_tallying_open(sampler, arena, error);
+static void draw_directly(amsa_sampler *sampler, const amsa_request *request,
+                          const amsa_crowd *crowd, amsa_agent_batch *batch) {
+  amsa_model *model = sampler->model;
+  const double *probability = sampler->agents->probability;
+  for (int i = 0; i < batch->count; i++) {
+    find_policy(sampler, request, crowd->time, batch->node[i]);
+    batch->action[i] = amsa_pick(model->actions, probability, (uint32_t)batch->word[i] * 0x1p-32);
+    if (model->simulator) continue;
+    int count = amsa_model_row(model, crowd, batch->node[i], batch->action[i]);
+    int entry =
+        amsa_pick(count, model->row_probability, (uint32_t)(batch->word[i] >> 32) * 0x1p-32);
+    batch->next[i] =
+        (uint32_t)amsa_space_node(&model->space, model->row_next[entry], batch->population);
+  }
+}
+
+static void add_sample(amsa_sampler *sampler, const amsa_request *request, int64_t layer,
+                       sample one, bool mine) {
+  const amsa_model *model = sampler->model;
+  amsa_agents *self = sampler->agents;
+  int64_t place = layer * model->space.nodes + one.node;
+  if (!self->seen[place]) {
+    self->seen[place] = true;
+    sampler->visited[sampler->visits++] = place;
+    if (!mine && !request->policy) find_policy(sampler, request, layer, one.node);
+  }
+  int64_t row = layer * model->table + amsa_table_at(one.node, model->actions) +
+                (int64_t)one.action * AMSA_LANES;
+  if (sampler->weight[row] == 0) self->rows[self->row_count++] = row;
+  sampler->weight[row] += 1;
+  sampler->results[0] = request->value ? amsa_request_value(model, request, layer)[one.next] : 0;
+  if (request->integrand)
+    request->integrand(request->context, row, one.next, sampler->results[0], sampler->results);
+  for (int k = 0; k < sampler->functions; k++)
+    sampler->mean[k * model->layers * model->table + row] += sampler->results[k];
+}
+
+static void sum_samples(amsa_sampler *sampler, const amsa_request *request) {
+  amsa_agents *self = sampler->agents;
+  int64_t layers = sampler->model->layers, tables = layers * sampler->model->table;
+  amsa_comm_gather(self->comm, (size_t)layers * sizeof(sample), self->rank_start, self->samples);
+
+  /* Only what the last backup wrote needs clearing. */
+  for (int64_t i = 0; i < self->row_count; i++) {
+    sampler->weight[self->rows[i]] = 0;
+    for (int k = 0; k < sampler->functions; k++) sampler->mean[k * tables + self->rows[i]] = 0;
+  }
+  for (int64_t i = 0; i < sampler->visits; i++) self->seen[sampler->visited[i]] = false;
+  self->row_count = sampler->visits = 0;
+
+  for (int64_t agent = 0; agent < sampler->sampling.agents; agent++) {
+    bool mine = agent >= self->first && agent < self->first + self->count;
+    for (int64_t layer = 0; layer < layers; layer++)
+      add_sample(sampler, request, layer, self->samples[agent * layers + layer], mine);
+  }
+  for (int64_t i = 0; i < self->row_count; i++) {
+    double weight = sampler->weight[self->rows[i]];
+    for (int k = 0; weight > 1 && k < sampler->functions; k++)
+      sampler->mean[k * tables + self->rows[i]] /= weight;
+  }
+}
+
+/* ---- The sampler ---- */
+
+static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64_t layer) {
+  const amsa_model *model = sampler->model;
+  amsa_agents *self = sampler->agents;
+  amsa_tally *tally = self->tally;
+  amsa_crowd crowd = amsa_request_crowd(model, request, layer);
+  int64_t at = layer * model->table;
+  if (tally && !request->policy)
+    amsa_policy_softmax(model, request->logits + at, self->policy + at);
+  if (tally) amsa_tally_begin(tally, request, &crowd);
+  amsa_agent_batch batch;
+  batch.count = 0;
+  while (next_batch(sampler, self->move_stream[layer], request->iteration, &batch)) {
+    if (tally)
+      amsa_tally_draw(tally, &batch);
+    else
+      draw_directly(sampler, request, &crowd, &batch);
+    if (model->simulator) simulate(sampler, &crowd, request->iteration, &batch);
+    if (tally)
+      amsa_tally_add(tally, request, layer, &batch);
+    else
+      for (int i = 0; i < batch.count; i++)
+        self->samples[(batch.first + i) * model->layers + layer] =
+            (sample){batch.node[i], (uint32_t)batch.action[i], batch.next[i]};
+    move(sampler, request, &batch);
+  }
 }
 
 static void backup(amsa_sampler *sampler, const amsa_request *request) {
@@ -176,10 +274,45 @@ static void backup(amsa_sampler *sampler, const amsa_request *request) {
   if (model->info->horizon) place(sampler, request->iteration, false);
   sampler->played = request->policy ? request->policy : sampler->agents->policy;
   sampler->samples = (double)sampler->sampling.agents * (double)model->layers;
-  if (sampler->agents->listing)
-    amsa_listing_backup(sampler, request);
+  for (int64_t layer = 0; layer < model->layers; layer++) play_layer(sampler, request, layer);
+  if (sampler->agents->tally)
+    amsa_tally_finish(sampler->agents->tally);
   else
-    amsa_tallying_backup(sampler, request);
+    sum_samples(sampler, request);
+}
+
+static int open_agents(amsa_sampler *sampler, const amsa_comm *comm, amsa_arena *arena,
+                       amsa_arrays *state, amsa_error *error) {
+  const amsa_model *model = sampler->model;
+  const amsa_sampling *sampling = &sampler->sampling;
+  bool few = amsa_agents_are_few(sampling, model->info);
+  amsa_agents *self = sampler->agents = AMSA_NEW(arena, amsa_agents, 1);
+  AMSA_TRY(amsa_comm_agree(comm, amsa_arena_check(arena, error), error));
+  amsa_array nodes = amsa_array_block("agents", AMSA_UINT32, NULL, "agent", sampling->agents, comm);
+  *self = (amsa_agents){.comm = comm, .first = nodes.first, .count = nodes.count};
+  nodes.data = self->node = AMSA_NEW(arena, uint32_t, self->count);
+  if (!model->info->horizon) amsa_arrays_add(state, arena, nodes); /* an episode starts afresh */
+  self->policy = AMSA_NEW(arena, double, model->layers * model->table);
+  self->start = AMSA_NEW(arena, amsa_alias, model->space.states * model->space.populations);
+  self->census = AMSA_NEW(arena, int64_t, model->space.all_tiles * AMSA_LANES);
+  self->move_stream = AMSA_NEW(arena, uint64_t, model->layers);
+  self->rank_start = AMSA_NEW(arena, int64_t, comm->size + 1);
+  if (few) {
+    self->samples = AMSA_NEW(arena, sample, sampling->agents * model->layers);
+    self->rows = AMSA_NEW(arena, int64_t, sampling->agents * model->layers);
+    self->seen = AMSA_NEW(arena, bool, model->layers * model->space.nodes);
+    self->probability = AMSA_NEW(arena, double, model->actions);
+  }
+  AMSA_TRY(amsa_comm_agree(comm, amsa_arena_check(arena, error), error));
+  for (int rank = 0; rank <= comm->size; rank++)
+    self->rank_start[rank] = amsa_block_start(sampling->agents, comm->size, rank);
+  for (int64_t layer = 0; layer < model->layers; layer++)
+    self->move_stream[layer] =
+        amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_MOVES, layer);
+  self->start_stream = amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_START, 0);
+  self->restart_stream = amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_RESTARTS, 0);
+  AMSA_TRY(tabulate_start(sampler, model->initial, error));
+  return few ? AMSA_OK : amsa_tally_open(&self->tally, sampler, comm, arena, error);
 }
 
 static double bytes(const amsa_sampling *sampling, const amsa_game_instance *game, int functions,

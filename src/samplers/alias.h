@@ -18,9 +18,4 @@ static inline uint32_t amsa_alias_choose(const amsa_alias *column, uint32_t frac
   return column->outcome[fraction >= column->threshold];
 }
 
-static inline uint32_t amsa_alias_draw(const amsa_alias *columns, uint32_t count, uint32_t random) {
-  uint64_t spread = (uint64_t)random * count;
-  return amsa_alias_choose(&columns[spread >> 32], (uint32_t)spread);
-}
-
 #endif

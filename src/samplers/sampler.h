@@ -6,11 +6,9 @@
 
 #include "model/model.h"
 
-#define AMSA_MAX_AGENTS 100000000000 /* leaves 25 bits for each agent's term of a sum */
-
 typedef struct amsa_sampling {
   const struct amsa_sampler_type *type;
-  int64_t agents, draws;
+  int64_t agents, draws; /* 10^11 agents leave 25 bits for each one's term of a sum */
   uint64_t seed;
   int64_t trial;
 } amsa_sampling;
@@ -46,12 +44,11 @@ typedef struct amsa_sampler {
   /* The last backup. Weights count the agents that took a row, over all ranks; for `states` and
    * `exact` they are 1 at every legal row. Both tables are 0 wherever there is no weight. */
   double *weight;
-  double *mean;     /* [function][layer][table] */
-  int64_t *visited; /* layer * nodes + node, for the local nodes with any weight */
-  int64_t visits;   /* how many those are */
-  double samples;   /* how many transitions that took, over all ranks */
-  const double
-      *played; /* with agents, the policy as probabilities, at least at the visited nodes */
+  double *mean;         /* [function][layer][table] */
+  int64_t *visited;     /* layer * nodes + node, for the local nodes with any weight */
+  int64_t visits;       /* how many those are */
+  double samples;       /* how many transitions that took, over all ranks */
+  const double *played; /* the agents' policy as probabilities, at least at the visited nodes */
 
   struct amsa_agents *agents;
   double *results; /* room for the integrand */
@@ -63,14 +60,15 @@ typedef struct amsa_sampler_type {
   bool exact;      /* it has no noise, and needs a model */
   bool has_agents; /* who follow trajectories. Any other sampler visits every row */
 
-  /* About what `open` allocates on each of `ranks` ranks. */
+  /* About what it allocates on each of `ranks` ranks. */
   double (*bytes)(const amsa_sampling *sampling, const amsa_game_instance *game, int functions,
                   int ranks);
+  /* Optional, with failures agreed. */
   int (*open)(amsa_sampler *sampler, const amsa_comm *comm, amsa_arena *arena, amsa_arrays *state,
               amsa_error *error);
   void (*backup)(amsa_sampler *sampler, const amsa_request *request);
-  /* Optional, without agents. The successors that stand in for the rows, sampler.draws of each. */
-  amsa_draws (*draws)(const amsa_sampling *sampling, int64_t time, int64_t iteration);
+  /* Optional, without agents: how sampler.draws successors are drawn to stand in for each row. */
+  amsa_draw_words *draws;
 } amsa_sampler_type;
 
 /* Each is amsa_NAME_sampler, in a file of this folder. */
@@ -103,7 +101,21 @@ static inline void amsa_sampler_backup(amsa_sampler *sampler, const amsa_request
   sampler->sampling.type->backup(sampler, request);
 }
 
-/* For `states` and `exact`: amsa_model_freeze with this iteration's draws, if any. */
+/* What a layer's agents see. */
+static inline amsa_crowd amsa_request_crowd(const amsa_model *model, const amsa_request *request,
+                                            int64_t layer) {
+  if (!request->density) return (amsa_crowd){.time = layer};
+  return (amsa_crowd){layer, request->density + layer * model->space.nodes,
+                      request->aggregates + layer * model->info->aggregates};
+}
+
+/* The V that a layer's successors see: the next layer's if the horizon is finite. */
+static inline const double *amsa_request_value(const amsa_model *model, const amsa_request *request,
+                                               int64_t layer) {
+  return request->value + (model->info->horizon ? layer + 1 : 0) * model->space.nodes;
+}
+
+/* Without agents: amsa_model_freeze with this iteration's draws, if any. */
 void amsa_sampler_freeze(amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration);
 
 /* Whether the agents are few enough that their samples are listed, and most nodes go unvisited. */
@@ -116,8 +128,6 @@ bool amsa_sampler_wants_blocks(const amsa_sampling *sampling, const amsa_game_in
 /* What every sampler without agents puts into its table. */
 double amsa_rows_bytes(const amsa_sampling *sampling, const amsa_game_instance *game, int functions,
                        int ranks);
-int amsa_rows_open(amsa_sampler *sampler, const amsa_comm *comm, amsa_arena *arena,
-                   amsa_arrays *state, amsa_error *error);
 void amsa_rows_backup(amsa_sampler *sampler, const amsa_request *request);
 
 #endif
