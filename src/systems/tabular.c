@@ -82,26 +82,21 @@ const char *amsa_tabular_failure(const amsa_budget *budget) {
                          : "an inner solve did not converge within its passes over the model";
 }
 
-bool amsa_tabular_spend(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
-  if (amsa_budget_spend(budget, trial->comm)) return true;
-  score->missing = amsa_tabular_failure(budget);
-  return false;
-}
-
-bool amsa_tabular_settle(const amsa_tabular *base, double entropy, const double *change,
+bool amsa_tabular_settle(const amsa_tabular *base, double entropy, const double *next,
                          double *value) {
   const amsa_space *space = &base->model->space;
-  double largest = fmax(amsa_range_size(base->rewards) + entropy,
-                        amsa_space_largest(space, space->nodes, value));
+  double largest =
+      fmax(amsa_range_size(base->rewards) + entropy, amsa_space_largest(space, space->nodes, next));
   double common = fmin(largest, (base->ordinary + entropy) / (1 - base->discount));
   /* The shifts that are within each state's own rounding of its change: from the first, to minus
    * the second. */
   double shift[2] = {-INFINITY, -INFINITY};
   for (int64_t node = 0; node < space->local_states; node++) {
-    double size = fabs(value[node]) > common ? fabs(value[node]) : common,
-           rounding = 32 * DBL_EPSILON * size;
-    shift[0] = change[node] - rounding > shift[0] ? change[node] - rounding : shift[0];
-    shift[1] = -change[node] - rounding > shift[1] ? -change[node] - rounding : shift[1];
+    double size = fabs(next[node]) > common ? fabs(next[node]) : common;
+    double rounding = 32 * DBL_EPSILON * size, change = next[node] - value[node];
+    shift[0] = change - rounding > shift[0] ? change - rounding : shift[0];
+    shift[1] = -change - rounding > shift[1] ? -change - rounding : shift[1];
+    value[node] = next[node];
   }
   amsa_comm_max(space->comm, 2, shift);
   if (shift[0] > -shift[1]) return false;

@@ -68,13 +68,10 @@ bool amsa_tabular_can_score(amsa_trial *trial, const amsa_budget *budget, amsa_s
 /* Why a solve within this budget failed, as a clause for the user. */
 const char *amsa_tabular_failure(const amsa_budget *budget);
 
-/* Collective. amsa_budget_spend, which also tells the score why its metrics are missing. */
-bool amsa_tabular_spend(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
-
-/* Collective. For value iteration, after a pass took V to `value` and left the difference in
- * `change`. Once the differences agree to rounding, adds what all later passes would (MacQueen,
- * 1966) and returns true. A huge penalty loosens that only where it enters the value. */
-bool amsa_tabular_settle(const amsa_tabular *base, double entropy, const double *change,
+/* Collective. For value iteration: replaces `value` by its backup `next`. Once their differences
+ * agree to rounding, adds what all later passes would (MacQueen, 1966) and returns true. A huge
+ * penalty loosens that only where it enters the value. */
+bool amsa_tabular_settle(const amsa_tabular *base, double entropy, const double *next,
                          double *value);
 
 #endif

@@ -74,7 +74,8 @@ AMSA_INLINE void criticise(annealing *critic, const schedule *now, const double 
   const amsa_play *one = &learner->play[0], *two = &learner->play[1];
   int64_t size1 = self->player[0].rows, size2 = self->player[1].rows;
   int64_t row = tile * self->base.model->actions * LANES;
-  const double *restrict count = learner->sampler.weight, *restrict next = learner->sampler.mean;
+  const double *restrict count = learner->sampler.weight;
+  const double *restrict next = learner->sampler.mean;
   double *restrict difference = critic->difference, *restrict weight = critic->weight;
   double *restrict q = self->tile, discount = self->base.discount, offset = origin_of(self);
   schedule at = *now;

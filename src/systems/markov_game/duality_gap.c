@@ -46,7 +46,7 @@ AMSA_INLINE void soft_best(const amsa_model *view, int64_t tile, double w,
   for (int l = 0; l < LANES; l++) best[l] += w * amsa_log_inline(total[l]);
 }
 
-/* `responder` is the player who deviates, or NOBODY. */
+/* A backup into self->iterate. `responder` is the player who deviates, or NOBODY. */
 AMSA_VECTORISED(static, improve_tile,
                 (amsa_zero_sum * self, int responder, double entropy, int64_t tile,
                  const double *shared),
@@ -64,24 +64,23 @@ AMSA_VECTORISED(static, improve_tile,
   } else {
     soft_best(&player->view, tile, entropy, own, best);
   }
-  for (int l = 0; l < LANES; l++) {
-    double value = (me == 0 ? 1 : -1) * (best[l] - entropy * self->player[!me].entropy[first + l]);
-    self->change[first + l] = value - self->iterate[first + l];
-    self->iterate[first + l] = value;
-  }
+  for (int l = 0; l < LANES; l++)
+    self->iterate[first + l] =
+        (me == 0 ? 1 : -1) * (best[l] - entropy * self->player[!me].entropy[first + l]);
 }
 
-/* Value iteration into self->iterate. Returns its mean at the start, or NaN if it did not end. */
-static double solve(amsa_zero_sum *self, int responder, double entropy, amsa_budget *budget) {
+/* Value iteration. Returns the mean of the values at the start, or NaN if it did not end. */
+static double solve(amsa_zero_sum *self, int responder, double entropy, amsa_budget *budget,
+                    double *value) {
   const amsa_space *space = &self->base.model->space;
-  memset(self->iterate, 0, (size_t)space->nodes * sizeof(double));
+  memset(value, 0, (size_t)space->nodes * sizeof(double));
   while (amsa_budget_spend(budget, space->comm)) {
-    const double *shared = amsa_model_share(self->base.model, self->iterate, 0);
+    const double *shared = amsa_model_share(self->base.model, value, 0);
     for (int64_t tile = 0; tile < space->tiles; tile++)
       improve_tile(self, responder, entropy, tile, shared);
     amsa_space_clear_padding(space, 1, self->iterate);
-    if (amsa_tabular_settle(&self->base, entropy, self->change, self->iterate))
-      return amsa_space_dot(space, space->nodes, self->base.model->initial, self->iterate);
+    if (amsa_tabular_settle(&self->base, entropy, self->iterate, value))
+      return amsa_space_dot(space, space->nodes, self->base.model->initial, value);
   }
   return NAN;
 }
@@ -91,14 +90,14 @@ bool amsa_zero_sum_duality_gap(amsa_zero_sum *self, amsa_budget *budget, amsa_sc
   for (int i = 0; i < 2; i++) find_entropies(&self->player[i]);
   /* Each is found with the entropy, and then without. */
   const double entropy[] = {self->entropy, 0};
-  double *value[] = {self->regularized_value, self->value};
+  double *value[] = {self->regularized_value, self->value}, *work = self->change;
   for (int i = 0; i < 2; i++) {
-    double upper = solve(self, 0, entropy[i], budget);
-    score->metric[i] = upper - solve(self, 1, entropy[i], budget);
+    double upper = solve(self, 0, entropy[i], budget, work);
+    score->metric[i] = upper - solve(self, 1, entropy[i], budget, work);
   }
   for (int i = 0; i < 2; i++) {
-    if (isnan(solve(self, NOBODY, entropy[i], budget))) return false;
-    memcpy(value[i], self->iterate, bytes);
+    if (isnan(solve(self, NOBODY, entropy[i], budget, work))) return false;
+    memcpy(value[i], work, bytes);
   }
   /* What amsa_tabular_settle lets pass in a step, over the whole play. */
   double horizon = 1 / (1 - self->base.discount);

@@ -28,7 +28,8 @@ AMSA_INLINE void add_rows(const amsa_zero_sum_learner *self, const amsa_level *l
   const double *restrict value = level[AMSA_ZERO_SUM_VALUE].point + tile * LANES;
   const double *restrict h1 = player[0].entropy + tile * LANES;
   const double *restrict h2 = player[1].entropy + tile * LANES;
-  const double *restrict weight = self->sampler.weight, *restrict next = self->sampler.mean;
+  const double *restrict weight = self->sampler.weight;
+  const double *restrict next = self->sampler.mean;
   double *restrict f1 = level[0].sample, *restrict f2 = level[1].sample;
   double f3[LANES] = {0};
   for (int64_t a = tile * size1; a < (tile + 1) * size1; a += LANES)

@@ -16,12 +16,10 @@ static bool iterate(amsa_trial *trial) {
                   game->tile);
     amsa_zero_sum_set_stage(game, node, game->tile + node % AMSA_LANES);
     amsa_zero_sum_copy_list(game, node, trial->theta, game->stage.logits, false);
-    double solved = amsa_stage_solve(&game->stage, game->entropy);
+    game->iterate[node] = amsa_stage_solve(&game->stage, game->entropy);
     amsa_zero_sum_copy_list(game, node, trial->theta, game->stage.logits, true);
-    game->change[node] = solved - value[node];
-    value[node] = solved;
   }
-  self->settled = amsa_tabular_settle(&game->base, game->entropy, game->change, value);
+  self->settled = amsa_tabular_settle(&game->base, game->entropy, game->iterate, value);
   return true;
 }
 

@@ -32,7 +32,4 @@ double amsa_stage_secure(const amsa_stage *stage, int player, int64_t *action);
 /* The case without entropy, for payoffs of any sizes, which it destroys. Sets `policy`. */
 void amsa_stage_nash(amsa_stage *stage);
 
-/* Sets `policy` to an equilibrium of the payoffs clipped to [-clip, clip]. */
-void amsa_stage_simplex(amsa_stage *stage, double clip);
-
 #endif

@@ -130,10 +130,9 @@ static bool measure(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
 }
 
 /* Returns whether the reported values are those of the reported policy. */
-static bool appraise(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
-  if (self->model->simulator) score->missing = "the game is only a simulator";
-  if (self->model->simulator || budget->passes == 0) return false;
-  if (measure(self, budget, score)) return true;
+static bool appraise(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+  if (!amsa_tabular_can_score(trial, budget, score)) return false;
+  if (measure(trial->self, budget, score)) return true;
   score->missing = amsa_tabular_failure(budget);
   return false;
 }
@@ -158,7 +157,7 @@ void amsa_mdp_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   if (self->decided) memcpy(self->reported.policy, self->kept.policy, bytes);
   for (int64_t t = 0; !self->decided && t < model->layers; t++)
     amsa_policy_greedy(model, q + t * model->table, self->reported.policy + t * model->table);
-  score->estimated = !appraise(self, budget, score);
+  score->estimated = !appraise(trial, budget, score);
   if (score->estimated) memcpy(self->reported.q, q, bytes);
   if (score->estimated && self->kept.gain)
     memcpy(self->reported.gain, self->kept.gain, (size_t)model->space.nodes * sizeof(double));
@@ -170,7 +169,7 @@ static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, a
   const amsa_model *model = self->model;
   AMSA_TRY(amsa_policy_check(model, self->reported.policy, error));
   self->reported.progress = NULL;
-  if (!appraise(self, budget, score)) {
+  if (!appraise(trial, budget, score)) {
     for (int64_t i = 0; i < model->layers * model->table; i++) self->reported.q[i] = NAN;
     for (int64_t i = 0; self->reported.gain && i < model->space.nodes; i++)
       self->reported.gain[i] = NAN;

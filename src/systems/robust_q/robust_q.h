@@ -14,10 +14,10 @@ typedef struct amsa_robust_q_options {
 typedef struct amsa_robust_q {
   amsa_tabular base;
   double radius;
-  amsa_range values;  /* in which Q lies */
-  double *value;      /* V, wherever it was last needed */
-  double *q, *policy; /* of the solution */
-  double *change;
+  amsa_range values;           /* in which Q lies */
+  double *value;               /* V, wherever it was last needed */
+  double *q, *policy;          /* of the solution */
+  double *work;                /* a table */
   struct amsa_worst_row *rows; /* of one tile */
 } amsa_robust_q;
 

@@ -1,7 +1,7 @@
 /* The robust_q system: its methods, the exact backup, and the score that it gives. */
 #include "systems/robust_q/robust_q.h"
 
-#include "dp/dp.h"
+#include "dp/plan.h"
 
 #include <float.h>
 
@@ -98,7 +98,7 @@ int amsa_robust_q_create(amsa_trial *trial, size_t size, amsa_error *error) {
   amsa_trial_add_level(trial, 0, amsa_model_tables(model, "q", NULL));
   self->q = amsa_trial_add_solution(trial, amsa_model_tables(model, "q", NULL));
   self->policy = amsa_trial_add_solution(trial, amsa_model_tables(model, "policy", NULL));
-  self->change = AMSA_NEW(&trial->arena, double, model->table);
+  self->work = AMSA_NEW(&trial->arena, double, model->table);
   self->value = AMSA_NEW(&trial->arena, double, model->space.nodes);
   self->rows = AMSA_NEW(&trial->arena, worst_row, (int64_t)model->actions * AMSA_LANES);
   return AMSA_OK;
@@ -106,12 +106,18 @@ int amsa_robust_q_create(amsa_trial *trial, size_t size, amsa_error *error) {
 
 /* ---- Scoring ---- */
 
+static bool spend(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+  if (amsa_budget_spend(budget, trial->comm)) return true;
+  score->missing = amsa_tabular_failure(budget);
+  return false;
+}
+
 /* The residual bounds the distance to the true Q. The rounding of a huge penalty is left out. */
 static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
   amsa_robust_q *self = trial->self;
   const amsa_model *model = self->base.model;
-  if (amsa_tabular_can_score(trial, budget, result) && amsa_tabular_spend(trial, budget, result)) {
-    double *residual = self->change;
+  if (amsa_tabular_can_score(trial, budget, result) && spend(trial, budget, result)) {
+    double *residual = self->work;
     amsa_table_best(model, self->q, self->value);
     amsa_robust_q_bellman(self, residual);
     double leak = 1 - self->base.discount, ordinary = self->base.ordinary / leak;
@@ -138,19 +144,11 @@ static bool evaluate_policy(amsa_trial *trial, amsa_budget *budget, amsa_score *
   amsa_robust_q *self = trial->self;
   const amsa_model *model = self->base.model;
   memset(self->value, 0, (size_t)model->space.nodes * sizeof(double));
-  for (bool settled = false; amsa_tabular_spend(trial, budget, result);) {
+  for (bool settled = false; spend(trial, budget, result);) {
     amsa_robust_q_bellman(self, self->q);
     if (settled) return true;
-    for (int64_t first = 0; first < model->space.nodes; first += AMSA_LANES) {
-      double mean[AMSA_LANES];
-      int64_t at = first * model->actions;
-      amsa_tile_average(model->actions, self->policy + at, self->q + at, mean);
-      for (int l = 0; l < AMSA_LANES; l++) {
-        self->change[first + l] = mean[l] - self->value[first + l];
-        self->value[first + l] = mean[l];
-      }
-    }
-    settled = amsa_tabular_settle(&self->base, 0, self->change, self->value);
+    amsa_plan_values(model, self->policy, self->q, self->work);
+    settled = amsa_tabular_settle(&self->base, 0, self->work, self->value);
   }
   return false;
 }
@@ -170,7 +168,7 @@ static double yardstick(amsa_trial *trial, amsa_budget *budget) {
   (void)budget;
   amsa_robust_q *self = trial->self;
   amsa_flow nobody = {.density = self->value, .aggregates = self->value};
-  return amsa_range_from_top(self->base.model, &nobody, self->change).reach /
+  return amsa_range_from_top(self->base.model, &nobody, self->work).reach /
          (1 - self->base.discount);
 }
 

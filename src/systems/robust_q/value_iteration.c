@@ -19,12 +19,9 @@ static bool iterate(amsa_trial *trial) {
   double *q = trial->theta[0];
   amsa_model_freeze(model, &(amsa_crowd){0}, NULL);
   amsa_table_best(model, q, game->value);
-  memcpy(game->change, game->value, (size_t)model->space.nodes * sizeof(double));
   amsa_robust_q_bellman(game, q);
-  amsa_table_best(model, q, game->value);
-  for (int64_t i = 0; i < model->space.nodes; i++)
-    game->change[i] = game->value[i] - game->change[i];
-  self->settled = amsa_tabular_settle(&game->base, 0, game->change, game->value);
+  amsa_table_best(model, q, game->work);
+  self->settled = amsa_tabular_settle(&game->base, 0, game->work, game->value);
   if (self->settled) amsa_robust_q_bellman(game, q);
   project(trial);
   return true;
