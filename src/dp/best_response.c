@@ -14,8 +14,8 @@ AMSA_VECTORISED(static, sweep, (amsa_dp * dp, double damping), (dp, damping)) {
   const double *shared = amsa_model_share(model, dp->best, 0);
   double *q = dp->tile[0], top[AMSA_LANES];
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
-    double *restrict best = dp->best + tile * AMSA_LANES, *restrict change =
-                                                              dp->spare + tile * AMSA_LANES;
+    double *restrict best = dp->best + tile * AMSA_LANES;
+    double *restrict change = dp->spare + tile * AMSA_LANES;
     amsa_tile_q(model, tile, dp->rewards + tile * AMSA_LANES * model->actions, shared, q);
     amsa_tile_best(model->actions, amsa_tile_barred(model, tile), q, top);
     for (int l = 0; l < AMSA_LANES; l++) change[l] = top[l] - best[l];
@@ -63,7 +63,8 @@ static bool extrapolate(amsa_dp *dp, double largest) {
 static bool iterate_values(amsa_dp *dp) {
   const amsa_space *space = &dp->model->space;
   double leak = 1 - dp->model->info->discount;
-  int64_t sweeps = dp->chain.direct_first ? 0 : leak > 0.004 ? INT64_MAX : MOST_SWEEPS;
+  if (dp->chain.direct_first) return false;
+  int64_t sweeps = leak > 0.004 ? INT64_MAX : MOST_SWEEPS;
   for (int64_t done = 1; done <= sweeps && amsa_dp_spend(dp); done++) {
     sweep(dp, is_average(dp) ? 0.8 : 1);
     if (done % 8) continue;
@@ -171,8 +172,8 @@ AMSA_VECTORISED(static, improve, (amsa_dp * dp, improvement *round), (dp, round)
   const double *gains = several ? amsa_model_share(model, dp->gain, 1) : NULL;
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t row = tile * AMSA_LANES * actions;
-    const double *barred = amsa_tile_barred(model, tile),
-                 *q = rank_actions(dp, tile, values, gains, round);
+    const double *barred = amsa_tile_barred(model, tile);
+    const double *q = rank_actions(dp, tile, values, gains, round);
     double top[AMSA_LANES];
     amsa_tile_best(actions, barred, q, top);
     if (round->response) amsa_tile_response(actions, barred, q, top, round->response + row);
@@ -214,8 +215,7 @@ static void follow_improvements(amsa_dp *dp, improvement round) {
   }
 }
 
-/* The tolerance grows slowly, so that the solver's own error cannot keep two equal actions in turn.
- */
+/* The tolerance grows slowly, so that the solver's error cannot keep two equal actions in turn. */
 static bool iterate_policies(amsa_dp *dp, improvement *round) {
   for (; amsa_dp_spend(dp); round->first = false) {
     round->changed = false;

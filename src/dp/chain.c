@@ -175,8 +175,8 @@ static bool is_trusted(const problem *a, const double *x) {
   /* The residual is small beside x, and must be so beside the rewards too. */
   if (a->b) return amsa_space_largest(space, space->nodes, x) <= 1e-140 + 1e9 * reward_size(a);
   if (is_law(a)) return amsa_wells_trust_density(chain, x);
-  double range =
-      amsa_span(space, chain->start) / 2; /* of the rewards, as far as they are ordinary */
+  /* Half the range of the rewards whose gain this is, as far as they are ordinary. */
+  double range = amsa_span(space, chain->start) / 2;
   if (chain->ordinary > 0) range = fmin(range, 10 * chain->ordinary);
   return amsa_wells_trust_gain(chain, x, 1e-7 * range);
 }

@@ -77,18 +77,18 @@ static void weigh_gaps(const amsa_model *model, const double *settled, const dou
 }
 
 /* advantage = q - value at the legal actions. */
-AMSA_INLINE void amsa_tile_advantage(int actions, const double *restrict barred,
-                                     const double *restrict q, const double *restrict value,
-                                     double *restrict advantage) {
+AMSA_INLINE void find_advantage(int actions, const double *restrict barred,
+                                const double *restrict q, const double *restrict value,
+                                double *restrict advantage) {
   for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
     for (int l = 0; l < AMSA_LANES; l++)
       advantage[row + l] = barred && barred[row + l] != 0 ? 0 : q[row + l] - value[l];
 }
 
 /* The sum of the squares of the policy gradient, visits policy (q - value). */
-AMSA_INLINE double amsa_tile_gradient(int actions, const double *restrict visits,
-                                      const double *restrict policy, const double *restrict q,
-                                      const double *restrict value) {
+AMSA_INLINE double gradient_squares(int actions, const double *restrict visits,
+                                    const double *restrict policy, const double *restrict q,
+                                    const double *restrict value) {
   amsa_quad squares[AMSA_QUADS];
   amsa_quads_clear(squares);
   for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
@@ -128,12 +128,12 @@ AMSA_VECTORISED(static, step_back, (amsa_dp * dp, const amsa_evaluation *asked, 
     amsa_prefetch_ahead(AMSA_LANES, now->own + node);
     amsa_tile_average(actions, policy, q, now->own + node);
     if (asked->advantage)
-      amsa_tile_advantage(actions, barred, q, now->own + node, asked->advantage + row);
+      find_advantage(actions, barred, q, now->own + node, asked->advantage + row);
     if (asked->visits) {
       const double *visits = asked->visits + now->crowd.time * model->space.nodes + node;
       amsa_prefetch_ahead(AMSA_LANES, visits);
       amsa_sum_add(&now->gradient,
-                   now->weight * amsa_tile_gradient(actions, visits, policy, q, now->own + node));
+                   now->weight * gradient_squares(actions, visits, policy, q, now->own + node));
     }
     if (!asked->best) continue;
     amsa_prefetch_ahead(AMSA_LANES, dp->best + node);
@@ -142,12 +142,6 @@ AMSA_VECTORISED(static, step_back, (amsa_dp * dp, const amsa_evaluation *asked, 
     if (asked->response)
       amsa_tile_response(actions, barred, q, dp->best + node, asked->response + row);
   }
-}
-
-/* step_back where all actions tie. The advantages and the gradient are 0. */
-static void pay_states(amsa_model *model, const amsa_evaluation *asked, const layer *now) {
-  amsa_model_state_rewards(model, &now->crowd, now->own);
-  if (asked->response) amsa_policy_uniform(model, asked->response + now->crowd.time * model->table);
 }
 
 static bool evaluate_finite(amsa_dp *dp, const double *policy, const amsa_flow *crowd,
@@ -172,7 +166,9 @@ static bool evaluate_finite(amsa_dp *dp, const double *policy, const amsa_flow *
     now.own = evaluation->value ? evaluation->value + t * nodes : dp->own;
     now.weight = t ? amsa_pow(model->info->discount, 2 * (double)t) : 1;
     if (t + 1 == model->layers && amsa_last_actions_tie(model->game)) {
-      pay_states(model, evaluation, &now);
+      /* The advantages and the gradient are 0. */
+      amsa_model_state_rewards(model, &now.crowd, now.own);
+      if (evaluation->response) amsa_policy_uniform(model, evaluation->response + t * model->table);
     } else {
       step_back(dp, evaluation, &now);
       apart = evaluation->best;
@@ -186,10 +182,6 @@ static bool evaluate_finite(amsa_dp *dp, const double *policy, const amsa_flow *
 }
 
 /* ---- A stationary game ---- */
-
-static size_t vector_bytes(const amsa_dp *dp) {
-  return (size_t)dp->model->space.nodes * sizeof(double);
-}
 
 /* Writes the advantages if they are asked for, and adds the squares of the gradient. */
 AMSA_VECTORISED(static, compare_actions,
@@ -208,11 +200,10 @@ AMSA_VECTORISED(static, compare_actions,
     else
       amsa_tile_q(model, tile, dp->rewards + row, shared, q);
     amsa_tile_average(actions, policy + row, q, mean);
-    if (advantage)
-      amsa_tile_advantage(actions, amsa_tile_barred(model, tile), q, mean, advantage + row);
+    if (advantage) find_advantage(actions, amsa_tile_barred(model, tile), q, mean, advantage + row);
     if (visits)
       amsa_sum_add(squares,
-                   amsa_tile_gradient(actions, visits + tile * AMSA_LANES, policy + row, q, mean));
+                   gradient_squares(actions, visits + tile * AMSA_LANES, policy + row, q, mean));
   }
 }
 
@@ -261,7 +252,7 @@ static double find_ordinary_reward(amsa_dp *dp, const double *policy, const doub
 static double remove_offset(amsa_dp *dp, const double *policy, const double *density) {
   const amsa_model *model = dp->model;
   const amsa_space *space = &model->space;
-  if (model->info->criterion == AMSA_DISCOUNTED && model->info->discount == 1) return 0;
+  if (amsa_game_is_episodic(model->info)) return 0;
   amsa_mean_rewards(dp, policy, dp->reward);
   double mean = amsa_space_dot(space, space->nodes, density, dp->reward) / space->populations;
   double nearest = INFINITY, best[AMSA_LANES];
@@ -279,7 +270,7 @@ static double remove_offset(amsa_dp *dp, const double *policy, const double *den
 
 static void report_values(amsa_dp *dp, double offset, double *value) {
   const amsa_model *model = dp->model;
-  memcpy(value, dp->own, vector_bytes(dp));
+  amsa_dp_copy(dp, value, dp->own);
   /* Only the copy is centred, since the mean of a few huge values would drown the rest. */
   if (model->info->criterion == AMSA_AVERAGE) amsa_space_centre(&model->space, value);
   if (model->info->criterion == AMSA_AVERAGE || offset == 0) return;
@@ -297,7 +288,7 @@ static bool evaluate_stationary(amsa_dp *dp, const double *policy, const amsa_fl
   double offset = remove_offset(dp, policy, crowd->density);
   if (offset != 0 && !average) offset /= 1 - model->info->discount;
   dp->chain.ordinary = find_ordinary_reward(dp, policy, crowd->density);
-  memset(dp->own, 0, vector_bytes(dp));
+  memset(dp->own, 0, (size_t)model->space.nodes * sizeof(double));
   if (!amsa_stationary_values(dp, policy, dp->own)) return false;
   if (evaluation->value) report_values(dp, offset, evaluation->value);
   weigh_returns(model, crowd->density, average ? dp->gain : dp->own, evaluation);
@@ -306,8 +297,8 @@ static bool evaluate_stationary(amsa_dp *dp, const double *policy, const amsa_fl
   if (!find_gradient(dp, policy, crowd, evaluation)) return false;
   if (!evaluation->best) return true;
 
-  memcpy(dp->best, dp->own, vector_bytes(dp));
-  if (average) memcpy(dp->own, dp->gain, vector_bytes(dp));
+  amsa_dp_copy(dp, dp->best, dp->own);
+  if (average) amsa_dp_copy(dp, dp->own, dp->gain);
   if (!amsa_best_response(dp, evaluation->response)) return false;
   weigh_gaps(model, crowd->density, dp->own, average ? dp->gain : dp->best, evaluation);
   return true;
@@ -315,18 +306,6 @@ static bool evaluate_stationary(amsa_dp *dp, const double *policy, const amsa_fl
 
 bool amsa_dp_evaluate(amsa_dp *dp, const double *policy, const amsa_flow *crowd,
                       amsa_evaluation *evaluation) {
-  return (dp->model->info->horizon ? evaluate_finite : evaluate_stationary)(dp, policy, crowd,
-                                                                            evaluation);
-}
-
-void amsa_dp_learner_metrics(amsa_dp *dp, const double *policy, const amsa_flow *learner,
-                             const amsa_flow *induced, double *gradient_norm,
-                             double *mean_field_error) {
-  if (dp->model->moving) {
-    induced = &dp->frozen_flow;
-    if (!amsa_dp_mean_field(dp, policy, learner, induced)) return;
-  }
-  *mean_field_error = amsa_flow_distance(dp->model, learner, induced);
-  amsa_evaluation evaluation = {.visits = induced->density};
-  if (amsa_dp_evaluate(dp, policy, learner, &evaluation)) *gradient_norm = evaluation.gradient_norm;
+  if (dp->model->info->horizon) return evaluate_finite(dp, policy, crowd, evaluation);
+  return evaluate_stationary(dp, policy, crowd, evaluation);
 }

@@ -37,6 +37,10 @@ static inline bool amsa_dp_spend(amsa_dp *dp) {
   return amsa_budget_spend(dp->budget, dp->model->space.comm);
 }
 
+static inline void amsa_dp_copy(const amsa_dp *dp, double *to, const double *vector) {
+  memcpy(to, vector, (size_t)dp->model->space.nodes * sizeof(double));
+}
+
 /* The policy of a step. The last one also weighs the aggregates at the horizon. */
 static inline const double *amsa_dp_policy_at(const amsa_dp *dp, const double *policy, int64_t t) {
   const amsa_model *model = dp->model;
@@ -72,12 +76,6 @@ bool amsa_dp_evaluate(amsa_dp *dp, const double *policy, const amsa_flow *crowd,
 
 /* The Euclidean distance between two flows' densities. */
 double amsa_flow_distance(const amsa_model *model, const amsa_flow *one, const amsa_flow *other);
-
-/* The paper's two metrics, which are taken at a learner's flow. `induced` is the policy's own. What
- * is not found is left as it was. */
-void amsa_dp_learner_metrics(amsa_dp *dp, const double *policy, const amsa_flow *learner,
-                             const amsa_flow *induced, double *gradient_norm,
-                             double *mean_field_error);
 
 /* ---- A stationary game, with the frozen transitions, dp->rewards and dp->chain.ordinary ---- */
 

@@ -1,10 +1,6 @@
 /* The distribution of a population that plays a policy: at each time, or in the long run. */
 #include "dp/dp.h"
 
-static size_t vector_bytes(const amsa_dp *dp) {
-  return (size_t)dp->model->space.nodes * sizeof(double);
-}
-
 static void freeze(amsa_dp *dp, const amsa_flow *flow) {
   amsa_crowd crowd = amsa_flow_crowd(dp->model, flow, 0);
   amsa_model_freeze(dp->model, &crowd, NULL);
@@ -24,7 +20,7 @@ static double push_own_crowd(amsa_dp *dp, const double *policy, const amsa_flow 
 
 /* x = the limit from `start` of the frozen chain. */
 static bool find_limit(amsa_dp *dp, const double *policy, const double *start, double *x) {
-  memcpy(x, start, vector_bytes(dp));
+  amsa_dp_copy(dp, x, start);
   amsa_chain_set(&dp->chain, policy, dp->budget);
   return amsa_chain_limit(&dp->chain, AMSA_DENSITIES, x);
 }
@@ -40,10 +36,10 @@ static double mass_between(amsa_dp *dp, const double *x, const double *y) {
  * dying out, as an epidemic does, would drain a frozen chain but not the crowd. */
 static bool jump_ahead(amsa_dp *dp, const double *policy, const amsa_flow *flow, double *distance) {
   double *start = dp->own, *last = dp->gain, *from_start = dp->best;
-  memcpy(start, flow->density, vector_bytes(dp));
+  amsa_dp_copy(dp, start, flow->density);
   bool sound = true;
   for (bool first = true; sound; first = false) {
-    memcpy(last, flow->density, vector_bytes(dp));
+    amsa_dp_copy(dp, last, flow->density);
     if (!find_limit(dp, policy, last, flow->density) ||
         (!first && !find_limit(dp, policy, start, from_start)))
       return false;
@@ -52,7 +48,7 @@ static bool jump_ahead(amsa_dp *dp, const double *policy, const amsa_flow *flow,
     if (!(after < 0.9 * *distance)) break;
     *distance = after;
   }
-  memcpy(flow->density, sound ? last : start, vector_bytes(dp));
+  amsa_dp_copy(dp, flow->density, sound ? last : start);
   *distance = push_own_crowd(dp, policy, flow);
   return true;
 }
@@ -106,7 +102,7 @@ static bool sweep_forward(amsa_dp *dp, const double *policy, const amsa_flow *se
 bool amsa_dp_mean_field(amsa_dp *dp, const double *policy, const amsa_flow *seen,
                         const amsa_flow *flow) {
   amsa_model *model = dp->model;
-  memcpy(flow->density, model->initial, vector_bytes(dp));
+  amsa_dp_copy(dp, flow->density, model->initial);
   if (model->info->horizon) return sweep_forward(dp, policy, seen, flow);
   if (model->moving && !seen) return settle(dp, policy, flow);
   freeze(dp, seen ? seen : flow);

@@ -148,7 +148,7 @@ bool amsa_stationary_values(amsa_dp *dp, const double *policy, double *value) {
   if (amsa_game_is_episodic(model->info)) return value_episodes(dp, value);
   if (model->info->criterion == AMSA_DISCOUNTED)
     return amsa_chain_solve(&dp->chain, AMSA_VALUES, model->info->discount, dp->reward, value);
-  memcpy(dp->gain, dp->reward, (size_t)model->space.nodes * sizeof(double));
+  amsa_dp_copy(dp, dp->gain, dp->reward);
   if (!amsa_chain_limit(&dp->chain, AMSA_VALUES, dp->gain)) return false;
   for (int64_t i = 0; i < model->space.nodes; i++) dp->reward[i] -= dp->gain[i];
   return amsa_chain_solve(&dp->chain, AMSA_VALUES, 1, dp->reward, value);

@@ -53,7 +53,10 @@ static void annihilate(int64_t n, double *a, double *vectors, int64_t p, int64_t
   a[p * n + p] = app - t * apq;
   a[q * n + q] = aqq + t * apq;
   a[p * n + q] = a[q * n + p] = 0;
-  for (int64_t i = 0; i < n; i++) a[i * n + p] = a[p * n + i], a[i * n + q] = a[q * n + i];
+  for (int64_t i = 0; i < n; i++) {
+    a[i * n + p] = a[p * n + i];
+    a[i * n + q] = a[q * n + i];
+  }
 }
 
 void amsa_symmetric_eigen(int64_t n, double *matrix, double *vectors) {

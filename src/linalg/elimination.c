@@ -77,21 +77,9 @@ AMSA_INLINE void store(amsa_elimination *self, amsa_wides part, int64_t at, amsa
   if (self->deep) part.exponent[at] = x.exponent;
 }
 
-__attribute__((noinline)) static void add_product(amsa_elimination *self, int64_t at, double x,
-                                                  double y) {
+void amsa_elimination_add_wide(amsa_elimination *self, int64_t at, double x, double y) {
   amsa_wide product = amsa_wide_times(amsa_wide_of(x, 0), amsa_wide_of(y, 0));
   store(self, self->lower, at, amsa_wide_plus(load(self, self->lower, at), product));
-}
-
-void amsa_elimination_add(amsa_elimination *self, int64_t from, int64_t to, double weight,
-                          double probability) {
-  if (to == from || self->root[from]) return;
-  int64_t at = to < from ? self->base[from] + to : self->size + self->base[to] + from;
-  double share = (1 - self->leak) * weight, rate = share * probability;
-  if (rate >= AMSA_LEAST_PLAIN && !self->deep)
-    self->lower.digits[at] += rate;
-  else
-    add_product(self, at, share, probability);
 }
 
 /* Adds to an entry the ways through `count` eliminated nodes, from a row to a column. */

@@ -52,9 +52,19 @@ typedef struct amsa_elimination {
 } amsa_elimination;
 
 void amsa_elimination_allow(amsa_elimination *self, int64_t from, int64_t to);
+void amsa_elimination_add_wide(amsa_elimination *self, int64_t at, double x, double y);
+
 /* P(from, to) += weight * probability, even where a double would underflow. */
-void amsa_elimination_add(amsa_elimination *self, int64_t from, int64_t to, double weight,
-                          double probability);
+AMSA_INLINE void amsa_elimination_add(amsa_elimination *self, int64_t from, int64_t to,
+                                      double weight, double probability) {
+  if (to == from || self->root[from]) return;
+  int64_t at = to < from ? self->base[from] + to : self->size + self->base[to] + from;
+  double share = (1 - self->leak) * weight, rate = share * probability;
+  if (rate >= AMSA_LEAST_PLAIN && !self->deep)
+    self->lower.digits[at] += rate;
+  else
+    amsa_elimination_add_wide(self, at, share, probability);
+}
 
 /* Collective, with failures agreed. */
 int amsa_elimination_open(amsa_elimination *self, const amsa_space *space,

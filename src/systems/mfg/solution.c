@@ -40,6 +40,17 @@ static bool give_up(amsa_score *score, const char *reason) {
   return false;
 }
 
+/* The paper's two metrics, which are taken at a learner's flow. What is not found stays NaN. */
+static void find_learner_metrics(amsa_dp *dp, const amsa_mfg_solution *solution,
+                                 const amsa_flow *learner, double *metric) {
+  const amsa_flow *induced = dp->model->moving ? &dp->frozen_flow : &solution->flow;
+  if (dp->model->moving && !amsa_dp_mean_field(dp, solution->policy, learner, induced)) return;
+  metric[AMSA_MEAN_FIELD_ERROR] = amsa_flow_distance(dp->model, learner, induced);
+  amsa_evaluation found = {.visits = induced->density};
+  if (amsa_dp_evaluate(dp, solution->policy, learner, &found))
+    metric[AMSA_GRADIENT_NORM] = found.gradient_norm;
+}
+
 static bool find_metrics(amsa_dp *dp, const amsa_mfg_solution *solution, const amsa_flow *learner,
                          double *advantage, amsa_score *score) {
   const amsa_flow *flow = &solution->flow;
@@ -58,8 +69,7 @@ static bool find_metrics(amsa_dp *dp, const amsa_mfg_solution *solution, const a
   metric[AMSA_WELFARE] = found.welfare;
   score->rounding = found.rounding;
   if (learner) {
-    amsa_dp_learner_metrics(dp, solution->policy, learner, flow, &metric[AMSA_GRADIENT_NORM],
-                            &metric[AMSA_MEAN_FIELD_ERROR]);
+    find_learner_metrics(dp, solution, learner, metric);
   } else {
     metric[AMSA_GRADIENT_NORM] = found.gradient_norm;
     metric[AMSA_MEAN_FIELD_ERROR] = 0;
