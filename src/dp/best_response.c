@@ -1,6 +1,7 @@
 /* The best response in a stationary game. Value iteration is the cheaper way on a large game;
  * policy iteration (Howard's, for several closed classes) finishes what that leaves. */
 #include "dp/dp.h"
+#include "dp/range.h"
 
 #include <float.h>
 
@@ -168,7 +169,7 @@ AMSA_VECTORISED(static, improve, (amsa_dp * dp, improvement *round), (dp, round)
   amsa_model *model = dp->model;
   int actions = model->actions;
   const double *values = amsa_model_share(model, dp->best, 0);
-  bool several = is_average(dp) && amsa_span(&model->space, dp->gain) > 1e-12 * dp->chain.ordinary;
+  bool several = is_average(dp) && amsa_span(model, dp->gain) > 1e-12 * dp->chain.ordinary;
   const double *gains = several ? amsa_model_share(model, dp->gain, 1) : NULL;
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t row = tile * AMSA_LANES * actions;

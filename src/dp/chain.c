@@ -1,5 +1,7 @@
 #include "dp/chain.h"
 
+#include "dp/range.h"
+
 /* The most that a residual may be, beside the terms of its equation. A row may miss 1 by 1e-9. */
 static const double loosest = 1e-8;
 
@@ -157,17 +159,6 @@ static bool finish(const problem *a, double ordinary, double *x) {
   return size < INFINITY && is_solution(a, x, 1e-140 + floor);
 }
 
-double amsa_span(const amsa_space *space, const double *x) {
-  double most[2] = {-INFINITY, -INFINITY};
-  for (int64_t tile = 0; tile < space->tiles; tile++)
-    for (int64_t i = tile * AMSA_LANES, end = i + amsa_tile_lanes(space, tile); i < end; i++) {
-      if (x[i] > most[0]) most[0] = x[i];
-      if (-x[i] > most[1]) most[1] = -x[i];
-    }
-  amsa_comm_max(space->comm, 2, most);
-  return most[0] + most[1];
-}
-
 /* Whether a small residual means a small error. */
 static bool is_trusted(const problem *a, const double *x) {
   amsa_chain *chain = a->chain;
@@ -176,7 +167,7 @@ static bool is_trusted(const problem *a, const double *x) {
   if (a->b) return amsa_space_largest(space, space->nodes, x) <= 1e-140 + 1e9 * reward_size(a);
   if (is_law(a)) return amsa_wells_trust_density(chain, x);
   /* Half the range of the rewards whose gain this is, as far as they are ordinary. */
-  double range = amsa_span(space, chain->start) / 2;
+  double range = amsa_span(chain->model, chain->start) / 2;
   if (chain->ordinary > 0) range = fmin(range, 10 * chain->ordinary);
   return amsa_wells_trust_gain(chain, x, 1e-7 * range);
 }

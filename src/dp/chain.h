@@ -57,9 +57,6 @@ bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const 
  * the terms whose rounding is in it. Returns whether it was. */
 bool amsa_chain_contrast(amsa_chain *chain, int64_t tile, double caution, double *mean);
 
-/* The largest entry of a vector less the least, without the padding. */
-double amsa_span(const amsa_space *space, const double *x);
-
 /* ---- For wells.c ---- */
 
 /* y = P x. `y` may be `x`. */

@@ -1,4 +1,4 @@
-/* How large rewards and values are. Functions are collective but for the inline ones, and leave out
+/* How large rewards and values are. Functions that take a model are collective, and leave out
  * the padding and illegal actions. */
 #ifndef AMSA_DP_RANGE_H
 #define AMSA_DP_RANGE_H
@@ -13,6 +13,12 @@ typedef struct amsa_range {
 
 amsa_range amsa_vector_range(const amsa_model *model, const double *vector);
 amsa_range amsa_table_range(const amsa_model *model, const double *table);
+
+/* The largest entry less the least. */
+static inline double amsa_span(const amsa_model *model, const double *vector) {
+  amsa_range range = amsa_vector_range(model, vector);
+  return range.most - range.least;
+}
 
 static inline double amsa_range_size(amsa_range range) {
   return fmax(fabs(range.least), fabs(range.most));
