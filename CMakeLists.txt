@@ -70,14 +70,13 @@ target_compile_definitions(amsa_driver PUBLIC ${HDF5_DEFINITIONS})
 target_link_libraries(amsa_driver PUBLIC amsa_core ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES}
                                          ${YAML_LIBRARY} ${CMAKE_DL_LIBS})
 
-# The shared library and the program are linked from the same objects.
-set(objects $<TARGET_OBJECTS:amsa_games> $<TARGET_OBJECTS:amsa_core> $<TARGET_OBJECTS:amsa_driver>)
-
-add_library(amsa_library SHARED ${objects})
+add_library(amsa_library SHARED $<TARGET_OBJECTS:amsa_games> $<TARGET_OBJECTS:amsa_core>
+                                $<TARGET_OBJECTS:amsa_driver>)
 add_library(amsa::amsa ALIAS amsa_library)
-set_target_properties(amsa_library PROPERTIES OUTPUT_NAME amsa EXPORT_NAME amsa
-                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-target_link_options(amsa_library PRIVATE
+# SOVERSION goes up when a struct that programs allocate, such as amsa_error, changes.
+set_target_properties(amsa_library PROPERTIES OUTPUT_NAME amsa EXPORT_NAME amsa SOVERSION 1)
+# The library's calls of its own public functions, such as amsa_exp, stay direct.
+target_link_options(amsa_library PRIVATE LINKER:-Bsymbolic-functions
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/package/exports.map)
 target_link_libraries(amsa_library PRIVATE amsa_driver INTERFACE $<BUILD_INTERFACE:MPI::MPI_C>)
 target_include_directories(amsa_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
@@ -85,11 +84,11 @@ target_include_directories(amsa_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SO
 target_compile_definitions(amsa_library INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_compile_options(amsa_library INTERFACE $<$<COMPILE_LANGUAGE:C,CXX>:-ffp-contract=off>)
 
-# The program exports the public functions, so that a plugin need not link against the library.
+# The program links as a user's does. A plugin finds the library loaded, and need not link to it.
 amsa_sources(cli_sources cli)
-add_executable(amsa_program ${cli_sources} ${objects})
-set_target_properties(amsa_program PROPERTIES OUTPUT_NAME amsa ENABLE_EXPORTS ON)
-target_link_libraries(amsa_program PRIVATE amsa_driver)
+add_executable(amsa_program ${cli_sources})
+set_target_properties(amsa_program PROPERTIES OUTPUT_NAME amsa)
+target_link_libraries(amsa_program PRIVATE amsa::amsa m)
 
 include(src/package/install.cmake)
 

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -74,6 +75,21 @@ typedef struct amsa_option {
   const char *range;   /* an interval such as "(0,inf)", or choices such as "a|b"; NULL for any */
   const char *help;
 } amsa_option;
+
+/* Help for a table: each key, as SECTION.NAME, with its default, its range and its meaning. */
+AMSA_API void amsa_options_print(FILE *stream, const char *section, const amsa_option *options);
+
+/* The candidate (of a list that ends with NULL) that `word` is a slip for, or NULL. */
+AMSA_API const char *amsa_nearest_word(const char *word, const char *const *candidates);
+
+/* ---- The mean of independent trials or episodes ---- */
+
+typedef struct amsa_mean {
+  const char *name;
+  int64_t count; /* of the samples */
+  double value;  /* NaN if it is not available */
+  double margin; /* half the width of the 95% confidence interval; NaN with one sample */
+} amsa_mean;
 
 /* ---- Arithmetic with the same bits on every processor, which libm does not promise ---- */
 

@@ -2,7 +2,7 @@
 #ifndef AMSA_BASE_INTERVAL_H
 #define AMSA_BASE_INTERVAL_H
 
-#include <stdint.h>
+#include <amsa/base.h>
 
 /* A zeroed one has no samples. */
 typedef struct amsa_moments {
@@ -16,7 +16,6 @@ void amsa_moments_add(amsa_moments *moments, double sample);
 /* Half the width of the 95% interval for the mean; NaN with fewer than two samples. */
 double amsa_moments_interval(const amsa_moments *moments);
 
-/* The 97.5% point of Student's t. */
-double amsa_student_quantile(int64_t freedom);
+amsa_mean amsa_moments_mean(const amsa_moments *moments, const char *name);
 
 #endif

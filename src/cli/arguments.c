@@ -1,6 +1,5 @@
 /* A command's flags, words and settings. */
-#include "cli/cli.h"
-#include "run/run.h"
+#include "cli.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -67,6 +66,8 @@ int amsa_cli_parse(amsa_cli *cli, int count, char **arguments, amsa_error *error
     else
       AMSA_TRY(take_flag(cli, count, arguments, &at, error));
   }
+  if (amsa_cli_flag(cli, "--force") && amsa_cli_flag(cli, "--continue"))
+    return amsa_cli_misuse(cli, error, "give --continue or --force, not both");
   return AMSA_OK;
 }
 
@@ -94,15 +95,18 @@ static int check_is_config(const amsa_cli *cli, const char *path, amsa_error *er
                          path, path);
 }
 
-static int read_words(const amsa_cli *cli, int first, amsa_input *input, const char **file,
-                      amsa_error *error) {
-  for (int i = first; i < cli->count; i++) {
-    const char *word = cli->words[i];
+/* Leaves only the assignments, in their order, in `words`. */
+static int find_config(const amsa_cli *cli, char **words, int *count, const char **file,
+                       amsa_error *error) {
+  int given = *count;
+  *count = 0;
+  for (int i = 0; i < given; i++) {
+    char *word = words[i];
     if (is_assignment(word)) {
-      AMSA_TRY(amsa_config_assign(input->overrides, word, error));
+      words[(*count)++] = word;
       continue;
     }
-    if (*file || (i > first && access(word, F_OK) != 0))
+    if (*file || (i > 0 && access(word, F_OK) != 0))
       return amsa_cli_misuse(cli, error, "%s: expected KEY=VALUE; quote a value that has spaces",
                              word);
     AMSA_TRY(check_is_config(cli, word, error));
@@ -111,24 +115,15 @@ static int read_words(const amsa_cli *cli, int first, amsa_input *input, const c
   return AMSA_OK;
 }
 
-static int read_settings(const amsa_cli *cli, int first, amsa_run *run, amsa_error *error) {
-  const char *file = NULL;
-  AMSA_TRY(amsa_comm_agree(cli->world, read_words(cli, first, &run->input, &file, error), error));
+int amsa_cli_read_settings(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
+  const char *complaint = cli->command->without_result, *file = NULL;
+  int first = complaint != NULL, count = cli->count - first;
+  int code = complaint && (count < 0 || is_assignment(cli->words[0]))
+                 ? amsa_cli_misuse(cli, error, "%s", complaint)
+                 : find_config(cli, cli->words + first, &count, &file, error);
+  AMSA_TRY(amsa_agree(MPI_COMM_WORLD, code, error));
+  AMSA_TRY(amsa_run_set_all(run, count, (const char *const *)cli->words + first, error));
   return file ? amsa_run_read_file(run, file, error) : AMSA_OK;
-}
-
-int amsa_cli_with_run(const amsa_cli *cli, int first, amsa_cli_action *action, amsa_error *error) {
-  amsa_run *run = NULL;
-  AMSA_TRY(amsa_run_create(&run, cli->world->mpi, error));
-  int status = read_settings(cli, first, run, error);
-  if (!status) status = action(cli, run, error);
-  amsa_run_destroy(run);
-  return status;
-}
-
-void amsa_cli_print_note(const amsa_cli *cli, amsa_error *error) {
-  if (cli->world->rank == 0 && error->note[0]) fprintf(stderr, "amsa: note: %s\n", error->note);
-  error->note[0] = 0;
 }
 
 int amsa_cli_integer(const amsa_cli *cli, const char *name, int64_t least, int64_t most,

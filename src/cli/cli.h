@@ -1,9 +1,16 @@
-/* The program's commands. Each is one file that defines an amsa_command, and a row in main.c. */
+/* The program: its commands, their arguments, its display, and how it was launched. */
 #ifndef AMSA_CLI_CLI_H
 #define AMSA_CLI_CLI_H
 
-#include "parallel/comm.h"
-#include "run/input.h"
+#include <amsa/amsa.h>
+
+#include <stdbool.h>
+
+#define AMSA_TRY(call)       \
+  do {                       \
+    int code_ = (call);      \
+    if (code_) return code_; \
+  } while (0)
 
 enum { AMSA_MAX_FLAGS = 8 };
 
@@ -20,21 +27,25 @@ typedef struct amsa_command {
   const char *usage; /* the arguments, flags included */
   const char *summary;
   amsa_flag flags[AMSA_MAX_FLAGS];
-  const amsa_option *options; /* keys of its own, for the help */
-  bool parallel;              /* it needs MPI; mpirun runs any other on the first rank alone */
-  bool stops; /* it asks amsa_cli_should_stop, so signals must not end the process */
-  /* Returns the exit status, the same on all ranks. For AMSA_FAILED and AMSA_BAD_INPUT the first
-   * rank then prints the error's message; it prints a note in any case. */
-  int (*run)(const amsa_cli *cli, amsa_error *error);
+  const amsa_option *(*options)(void); /* keys of its own, for the help */
+  const char
+      *without_result; /* if its first word is a result: the complaint when that is missing */
+  bool stops;          /* a signal is a request to stop, and must not end the process */
+  /* It has one of these, which returns the exit status. For AMSA_FAILED and AMSA_BAD_INPUT the
+   * first rank then prints the error's message; it prints a note in any case. */
+  int (*run)(const amsa_cli *cli, amsa_error *error); /* without MPI, on the first rank alone */
+  int (*with_run)(const amsa_cli *cli, amsa_run *run, amsa_error *error); /* given the settings */
 } amsa_command;
 
 struct amsa_cli {
   const amsa_command *command;
-  const amsa_comm *world; /* amsa_comm_alone() unless the command is parallel */
+  int rank, ranks;
   int count;
   char **words; /* the arguments that are not flags */
   const char *values[AMSA_MAX_FLAGS];
 };
+
+/* ---- Arguments ---- */
 
 /* Sorts the arguments after the command's name into flags and words. It reorders them. */
 int amsa_cli_parse(amsa_cli *cli, int count, char **arguments, amsa_error *error);
@@ -50,17 +61,40 @@ int amsa_cli_integer(const amsa_cli *cli, const char *name, int64_t least, int64
 int amsa_cli_misuse(const amsa_cli *cli, amsa_error *error, const char *format, ...)
     AMSA_PRINTF(3, 4);
 
-/* Collective. Creates a run with the settings [CONFIG.yaml] [KEY=VALUE ...] from words[first] on,
- * and returns what `action` does with it. */
-typedef int amsa_cli_action(const amsa_cli *cli, amsa_run *run, amsa_error *error);
-int amsa_cli_with_run(const amsa_cli *cli, int first, amsa_cli_action *action, amsa_error *error);
+/* Collective. Gives the run the settings [CONFIG.yaml] [KEY=VALUE ...] among the words. */
+int amsa_cli_read_settings(const amsa_cli *cli, amsa_run *run, amsa_error *error);
 
-/* Prints the error's note on the first rank, if there is one, and clears it. */
-void amsa_cli_print_note(const amsa_cli *cli, amsa_error *error);
+/* ---- The launcher: none, mpirun or srun ---- */
 
-/* The signals of docs/clusters.md set a flag, which the second gives to amsa_run_on_stop. */
-void amsa_cli_catch_signals(void);
-int amsa_cli_should_stop(void *unused);
+/* Without starting MPI: whether mpirun gave this very command to the first rank as well. A rank's
+ * variables cannot tell: a script inherits them, and may give each rank a command of its own. */
+bool amsa_launch_repeats_first(int argc, char **argv);
+
+/* Starts MPI, and sets the rank and the ranks. It may leave a note. */
+void amsa_launch_start(amsa_cli *cli, amsa_error *error);
+
+/* The width of the terminal on which stderr ends up; 0 if it goes to a file or a pipe. */
+int amsa_launch_columns(void);
+
+/* A launcher's signals set a flag, which the second gives to amsa_run_on_stop. */
+void amsa_launch_catch_signals(void);
+int amsa_launch_should_stop(void *unused);
+
+/* ---- The display ---- */
+
+/* Unless --quiet, shows the run's progress on stderr: a bar on a terminal, and if `in_logs`, a line
+ * now and then elsewhere. */
+void amsa_display_follow(const amsa_cli *cli, amsa_run *run, bool in_logs);
+/* Takes the bar off the screen, so that a line can be printed. */
+void amsa_display_clear(void);
+/* For amsa_run_on_note, with the amsa_cli. The second takes an error's note in the same way. */
+void amsa_display_note(void *cli, const char *note);
+void amsa_display_take_note(const amsa_cli *cli, amsa_error *error);
+
+/* Such as "0.25 s", "3 min 20 s" or "2 d 5 h". It lasts until the next call. */
+const char *amsa_duration(double seconds);
+
+static inline const char *amsa_plural(int64_t count) { return count == 1 ? "" : "s"; }
 
 /* JSON on stdout. Numbers have 17 digits; those that are not finite are null. */
 void amsa_json_number(double value);

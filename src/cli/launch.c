@@ -1,7 +1,8 @@
-#include "cli/launch.h"
+/* What the program can tell about how it was launched, and the signals that it is sent. */
+#include "cli.h"
 
 #include <fcntl.h>
-#include <stdio.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -44,7 +45,7 @@ static bool is_alone(void) {
   return !launcher_rank() || (!by_mpirun && tasks && strcmp(tasks, "1") == 0);
 }
 
-void amsa_launch_start(amsa_comm *world, amsa_error *error) {
+void amsa_launch_start(amsa_cli *cli, amsa_error *error) {
   bool alone = is_alone();
   if (alone) { /* Open MPI then starts no daemon and probes no network, which saves 0.4 s */
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
@@ -56,9 +57,10 @@ void amsa_launch_start(amsa_comm *world, amsa_error *error) {
     unsetenv("SLURM_STEP_ID");
   }
   MPI_Init(NULL, NULL);
-  amsa_comm_open(world, MPI_COMM_WORLD);
+  MPI_Comm_rank(MPI_COMM_WORLD, &cli->rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &cli->ranks);
   const char *tasks = getenv(alone ? "SLURM_STEP_NUM_TASKS" : "OMPI_COMM_WORLD_SIZE");
-  if (world->size == 1 && tasks && strtol(tasks, NULL, 10) > 1)
+  if (cli->ranks == 1 && tasks && strtol(tasks, NULL, 10) > 1)
     amsa_note(error,
               "each of the %s tasks runs alone; to join them, use srun --mpi=pmix, or the "
               "mpirun of the MPI that amsa was built with",
@@ -89,4 +91,32 @@ int amsa_launch_columns(void) {
   int columns = columns_of(descriptor);
   close(descriptor);
   return columns;
+}
+
+static volatile sig_atomic_t request = AMSA_GO_ON;
+
+/* After SIGTERM a launcher leaves a second or less. */
+static void on_signal(int number) {
+  if (request != AMSA_STOP_NOW) request = number == SIGTERM ? AMSA_STOP_NOW : AMSA_STOP_SOON;
+}
+
+static void catch_signal(int number, int flags) {
+  struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | flags};
+  sigfillset(&action.sa_mask);
+  sigaction(number, &action, NULL);
+}
+
+void amsa_launch_catch_signals(void) {
+  catch_signal(SIGUSR1, 0);
+  catch_signal(SIGUSR2, 0);
+  catch_signal(SIGTERM, 0);
+  catch_signal(SIGXCPU, 0);
+  catch_signal(SIGINT, (int)SA_RESETHAND); /* a second Ctrl-C ends the process */
+  if (signal(SIGHUP, SIG_IGN) != SIG_IGN) catch_signal(SIGHUP, 0); /* unless under nohup */
+  signal(SIGPIPE, SIG_IGN); /* a run outlives the reader of its log */
+}
+
+int amsa_launch_should_stop(void *unused) {
+  (void)unused;
+  return request;
 }

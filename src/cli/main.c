@@ -1,28 +1,19 @@
 /* The program: the table of commands, help, and one message for one failure. */
-#include "cli/cli.h"
-#include "cli/launch.h"
+#include "cli.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 
-/* In the order of the help. */
-#define COMMANDS(ROW) \
-  ROW(run)            \
-  ROW(resume)         \
-  ROW(evaluate)       \
-  ROW(check)          \
-  ROW(show)           \
-  ROW(sweep)          \
-  ROW(simulate)       \
-  ROW(export)         \
-  ROW(games)          \
-  ROW(options)
+extern const amsa_command amsa_command_run, amsa_command_resume, amsa_command_evaluate,
+    amsa_command_check, amsa_command_show, amsa_command_sweep, amsa_command_simulate,
+    amsa_command_export, amsa_command_games, amsa_command_options;
 
-#define DECLARE(name) extern const amsa_command amsa_command_##name;
-#define ADDRESS(name) &amsa_command_##name,
-COMMANDS(DECLARE)
-static const amsa_command *const commands[] = {COMMANDS(ADDRESS)};
+/* In the order of the help. */
+static const amsa_command *const commands[] = {
+    &amsa_command_run,   &amsa_command_resume, &amsa_command_evaluate, &amsa_command_check,
+    &amsa_command_show,  &amsa_command_sweep,  &amsa_command_simulate, &amsa_command_export,
+    &amsa_command_games, &amsa_command_options};
 enum { COMMAND_COUNT = sizeof commands / sizeof(const amsa_command *) };
 
 static void print_overview(void) {
@@ -45,7 +36,7 @@ static void print_usage(const amsa_command *command) {
   }
   if (strstr(command->usage, "KEY=VALUE"))
     puts(command->options ? "\nKeys:" : "\n`amsa options` lists the keys.");
-  if (command->options) amsa_options_print(stdout, "", command->options);
+  if (command->options) amsa_options_print(stdout, "", command->options());
 }
 
 static bool is_help(const char *word) { return !strcmp(word, "--help") || !strcmp(word, "-h"); }
@@ -90,7 +81,7 @@ static int report(const amsa_cli *cli, int status, amsa_error *error) {
   bool lost = fflush(stdout) != 0 || ferror(stdout);
   if (lost && status == AMSA_OK && !(cli->command && cli->command->stops))
     status = amsa_fail(error, AMSA_FAILED, "standard output: %s", strerror(errno));
-  amsa_cli_print_note(cli, error);
+  amsa_display_take_note(cli, error);
   if (status == AMSA_FAILED || status == AMSA_BAD_INPUT)
     fprintf(stderr, "amsa: error: %s\n", error->message);
   return status;
@@ -98,27 +89,32 @@ static int report(const amsa_cli *cli, int status, amsa_error *error) {
 
 /* A launcher ends all ranks when one fails, so the first reports before any can leave. */
 static int run_in_parallel(amsa_cli cli, int status, amsa_error *error) {
-  if (cli.command->stops) amsa_cli_catch_signals();
-  amsa_comm world;
-  amsa_launch_start(&world, error);
-  cli.world = &world;
-  amsa_cli_print_note(&cli, error);
-  status = amsa_comm_agree(&world, status, error);
-  if (!status) status = cli.command->run(&cli, error);
-  if (world.rank == 0) status = report(&cli, status, error);
-  MPI_Bcast(&status, 1, MPI_INT, 0, world.mpi);
-  amsa_comm_close(&world);
+  if (cli.command->stops) amsa_launch_catch_signals();
+  amsa_launch_start(&cli, error);
+  amsa_display_take_note(&cli, error);
+  amsa_run *run = NULL;
+  status = amsa_agree(MPI_COMM_WORLD, status, error);
+  if (!status) status = amsa_run_create(&run, MPI_COMM_WORLD, error);
+  if (!status) status = amsa_cli_read_settings(&cli, run, error);
+  if (!status) {
+    amsa_run_on_note(run, amsa_display_note, &cli);
+    amsa_run_on_stop(run, amsa_launch_should_stop, NULL);
+    status = cli.command->with_run(&cli, run, error);
+  }
+  amsa_run_destroy(run);
+  if (cli.rank == 0) status = report(&cli, status, error);
+  MPI_Bcast(&status, 1, MPI_INT, 0, MPI_COMM_WORLD);
   MPI_Finalize();
   return status;
 }
 
 int main(int argc, char **argv) {
   signal(SIGXFSZ, SIG_IGN); /* a write past the file-size limit then fails, and is reported */
-  amsa_cli cli = {.world = amsa_comm_alone()};
+  amsa_cli cli = {.ranks = 1};
   amsa_error error = {0};
   bool first = !amsa_launch_repeats_first(argc, argv);
   int status = understand(&cli, argc - 1, argv + 1, first, &error);
-  if (cli.command && cli.command->parallel) return run_in_parallel(cli, status, &error);
+  if (cli.command && cli.command->with_run) return run_in_parallel(cli, status, &error);
   if (!first) return AMSA_OK;
   if (!status && cli.command) status = cli.command->run(&cli, &error);
   return report(&cli, status, &error);

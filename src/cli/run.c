@@ -1,67 +1,98 @@
 /* amsa run and amsa resume. */
-#include "cli/cli.h"
-#include "cli/progress.h"
-#include "cli/summary.h"
+#include "cli.h"
 
-typedef struct audience {
-  const amsa_cli *cli;
-  amsa_error *error;
-  bool quiet;
-  amsa_display display;
-} audience;
+#include <inttypes.h>
 
-/* A note from setting up must not wait for the end of a long run. */
-static void on_progress(void *context, const amsa_progress *progress) {
-  audience *self = context;
-  if (self->error->note[0]) amsa_display_clear(&self->display);
-  amsa_cli_print_note(self->cli, self->error);
-  if (!self->quiet && self->cli->world->rank == 0) amsa_display_show(&self->display, progress);
-}
+enum { MOST_AGGREGATES = 8 }; /* that are printed */
 
-static void attend(audience *self, const amsa_cli *cli, amsa_run *run, amsa_error *error) {
-  *self = (audience){cli, error, amsa_cli_flag(cli, "--quiet") != NULL, amsa_display_open()};
-  amsa_run_on_progress(run, on_progress, self);
-  amsa_run_on_stop(run, amsa_cli_should_stop, NULL);
-}
-
-static int conclude(audience *self, amsa_run *run, int code) {
-  amsa_display_clear(&self->display);
-  if (code) return code;
-  amsa_cli_print_note(self->cli, self->error);
-  amsa_status status = amsa_run_status(run);
-  if (!amsa_run_trials(run)) {
-    amsa_note(self->error, "the run is stopped: %s", amsa_run_reason(run));
-    return amsa_status_code(status);
+static void print_headline(const amsa_run *run, const amsa_run_summary *summary, int ranks) {
+  int64_t iteration = amsa_run_iteration(run);
+  printf("%s after %" PRId64 " iteration%s", amsa_status_name(amsa_run_status(run)), iteration,
+         amsa_plural(iteration));
+  if (summary->untouched) {
+    puts("; there was nothing left to do");
+    return;
   }
-  if (self->quiet && amsa_status_code(status))
-    amsa_note(self->error, "%s: the run is %s: %s", run->settings.output.file,
-              amsa_status_name(status), amsa_run_reason(run));
-  if (!self->quiet) amsa_print_summary(run);
-  return amsa_status_code(status);
+  if (summary->resumed_from) printf(", resumed from %" PRId64 ",", summary->resumed_from);
+  printf(" in %s (%s, ", amsa_duration(summary->seconds), summary->method);
+  if (summary->agents)
+    printf("%" PRId64 " agent%s", summary->agents, amsa_plural(summary->agents));
+  else
+    printf("%s sampler", summary->sampler);
+  printf(", %d rank%s)\n", ranks, amsa_plural(ranks));
+}
+
+static void print_metrics(const amsa_run_summary *summary, int64_t trials) {
+  if (trials > 1) {
+    printf("%" PRId64 " trials", trials);
+    for (amsa_status status = AMSA_CONVERGED; status <= AMSA_RUNNING; status++)
+      if (summary->trials[status])
+        printf(", %" PRId64 " %s", summary->trials[status], amsa_status_name(status));
+    puts("; means with 95% confidence intervals:");
+  }
+  for (const amsa_mean *mean = summary->metric; mean < summary->metric + summary->metrics; mean++) {
+    printf(mean->count ? "  %-24s %.6g" : "  %-24s not available", mean->name, mean->value);
+    if (mean->count > 1) printf(" +- %.2g", mean->margin);
+    if (mean->count && mean->count < trials)
+      printf(" over %" PRId64 " trial%s", mean->count, amsa_plural(mean->count));
+    putchar('\n');
+  }
+  if (summary->scored_at >= 0)
+    printf("These are of iteration %" PRId64 ": there was no time to score the last.\n",
+           summary->scored_at);
+  if (summary->caveat) puts(summary->caveat);
+}
+
+static void print_aggregates(const amsa_run_summary *summary, int64_t trials) {
+  printf("Aggregates%s%s:\n", trials > 1 ? " of trial 0" : "",
+         summary->estimated ? ", as the learner estimates them" : "");
+  for (int k = 0; k < summary->aggregates && k < MOST_AGGREGATES; k++) {
+    const amsa_aggregate *aggregate = &summary->aggregate[k];
+    if (aggregate->label)
+      printf("  %-24s %.6g", aggregate->label, aggregate->mean);
+    else
+      printf("  %-24d %.6g", k, aggregate->mean);
+    printf(summary->horizon ? " on average, %.6g at the end\n" : "\n", aggregate->last);
+  }
+  if (summary->aggregates > MOST_AGGREGATES)
+    printf("  and %d more\n", summary->aggregates - MOST_AGGREGATES);
+}
+
+static void print_summary(const amsa_run *run, const amsa_run_summary *summary, int ranks) {
+  print_headline(run, summary, ranks);
+  if (*amsa_run_reason(run)) printf("Reason: %s.\n", amsa_run_reason(run));
+  print_metrics(summary, amsa_run_trials(run));
+  if (amsa_run_missing(run)) printf("Not all metrics are available: %s.\n", amsa_run_missing(run));
+  if (summary->aggregates) print_aggregates(summary, amsa_run_trials(run));
+  printf("Saved in %s\n", summary->file);
+  if (amsa_run_status(run) == AMSA_STOPPED) printf("Go on with: %s\n", summary->resume);
+  if (summary->far_from) printf("This is far from %s.\n", summary->far_from);
+  if (summary->remedies) puts("What to try:");
+  for (int i = 0; i < summary->remedies; i++) printf("  - %s\n", summary->remedy[i]);
 }
 
 static int solve(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
-  bool force = amsa_cli_flag(cli, "--force"), go_on = amsa_cli_flag(cli, "--continue");
-  if (force && go_on) return amsa_cli_misuse(cli, error, "give --continue or --force, not both");
-  amsa_output_mode mode = force ? AMSA_REPLACE : go_on ? AMSA_CONTINUE : AMSA_CREATE;
-  audience self;
-  attend(&self, cli, run, error);
-  return conclude(&self, run, amsa_run_solve(run, mode, error));
-}
-
-static int resume(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
-  audience self;
-  attend(&self, cli, run, error);
-  return conclude(&self, run, amsa_run_resume(run, cli->words[0], error));
-}
-
-static int run_command(const amsa_cli *cli, amsa_error *error) {
-  return amsa_cli_with_run(cli, 0, solve, error);
-}
-
-static int resume_command(const amsa_cli *cli, amsa_error *error) {
-  if (cli->count == 0) return amsa_cli_misuse(cli, error, "give the result to go on with");
-  return amsa_cli_with_run(cli, 1, resume, error);
+  amsa_output_mode mode = amsa_cli_flag(cli, "--force") ? AMSA_REPLACE : AMSA_CREATE;
+  if (amsa_cli_flag(cli, "--continue")) mode = AMSA_CONTINUE;
+  amsa_display_follow(cli, run, true);
+  int code = cli->command->without_result ? amsa_run_resume(run, cli->words[0], error)
+                                          : amsa_run_solve(run, mode, error);
+  amsa_display_clear();
+  if (code) return code;
+  amsa_display_take_note(cli, error);
+  amsa_status status = amsa_run_status(run);
+  if (!amsa_run_trials(run)) {
+    amsa_note(error, "the run is stopped: %s", amsa_run_reason(run));
+    return amsa_status_code(status);
+  }
+  const amsa_run_summary *summary = NULL;
+  AMSA_TRY(amsa_run_summarize(run, &summary, error));
+  bool quiet = amsa_cli_flag(cli, "--quiet");
+  if (quiet && amsa_status_code(status))
+    amsa_note(error, "%s: the run is %s: %s", summary->file, amsa_status_name(status),
+              amsa_run_reason(run));
+  if (!quiet && cli->rank == 0) print_summary(run, summary, cli->ranks);
+  return amsa_status_code(status);
 }
 
 #define QUIET_FLAG \
@@ -75,14 +106,13 @@ const amsa_command amsa_command_run = {
                "Start the run, resume it, or return the status with which it ended"},
               {"--force", NULL, "Replace an existing result"},
               QUIET_FLAG},
-    .parallel = true,
     .stops = true,
-    .run = run_command};
+    .with_run = solve};
 
 const amsa_command amsa_command_resume = {.name = "resume",
                                           .usage = "RESULT.h5 [KEY=VALUE ...] [--quiet]",
                                           .summary = "Go on with a saved run",
                                           .flags = {QUIET_FLAG},
-                                          .parallel = true,
                                           .stops = true,
-                                          .run = resume_command};
+                                          .without_result = "give the result to go on with",
+                                          .with_run = solve};

@@ -1,134 +1,60 @@
 /* amsa sweep. */
-#include "sweep/sweep.h"
-#include "cli/cli.h"
-#include "cli/progress.h"
+#include "cli.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-/* Used on rank 0. */
-typedef struct audience {
-  const amsa_sweep *sweep;
-  bool quiet;
-  int reported;
-  char note[sizeof((amsa_error *)0)->note]; /* the last, which the next point often repeats */
-  amsa_display display;
-} audience;
-
-/* In a log, lines about one point among many would only confuse. */
-static void on_progress(void *context, const amsa_progress *progress) {
-  audience *self = context;
-  if (!self->quiet && self->display.columns) amsa_display_show(&self->display, progress);
+static void report(void *context, const amsa_sweep_summary *sweep, const amsa_sweep_point *point) {
+  int *reported = context;
+  if (!point && sweep->pending)
+    fprintf(stderr, "%d of %d point%s to run, %d at a time\n", sweep->pending, sweep->points,
+            amsa_plural(sweep->points), sweep->at_once);
+  if (!point) return;
+  char outcome[sizeof point->error.message + 8];
+  int used = point->status == AMSA_POINT_FAILED
+                 ? snprintf(outcome, sizeof outcome, ": %s", point->error.message)
+                 : snprintf(outcome, sizeof outcome, " at iteration %" PRId64, point->iteration);
+  if (*point->metric && !isnan(point->value))
+    snprintf(outcome + used, sizeof outcome - (size_t)used, ", %s %.3g", point->metric,
+             point->value);
+  amsa_display_clear();
+  fprintf(stderr, "[%d/%d] %s %s%s\n", ++*reported, sweep->pending, point->name,
+          amsa_point_status_name(point->status), outcome);
 }
 
-static void print_note(audience *self, const char *note) {
-  if (!*note || strcmp(note, self->note) == 0) return;
-  snprintf(self->note, sizeof self->note, "%s", note);
-  fprintf(stderr, "amsa: note: %s\n", note);
-}
-
-static void on_report(void *context, const amsa_point_report *report) {
-  audience *self = context;
-  const amsa_sweep *sweep = self->sweep;
-  amsa_display_clear(&self->display);
-  self->display.due = 0; /* each point has a clock of its own */
-  print_note(self, report->error.note);
-  if (self->quiet) return;
-  char point[AMSA_POINT_TEXT], outcome[sizeof report->error.message + 8];
-  int used = report->status == AMSA_POINT_FAILED
-                 ? snprintf(outcome, sizeof outcome, ": %s", report->error.message)
-                 : snprintf(outcome, sizeof outcome, " at iteration %" PRId64, report->iteration);
-  if (*report->metric && !isnan(report->value))
-    snprintf(outcome + used, sizeof outcome - (size_t)used, ", %s %.3g", report->metric,
-             report->value);
-  fprintf(stderr, "[%d/%d] %s %s%s\n", ++self->reported, sweep->pending,
-          amsa_grid_describe(&sweep->grid, report->point, point),
-          amsa_point_status_name(report->status), outcome);
-}
-
-static void print_plan(const amsa_sweep *sweep) {
-  fprintf(stderr, "%d of %d point%s to run, %d at a time\n", sweep->pending, sweep->grid.points,
-          sweep->grid.points == 1 ? "" : "s", sweep->groups);
-}
-
-static void print_summary(const amsa_sweep *sweep, const int *counts) {
-  char duration[AMSA_DURATION_SIZE];
-  printf("%d point%s after %s", sweep->grid.points, sweep->grid.points == 1 ? "" : "s",
-         amsa_duration(amsa_clock() - sweep->created, duration));
+static void print_summary(const amsa_sweep_summary *sweep) {
+  const int *count = sweep->count;
+  printf("%d point%s after %s", sweep->points, amsa_plural(sweep->points),
+         amsa_duration(sweep->seconds));
   for (int status = 0, listed = 0; status < AMSA_POINT_STATUSES; status++)
-    if (counts[status])
-      printf("%s %d %s", listed++ ? "," : ":", counts[status], amsa_point_status_name(status));
-  printf(".\nThe table is %s.\n", sweep->table_path);
-  if (counts[AMSA_STOPPED] || counts[AMSA_POINT_PENDING]) puts("The same command goes on with it.");
-  if (counts[AMSA_UNCONVERGED])
-    puts("With a higher stop.iterations, the unconverged points go on.");
+    if (count[status])
+      printf("%s %d %s", listed++ ? "," : ":", count[status], amsa_point_status_name(status));
+  printf(".\nThe table is %s.\n", sweep->table);
+  if (count[AMSA_STOPPED] || count[AMSA_POINT_PENDING]) puts("The same command goes on with it.");
+  if (count[AMSA_UNCONVERGED]) puts("With a higher stop.iterations, the unconverged points go on.");
 }
 
-/* Returns the exit status. */
-static int conclude(const audience *self, int code, amsa_error *error) {
-  const amsa_sweep *sweep = self->sweep;
-  int counts[AMSA_POINT_STATUSES] = {0}, worst = AMSA_CONVERGED;
-  for (int i = 0; i < sweep->grid.points; i++) {
-    counts[sweep->status[i]]++;
-    if (sweep->status[i] > worst) worst = sweep->status[i];
-  }
-  if (!self->quiet && sweep->table_path) print_summary(sweep, counts);
-  if (code) return code;
-  amsa_status status = worst > AMSA_STOPPED ? AMSA_STOPPED : (amsa_status)worst;
-  if (self->quiet && amsa_status_code(status))
-    amsa_note(error, "%s: some points are %s", sweep->table_path, amsa_point_status_name(worst));
-  return amsa_status_code(status);
-}
-
-static int read_flags(const amsa_cli *cli, amsa_sweep *sweep, amsa_error *error) {
-  const char *directory = amsa_cli_flag(cli, "--dir");
-  if (!directory) return amsa_cli_misuse(cli, error, "give --dir, the folder for the results");
-  int length = (int)strlen(directory);
-  while (length > 1 && directory[length - 1] == '/') length--;
-  sweep->directory = amsa_arena_print(&sweep->arena, "%.*s", length, directory);
-  AMSA_TRY(amsa_arena_check(&sweep->arena, error));
-  sweep->replace = amsa_cli_flag(cli, "--force");
-  if (sweep->replace && amsa_cli_flag(cli, "--continue"))
-    return amsa_cli_misuse(cli, error, "give --continue or --force, not both");
-  return amsa_cli_integer(cli, "--ranks-per-point", 1, cli->world->size, &sweep->ranks_per_point,
-                          error);
-}
-
-static int sweep_with(const amsa_cli *cli, amsa_sweep *sweep, const amsa_input *input,
-                      amsa_error *error) {
-  audience *self = sweep->context;
-  bool speaks = cli->world->rank == 0;
-  AMSA_TRY(amsa_comm_agree(cli->world, read_flags(cli, sweep, error), error));
-  AMSA_TRY(amsa_sweep_open(sweep, input, error));
-  if (speaks) print_note(self, error->note);
-  error->note[0] = '\0';
-  AMSA_TRY(amsa_sweep_prepare(sweep, error));
-  amsa_cli_print_note(cli, error);
-  if (speaks && !self->quiet && sweep->pending) print_plan(sweep);
-  int status = amsa_sweep_run(sweep, error);
-  amsa_cli_print_note(cli, error);
-  if (speaks) status = conclude(self, status, error);
-  MPI_Bcast(&status, 1, MPI_INT, 0, cli->world->mpi);
-  return status;
-}
-
-static int sweep_action(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
-  amsa_sweep sweep;
-  audience self = {.sweep = &sweep,
-                   .quiet = amsa_cli_flag(cli, "--quiet") != NULL,
-                   .display = amsa_display_open()};
-  sweep = (amsa_sweep){.world = cli->world,
-                       .should_stop = amsa_cli_should_stop,
-                       .on_progress = on_progress,
-                       .on_report = on_report,
-                       .context = &self};
-  int status = sweep_with(cli, &sweep, &run->input, error);
-  amsa_sweep_close(&sweep);
-  return status;
-}
-
-static int sweep_command(const amsa_cli *cli, amsa_error *error) {
-  return amsa_cli_with_run(cli, 0, sweep_action, error);
+static int sweep(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
+  bool quiet = amsa_cli_flag(cli, "--quiet");
+  int reported = 0;
+  amsa_sweep_request request = {.directory = amsa_cli_flag(cli, "--dir"),
+                                .replace = amsa_cli_flag(cli, "--force") != NULL,
+                                .report = quiet ? NULL : report,
+                                .context = &reported};
+  if (!request.directory)
+    return amsa_cli_misuse(cli, error, "give --dir, the folder for the results");
+  AMSA_TRY(
+      amsa_cli_integer(cli, "--ranks-per-point", 1, cli->ranks, &request.ranks_per_point, error));
+  amsa_display_follow(cli, run, false); /* lines about one point among many would only confuse */
+  const amsa_sweep_summary *summary = NULL;
+  int code = amsa_run_sweep(run, &request, &summary, error);
+  amsa_display_take_note(cli, error);
+  if (summary && summary->table && !quiet && cli->rank == 0) print_summary(summary);
+  if (code || !summary) return code;
+  int worst = summary->count[AMSA_POINT_PENDING] ? AMSA_POINT_PENDING : (int)summary->status;
+  if (quiet && amsa_status_code(summary->status))
+    amsa_note(error, "%s: some points are %s", summary->table, amsa_point_status_name(worst));
+  return amsa_status_code(summary->status);
 }
 
 const amsa_command amsa_command_sweep = {
@@ -140,6 +66,5 @@ const amsa_command amsa_command_sweep = {
               {"--force", NULL, "Remove the results that are there, and begin anew"},
               {"--ranks-per-point", "N", "Give each point at least N ranks"},
               {"--quiet", NULL, "Print no progress and no summary"}},
-    .parallel = true,
     .stops = true,
-    .run = sweep_command};
+    .with_run = sweep};

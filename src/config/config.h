@@ -74,10 +74,4 @@ int amsa_config_check_unused(const amsa_config *config, amsa_error *error);
  * if that is NULL. The config owns the text; NULL if memory ran out. */
 const char *amsa_config_resolved(amsa_config *config, const char *result);
 
-/* Help for a table: each key with its default, its range and its meaning. */
-void amsa_options_print(FILE *stream, const char *section, const amsa_option *options);
-
-/* The candidate (of a list that ends with NULL) that `word` is a slip for, or NULL. */
-const char *amsa_nearest_word(const char *word, const char *const *candidates);
-
 #endif

@@ -5,6 +5,8 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/amsa)
 
 # MPI, HDF5, ICU and libyaml from modules or conda are then found without LD_LIBRARY_PATH.
 set_target_properties(amsa_library amsa_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(amsa_program PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries_from_programs}")
 # CMake leaves out folders within the build tree, where run/setup.sh puts conda-forge's packages.
 if(EXISTS ${PROJECT_BINARY_DIR}/conda/lib)
   set_property(TARGET amsa_library amsa_program APPEND

@@ -1,7 +1,6 @@
 #include "run/ensemble.h"
 
 #include "model/conformance.h"
-#include "run/memory.h"
 
 amsa_share amsa_share_of(const amsa_settings *settings, int ranks, int rank) {
   int64_t trials = settings->trials, useful = amsa_problem_useful_ranks(&settings->problem);
@@ -30,17 +29,15 @@ static int open_trials(amsa_ensemble *ensemble, const amsa_settings *settings, a
   ensemble->records = AMSA_NEW(&ensemble->arena, amsa_record, count);
   ensemble->scored = AMSA_NEW(&ensemble->arena, int64_t, count);
   AMSA_TRY(amsa_comm_agree(&ensemble->comm, amsa_arena_check(&ensemble->arena, error), error));
-  ensemble->has_model = problem->game != NULL;
-  if (ensemble->has_model) {
+  if (problem->game) {
     int code = amsa_problem_open_model(problem, &ensemble->comm, &ensemble->model, error);
     AMSA_TRY(amsa_comm_agree(&ensemble->comm, code, error));
     AMSA_TRY(amsa_vet_game(&ensemble->model, settings, error));
   }
   while (ensemble->opened < count) {
     int64_t i = ensemble->opened++, index = ensemble->share.first + i;
-    AMSA_TRY(amsa_trial_open(&ensemble->trials[i], problem,
-                             ensemble->has_model ? &ensemble->model : NULL, &ensemble->comm, index,
-                             error));
+    AMSA_TRY(amsa_trial_open(&ensemble->trials[i], problem, problem->game ? &ensemble->model : NULL,
+                             &ensemble->comm, index, error));
     int code = amsa_record_open(&ensemble->records[i], &ensemble->trials[i], index,
                                 settings->output.record, error);
     AMSA_TRY(amsa_comm_agree(&ensemble->comm, code, error));
@@ -62,7 +59,7 @@ int amsa_ensemble_open(amsa_ensemble *ensemble, const amsa_settings *settings,
 
 void amsa_ensemble_close(amsa_ensemble *ensemble) {
   for (int64_t i = 0; i < ensemble->opened; i++) amsa_trial_close(&ensemble->trials[i]);
-  if (ensemble->has_model) amsa_model_close(&ensemble->model);
+  amsa_model_close(&ensemble->model);
   amsa_comm_close(&ensemble->comm);
   amsa_arena_release(&ensemble->arena);
   *ensemble = (amsa_ensemble){0};

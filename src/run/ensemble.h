@@ -23,7 +23,6 @@ typedef struct amsa_ensemble {
   amsa_share share;
   amsa_comm comm;
   amsa_model model;
-  bool has_model;
   int64_t opened; /* share.count, unless opening failed */
   amsa_trial *trials;
   amsa_record *records;
@@ -41,7 +40,26 @@ void amsa_ensemble_close(amsa_ensemble *ensemble);
  * reads what it did not declare. amsa's own games are left to its tests. */
 int amsa_vet_game(amsa_model *model, const amsa_settings *settings, amsa_error *error);
 
-/* The rest is collective over the communicator, and the caller agrees on failure over the world. */
+/* ---- Memory ---- */
+
+/* Local. About what a rank needs for its model and its trials. */
+double amsa_memory_for_trials(const amsa_settings *settings, const amsa_share *share);
+
+/* Collective. Fails with the estimate if a rank's `bytes` exceed its resource limits, or those of a
+ * node's ranks exceed the node's available memory or their control group's. */
+int amsa_memory_require(const amsa_comm *world, double bytes, const char *what, const char *remedy,
+                        amsa_error *error);
+
+/* Collective. The same for a run, with the remedy that suits its settings. */
+int amsa_memory_check(const amsa_comm *world, double bytes, const amsa_settings *settings,
+                      amsa_error *error);
+
+/* Collective. The same for the history that is still to come after `iteration`. Where the run may
+ * well end before the memory does, it leaves a note instead. */
+int amsa_memory_check_history(const amsa_comm *world, const amsa_ensemble *ensemble,
+                              const amsa_settings *settings, int64_t iteration, amsa_error *error);
+
+/* ---- Collective over the communicator; the caller agrees on failure over the world ---- */
 
 /* Begins every trial afresh, from start.policy or start.file if there is one. */
 int amsa_ensemble_start(amsa_ensemble *ensemble, const amsa_settings *settings, amsa_error *error);

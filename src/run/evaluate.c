@@ -1,4 +1,5 @@
-/* Scoring a policy that no run of this run produced. */
+/* Scoring a policy that comes from elsewhere. */
+#include "base/floats.h"
 #include "results/import.h"
 #include "run/run.h"
 
@@ -10,10 +11,10 @@ static bool gives(const amsa_input *input, const char *key) {
 }
 
 /* Without a game in the settings, a result that is to be scored brings its own. */
-static int open_job(amsa_run *run, const char *source, amsa_result *result, amsa_input *saved,
-                    amsa_error *error) {
+static int open_settings(amsa_run *run, const char *source, amsa_result *result, amsa_input *saved,
+                         amsa_error *error) {
   const amsa_input *given = &run->input;
-  if (!source || gives(given, "game.name") || gives(given, "game.file") ||
+  if (!source || given->game || gives(given, "game.name") || gives(given, "game.file") ||
       gives(given, "game.plugin"))
     return amsa_run_resolve(run, given, error);
   amsa_error fault = {0};
@@ -132,15 +133,15 @@ static int evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_er
   run->settings.trials = 1;
   run->settings.output.record = 0;
   amsa_problem_narrow(&run->settings.problem);
-  run->unsaved = !request->output;
   if (request->output) AMSA_TRY(claim(run, request, error));
   AMSA_TRY(amsa_ensemble_open(&run->ensemble, &run->settings, &run->world, error));
   int code = run->ensemble.share.count ? score(run, request, error) : AMSA_OK;
   AMSA_TRY(amsa_comm_agree(&run->world, code, error));
   run->status = AMSA_FINISHED;
+  run->unsaved = true; /* output.file is not written, and there is nothing to resume */
   snprintf(run->reason, sizeof run->reason, "this is an evaluation, not a run");
   AMSA_TRY(amsa_run_conclude(run, error));
-  if (run->unsaved) return AMSA_OK;
+  if (!request->output) return AMSA_OK;
   AMSA_TRY(amsa_run_fingerprint(run, error));
   amsa_result_content content = amsa_run_content(run);
   content.header.method = NULL;
@@ -149,10 +150,12 @@ static int evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_er
 }
 
 int amsa_run_evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
+  int files = run->input.file_count;
   amsa_result result = {0};
   amsa_input saved = {0};
   const char *source = request->policy ? request->policy : request->player[!request->player[0]];
-  int code = open_job(run, source, &result, &saved, error);
+  int code = open_settings(run, source, &result, &saved, error);
   amsa_input_close(&saved);
   amsa_result_close(&result);
   if (!code) {
@@ -160,5 +163,7 @@ int amsa_run_evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_
     code = evaluate(run, &heeded, error);
   }
   amsa_output_release(&run->output);
+  run->input.file_count = files; /* the policies are no input of a later call */
+  if (code) amsa_run_clear(run);
   return code;
 }

@@ -1,11 +1,12 @@
 /* The run loop. All trials advance in rounds, each of which ends in one reduction. The clock
- * chooses a round's length, so nothing that is saved may depend on it: trials are scored and judged
+ * chooses a round's length, so nothing that is saved may depend on it: trials are scored and tested
  * only at history points, which end a round wherever they fall. */
 #include "run/run.h"
 #include "solver/verdict.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 #define ROUND_SECONDS 0.05
 #define RUN_TO_SAVE_RATIO 25
@@ -31,8 +32,6 @@ typedef struct loop {
   bool warned;
 } loop;
 
-static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-
 static bool any_under_way(const loop *self) { return isfinite(self->round.minus_iteration); }
 
 /* The iteration of the slowest trial under way. Trials differ only after a resume that let a
@@ -56,8 +55,8 @@ static bool work_remains(const loop *self) {
          (current(self) < self->run->settings.stop.budget || next_point(self) == current(self));
 }
 
-/* Ends a round: shares its summary, and agrees on `code`. */
-static int meet(loop *self, int code, amsa_error *error) {
+/* Shares the round's summary, and agrees on `code`. */
+static int end_round(loop *self, int code, amsa_error *error) {
   const amsa_ensemble *ensemble = &self->run->ensemble;
   round_summary *all = &self->round;
   all->failed = code != AMSA_OK;
@@ -75,7 +74,9 @@ static int meet(loop *self, int code, amsa_error *error) {
     if (record->status != AMSA_RUNNING) continue;
     all->minus_iteration = fmax(all->minus_iteration, -iteration);
     all->minus_points = fmax(all->minus_points, -points);
-    all->value = fmax(all->value, amsa_run_metric_at(self->run, record, record->points - 1));
+    int metric = self->run->settings.stop.metric;
+    if (metric >= 0 && record->points)
+      all->value = fmax(all->value, record->rows[(record->points - 1) * record->width + metric]);
   }
   amsa_stopping_max(&self->run->stopping, sizeof *all / sizeof(double), (double *)all);
   if (all->interrupted && all->request == AMSA_GO_ON) all->request = AMSA_STOP_SOON;
@@ -170,13 +171,15 @@ static int save(loop *self, bool snapshot, amsa_error *error) {
   return AMSA_OK;
 }
 
-static void report(loop *self) {
+static void report(loop *self, amsa_error *error) {
   const amsa_run *run = self->run;
   const amsa_settings *settings = &run->settings;
   double now = amsa_clock();
   if (!self->round.report_due) return;
   self->next_report = now + ROUND_SECONDS / 2;
-  if (!run->report || !any_under_way(self)) return;
+  if (!any_under_way(self)) return;
+  amsa_run_pass_note(run, error); /* one from setting up must not wait for the end */
+  if (!run->callbacks.report) return;
   double rate = (double)(current(self) - self->first_iteration) / (now - self->since);
   double left = (double)(settings->stop.budget - current(self)) / rate;
   amsa_progress progress = {.size = sizeof progress,
@@ -188,21 +191,20 @@ static void report(loop *self) {
                                 fmax(0, fmin(left, amsa_stopping_deadline(&run->stopping) - now)),
                             .metric = settings->stop_metric,
                             .value = self->round.value == -INFINITY ? NAN : self->round.value};
-  run->report(run->report_context, &progress);
+  run->callbacks.report(run->callbacks.report_context, &progress);
 }
 
-static int play_round(loop *self, amsa_error *error) {
+static int run_round(loop *self, amsa_error *error) {
   amsa_run *run = self->run;
   int64_t from = current(self), point = (int64_t)-self->round.minus_points, due = next_point(self);
   int64_t every = run->unsaved ? 0 : run->settings.output.snapshot_every;
   int64_t snapshot = every ? amsa_next_history_point(every, run->iteration + 1) : INT64_MAX;
-  int64_t until =
-      least(least(from + self->length, run->settings.stop.budget), least(due, snapshot));
+  int64_t until = MIN(MIN(from + self->length, run->settings.stop.budget), MIN(due, snapshot));
 
   self->round = (round_summary){0};
   int code = advance(self, until, error);
   if (!code && until == due) code = add_point(self, due, point, error);
-  AMSA_TRY(meet(self, code, error));
+  AMSA_TRY(end_round(self, code, error));
 
   if (self->round.most_points > (double)run->timeline.points) {
     code = amsa_timeline_add(&run->timeline, due, amsa_run_seconds(run), error);
@@ -214,7 +216,7 @@ static int play_round(loop *self, amsa_error *error) {
   if (run->iteration == snapshot) AMSA_TRY(save(self, true, error));
   if (self->round.save_due && !self->round.request && work_remains(self))
     AMSA_TRY(save(self, false, error));
-  report(self);
+  report(self, error);
   return AMSA_OK;
 }
 
@@ -274,7 +276,7 @@ static int finish(loop *self, amsa_error *error) {
   for (int64_t i = 0; !code && i < run->ensemble.share.count; i++)
     if (run->ensemble.scored[i] != run->ensemble.trials[i].iteration)
       recall_score(&run->timeline, &run->ensemble.records[i]);
-  AMSA_TRY(meet(self, code, error));
+  AMSA_TRY(end_round(self, code, error));
   run->status = stopping || self->round.interrupted ? AMSA_STOPPED : AMSA_CONVERGED;
   if (run->status == AMSA_STOPPED)
     snprintf(run->reason, sizeof run->reason, "%s",
@@ -282,11 +284,11 @@ static int finish(loop *self, amsa_error *error) {
   return AMSA_OK;
 }
 
-static int play(loop *self, amsa_error *error) {
-  AMSA_TRY(meet(self, AMSA_OK, error));
+static int run_rounds(loop *self, amsa_error *error) {
+  AMSA_TRY(end_round(self, AMSA_OK, error));
   if (any_under_way(self)) self->first_iteration = current(self);
   while (work_remains(self)) {
-    AMSA_TRY(play_round(self, error));
+    AMSA_TRY(run_round(self, error));
     if (self->round.request) break;
   }
   return finish(self, error);
@@ -297,7 +299,7 @@ int amsa_run_iterate(amsa_run *run, amsa_error *error) {
   loop self = {.run = run, .length = 1, .since = amsa_clock()};
   self.next_save = run->unsaved ? INFINITY : self.since + run->settings.output.checkpoint_seconds;
   run->stopping.several = share->ranks < run->world.size;
-  int code = play(&self, error);
+  int code = run_rounds(&self, error);
   amsa_stopping_close(&run->stopping);
   return code;
 }

@@ -1,5 +1,5 @@
-#include "run/memory.h"
-
+/* Refusing a run that would not fit into memory, before the kernel ends it. */
+#include "run/ensemble.h"
 #include "solver/verdict.h"
 
 #include <limits.h>

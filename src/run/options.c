@@ -1,6 +1,8 @@
-/* The options that belong to no game and no system. */
+/* The options that belong to no game and no system, and the lists of options and games. */
 #include "run/settings.h"
 #include "systems/systems.h"
+
+#include <inttypes.h>
 
 #define AT(field) offsetof(amsa_settings, field)
 
@@ -57,7 +59,7 @@ const amsa_option amsa_run_options[] = {
      "Iterations between resumable copies such as result.000001000.h5; 0 for none"},
     {0}};
 
-void amsa_settings_print_options(FILE *stream) {
+void amsa_settings_print(FILE *stream) {
   fputs("The game (`amsa games NAME` lists its own keys)\n", stream);
   amsa_options_print(stream, "game", amsa_game_source_options);
   amsa_options_print(stream, "game", amsa_game_term_options);
@@ -77,4 +79,31 @@ void amsa_settings_print_options(FILE *stream) {
     fputs(")\n", stream);
     if ((*kind)->options) amsa_options_print(stream, "system", (*kind)->options);
   }
+}
+
+const amsa_game *amsa_built_in_game(int index) {
+  for (int i = 0; amsa_built_in_games[i]; i++)
+    if (i == index) return amsa_built_in_games[i];
+  return NULL;
+}
+
+int amsa_games_print(FILE *stream, const char *name, amsa_error *error) {
+  static const char *const kinds[] = {"mfg", "mdp", "zero_sum"};
+  static const char *const criteria[] = {NULL, "average", "discounted", "finite"};
+  if (!name) {
+    for (const amsa_game *const *game = amsa_built_in_games; *game; game++)
+      fprintf(stream, "%-30s %-9s %s\n", (*game)->name, kinds[(*game)->kind], (*game)->summary);
+    return AMSA_OK;
+  }
+  amsa_game game; /* a built-in one leaves nothing to close */
+  AMSA_TRY(amsa_game_source_open(&(amsa_game_source){.name = name}, &game, error));
+  fprintf(stream, "%s (%s): %s\n", game.name, kinds[game.kind], game.summary);
+  if (game.criterion) fprintf(stream, "By default: game.criterion = %s", criteria[game.criterion]);
+  if (game.discount > 0) fprintf(stream, ", game.discount = %g", game.discount);
+  if (game.horizon) fprintf(stream, ", game.horizon = %" PRId64, game.horizon);
+  fputs("\n\n", stream);
+  amsa_options_print(stream, "game", game.options);
+  fputs("\nAs for every game:\n", stream);
+  amsa_options_print(stream, "game", amsa_game_term_options);
+  return AMSA_OK;
 }

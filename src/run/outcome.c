@@ -1,15 +1,10 @@
 /* What a run has found, for every rank. */
+#include "base/floats.h"
 #include "results/import.h"
 #include "run/run.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-double amsa_run_metric_at(const amsa_run *run, const amsa_record *record, int64_t point) {
-  int metric = run->settings.stop.metric;
-  if (metric < 0 || point < 0 || point >= record->points) return NAN;
-  return record->rows[point * record->width + metric];
-}
 
 /* Merges the ranks' copies of something that is zero wherever a rank has no say. */
 static void combine(const amsa_comm *world, void *bytes, size_t size) {
@@ -66,6 +61,8 @@ amsa_status amsa_run_status(const amsa_run *run) { return run->status; }
 
 const char *amsa_run_reason(const amsa_run *run) { return run->reason; }
 
+const char *amsa_run_missing(const amsa_run *run) { return run->missing; }
+
 int64_t amsa_run_metrics_iteration(const amsa_run *run, int64_t trial) {
   return trial >= 0 && trial < amsa_run_trials(run) ? run->outcomes[trial].metrics_iteration : -1;
 }
@@ -120,6 +117,7 @@ static void describe_array(amsa_run *run, const amsa_array *array) {
 
 int amsa_run_solution(amsa_run *run, const char *name, int64_t trial,
                       const amsa_solution **solution, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
   const amsa_array *array = NULL;
   *solution = NULL;
   amsa_arena_release(&run->solution_arena);

@@ -6,12 +6,11 @@
 
 #include <stdlib.h>
 
-static int create(amsa_run **run, const amsa_comm *world, amsa_error *error) {
-  *run = calloc(1, sizeof **run);
-  if (!*run) return amsa_fail(error, AMSA_FAILED, "out of memory");
-  (*run)->world = *world;
-  (*run)->status = AMSA_RUNNING;
-  return amsa_input_open(&(*run)->input, error);
+int amsa_agree(MPI_Comm comm, int code, amsa_error *error) {
+  amsa_comm ranks = {.mpi = comm};
+  MPI_Comm_rank(comm, &ranks.rank);
+  MPI_Comm_size(comm, &ranks.size);
+  return amsa_comm_agree(&ranks, code, error);
 }
 
 int amsa_run_create(amsa_run **run, MPI_Comm comm, amsa_error *error) {
@@ -24,14 +23,18 @@ int amsa_run_create(amsa_run **run, MPI_Comm comm, amsa_error *error) {
   if (!started || ended || comm == MPI_COMM_NULL)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "amsa_run_create: it needs a communicator, after MPI_Init");
-  amsa_comm world;
-  amsa_comm_open(&world, comm);
-  int code = amsa_comm_agree(&world, create(run, &world, error), error);
-  if (!code) return AMSA_OK;
-  if (!*run) amsa_comm_close(&world);
-  amsa_run_destroy(*run);
-  *run = NULL;
-  return code;
+  amsa_run *made = calloc(1, sizeof *made);
+  int code =
+      made ? amsa_input_open(&made->input, error) : amsa_fail(error, AMSA_FAILED, "out of memory");
+  code = amsa_agree(comm, code, error);
+  if (code || !made) {
+    amsa_run_destroy(made);
+    return code;
+  }
+  amsa_comm_open(&made->world, comm);
+  made->status = AMSA_RUNNING;
+  *run = made;
+  return AMSA_OK;
 }
 
 void amsa_run_destroy(amsa_run *run) {
@@ -74,9 +77,28 @@ int amsa_run_read_text(amsa_run *run, const char *yaml, amsa_error *error) {
 }
 
 int amsa_run_set(amsa_run *run, const char *assignment, amsa_error *error) {
+  return amsa_run_set_all(run, 1, &assignment, error);
+}
+
+int amsa_run_set_all(amsa_run *run, int count, const char *const *assignments, amsa_error *error) {
   AMSA_DEFAULT_FLOATS;
-  int code = amsa_config_assign(run->input.overrides, assignment, error);
+  int code = AMSA_OK;
+  for (int i = 0; i < count && !code; i++)
+    code = amsa_config_assign(run->input.overrides, assignments[i], error);
   return amsa_comm_agree(&run->world, code, error);
+}
+
+int amsa_run_output_file(amsa_run *run, const char **path, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
+  static const amsa_option options[] = {{.name = "output.file", .type = AMSA_PATH}, {0}};
+  const char *named = NULL;
+  amsa_config *config = amsa_config_create();
+  int code = config ? amsa_input_combine(&run->input, config, error)
+                    : amsa_fail(error, AMSA_FAILED, "out of memory");
+  if (!code) code = amsa_config_bind(config, "", options, (void *)&named, error);
+  *path = named ? amsa_arena_print(&run->arena, "%s", named) : NULL;
+  amsa_config_destroy(config);
+  return amsa_comm_agree(&run->world, code ? code : amsa_arena_check(&run->arena, error), error);
 }
 
 void amsa_run_use_game(amsa_run *run, const amsa_game *game) { run->input.game = game; }
@@ -88,13 +110,32 @@ void amsa_run_use_system(amsa_run *run, const struct amsa_system *system) {
 void amsa_run_on_progress(amsa_run *run,
                           void (*report)(void *context, const amsa_progress *progress),
                           void *context) {
-  run->report = report;
-  run->report_context = context;
+  run->callbacks.report = report;
+  run->callbacks.report_context = context;
 }
 
 void amsa_run_on_stop(amsa_run *run, int (*should_stop)(void *context), void *context) {
-  run->stopping.should_stop = should_stop;
-  run->stopping.context = context;
+  run->callbacks.should_stop = should_stop;
+  run->callbacks.stop_context = context;
+}
+
+void amsa_run_on_note(amsa_run *run, void (*take)(void *context, const char *note), void *context) {
+  run->callbacks.take_note = take;
+  run->callbacks.note_context = context;
+}
+
+void amsa_run_pass_note(const amsa_run *run, amsa_error *error) {
+  if (!run->callbacks.take_note || !error->note[0]) return;
+  run->callbacks.take_note(run->callbacks.note_context, error->note);
+  error->note[0] = 0;
+}
+
+const char *amsa_run_label(amsa_run *run, amsa_axis axis, int64_t index) {
+  const amsa_game_instance *game = &run->settings.game;
+  char text[256] = "";
+  if (!game->calls.label || !game->calls.label(game->data, axis, index, text, sizeof text))
+    return NULL;
+  return amsa_arena_print(&run->arena, "%s", text);
 }
 
 int amsa_run_resolve(amsa_run *run, const amsa_input *input, amsa_error *error) {
@@ -114,8 +155,6 @@ void amsa_run_clear(amsa_run *run) {
   amsa_arena_release(&run->arena);
   *run = (amsa_run){.world = run->world,
                     .input = run->input,
-                    .stopping = run->stopping,
-                    .report = run->report,
-                    .report_context = run->report_context,
+                    .callbacks = run->callbacks,
                     .status = AMSA_RUNNING};
 }

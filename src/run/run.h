@@ -18,11 +18,10 @@ typedef struct amsa_outcome {
 struct amsa_run {
   amsa_comm world;
   amsa_input input;
-  amsa_stopping stopping;
-  void (*report)(void *context, const amsa_progress *progress);
-  void *report_context;
+  amsa_callbacks callbacks;
 
-  /* The rest is of the last solve, resume or evaluation. */
+  /* The rest is of the last call that amsa_run_clear began. */
+  amsa_stopping stopping;
   amsa_settings settings;
   amsa_ensemble ensemble;
   amsa_timeline timeline;
@@ -43,10 +42,14 @@ struct amsa_run {
   const char *missing;           /* why a metric is NaN */
   char reason[AMSA_REASON_SIZE]; /* for the status */
   amsa_solution solution;
+  amsa_run_summary summary;
+  amsa_check_summary check;
+  amsa_simulation_summary simulation;
+  amsa_sweep_summary sweep;
   amsa_arena solution_arena, arena;
 };
 
-/* Discards the run before, and resolves the settings of a new one. */
+/* Discards the outcome before, and resolves new settings. */
 int amsa_run_resolve(amsa_run *run, const amsa_input *input, amsa_error *error);
 void amsa_run_clear(amsa_run *run);
 
@@ -65,9 +68,6 @@ static inline amsa_status amsa_run_verdict(const amsa_run *run, const amsa_recor
   amsa_history history = {record->points, record->width, record->rows, run->timeline.iteration};
   return amsa_verdict_at_point(&run->settings.stop, record->trial, history, provisional);
 }
-
-/* Local. The stop metric at a point of a trial's history; NaN if there is none. */
-double amsa_run_metric_at(const amsa_run *run, const amsa_record *record, int64_t point);
 
 /* Local. The first file that the run reads and for which `test` holds, or NULL. Those of `start`
  * count only `with_start`. */
@@ -105,15 +105,13 @@ int amsa_run_compare(amsa_run *run, const amsa_result *result, const char *path,
 /* Gives every rank the outcomes, and the status and the reason of the worst. */
 int amsa_run_conclude(amsa_run *run, amsa_error *error);
 
-/* What `amsa evaluate` was asked. A source is as for amsa_import_array, or NULL. */
-typedef struct amsa_evaluate_request {
-  const char *policy;    /* for all of the system's policies */
-  const char *player[2]; /* for policy1 and policy2 */
-  int64_t trial;         /* of the sources; AMSA_UNSET for the first */
-  const char *output;
-} amsa_evaluate_request;
+/* Local. A label of the game's in the run's arena, or NULL. */
+const char *amsa_run_label(amsa_run *run, amsa_axis axis, int64_t index);
 
-/* Scores given policies, or the start, as a run of one trial. */
-int amsa_run_evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error);
+/* Local. Hands the note to the caller, if that asked for it. */
+void amsa_run_pass_note(const amsa_run *run, amsa_error *error);
+
+/* amsa_run_check for settings that sweep nothing. It fills run->check. */
+int amsa_run_examine(amsa_run *run, int64_t ranks, amsa_error *error);
 
 #endif

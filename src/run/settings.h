@@ -1,12 +1,10 @@
-/* The settings of docs/settings.md, resolved into a problem. Everything here is local. */
+/* The settings of a run, resolved into a problem. Everything here is local. */
 #ifndef AMSA_RUN_SETTINGS_H
 #define AMSA_RUN_SETTINGS_H
 
 #include "loaders/game_source.h"
 #include "run/input.h"
 #include "solver/verdict.h"
-
-#define AMSA_MAX_TRIALS 1000000
 
 typedef struct amsa_settings {
   amsa_problem problem; /* its game, if it has one, is open but not loaded */
@@ -55,8 +53,5 @@ void amsa_settings_close(amsa_settings *settings);
 
 /* The tables of options.c, with offsets into amsa_settings. */
 extern const amsa_option amsa_system_options[], amsa_method_options[], amsa_run_options[];
-
-/* Every key that is not a game's own, with its default and its meaning. */
-void amsa_settings_print_options(FILE *stream);
 
 #endif

@@ -1,22 +1,35 @@
-#include "run/simulation.h"
-
+/* From a result file to its policy played by N players. */
+#include "base/floats.h"
 #include "config/path.h"
 #include "model/policy.h"
 #include "results/import.h"
-#include "run/memory.h"
+#include "run/run.h"
+#include "simulate/simulate.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static const char format[] = "amsa simulation";
+typedef struct context {
+  const char *source, *output; /* no file is written if `output` is NULL */
+  int64_t trial;               /* AMSA_UNSET for the first */
+  amsa_input input;            /* the keys that override the result's */
+  amsa_config *config;         /* the keys of amsa_simulation_options */
+
+  amsa_simulation_settings settings;
+  amsa_result result;
+  amsa_model model;
+  amsa_limit limit;
+  amsa_simulation simulation;
+  amsa_arena arena;
+} context;
 
 /* Only the game, the system and the budget of passes matter here. */
-static int open_settings(amsa_simulation_job *job, amsa_run *run, amsa_error *error) {
+static int open_settings(context *self, amsa_run *run, amsa_error *error) {
   static const char *const unused[] = {
       "method", "sampler", "steps", "start", "stop", "output", "metrics.exploitability"};
   amsa_input saved = {0};
   int code =
-      amsa_input_open_saved(&saved, job->result.header.config, job->source, &run->input, error);
+      amsa_input_open_saved(&saved, self->result.header.config, self->source, &self->input, error);
   code = amsa_comm_agree(&run->world, code, error);
   for (size_t i = 0; !code && i < sizeof unused / sizeof *unused; i++)
     amsa_config_remove(saved.base, unused[i]);
@@ -25,42 +38,42 @@ static int open_settings(amsa_simulation_job *job, amsa_run *run, amsa_error *er
   return code;
 }
 
-static int open_result(amsa_simulation_job *job, amsa_run *run, amsa_error *error) {
-  AMSA_TRY(amsa_result_open(&job->result, &run->world, job->source, error));
-  if (!amsa_result_has(&job->result, "/solution/policy") ||
-      !amsa_result_has(&job->result, "/solution/mean_field"))
+static int open_result(context *self, amsa_run *run, amsa_error *error) {
+  AMSA_TRY(amsa_result_open(&self->result, &run->world, self->source, error));
+  if (!amsa_result_has(&self->result, "/solution/policy") ||
+      !amsa_result_has(&self->result, "/solution/mean_field"))
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "%s: it is no result of the mfg system, so it has no population to simulate",
-                     job->source);
-  int64_t trials = job->result.header.trials;
-  if (job->trial >= trials)
+                     self->source);
+  int64_t trials = self->result.header.trials;
+  if (self->trial >= trials || (self->trial < 0 && self->trial != AMSA_UNSET))
     return amsa_fail(error, AMSA_BAD_INPUT, "--trial: the trials of %s are 0 to %" PRId64,
-                     job->source, trials - 1);
-  if (job->trial == AMSA_UNSET && trials > 1)
+                     self->source, trials - 1);
+  if (self->trial == AMSA_UNSET && trials > 1)
     amsa_note(error, "%s has %" PRId64 " trials; this is trial 0, and --trial picks another",
-              job->source, trials);
-  if (job->trial == AMSA_UNSET) job->trial = 0;
-  AMSA_TRY(amsa_result_verify(&job->result, "/solution/", error));
-  return open_settings(job, run, error);
+              self->source, trials);
+  if (self->trial == AMSA_UNSET) self->trial = 0;
+  AMSA_TRY(amsa_result_verify(&self->result, "/solution/", error));
+  return open_settings(self, run, error);
 }
 
-static int claim(const amsa_simulation_job *job, amsa_run *run, amsa_error *error) {
+static int claim(const context *self, amsa_run *run, amsa_error *error) {
   const amsa_comm *world = &run->world;
-  if (amsa_comm_any(world, world->rank == 0 && !amsa_is_replaceable(job->output, NULL)))
+  if (amsa_comm_any(world, world->rank == 0 && !amsa_is_replaceable(self->output, NULL)))
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "--output: %s exists and is no earlier simulation as amsa saved it; choose "
                      "another file",
-                     job->output);
+                     self->output);
   bool exists = false;
-  AMSA_TRY(amsa_run_claim(run, job->output, true, &exists, error));
+  AMSA_TRY(amsa_run_claim(run, self->output, true, &exists, error));
   run->output.sealed = true;
   return AMSA_OK;
 }
 
-static int check_memory(const amsa_simulation_job *job, const amsa_run *run, amsa_error *error) {
+static int check_memory(const context *self, const amsa_run *run, amsa_error *error) {
   const amsa_game_instance *game = &run->settings.game;
   double whole = amsa_model_bytes(game, 1, AMSA_TO_PLAY) + amsa_limit_bytes(game);
-  double played = amsa_simulation_bytes(&job->settings, &game->info, &run->world);
+  double played = amsa_simulation_bytes(&self->settings, &game->info, &run->world);
   return amsa_memory_require(&run->world, whole + played, "the simulation",
                              played > whole
                                  ? "use fewer players, trajectories or episodes"
@@ -68,61 +81,111 @@ static int check_memory(const amsa_simulation_job *job, const amsa_run *run, ams
                              error);
 }
 
-int amsa_simulation_job_prepare(amsa_simulation_job *job, amsa_run *run, amsa_error *error) {
-  AMSA_TRY(amsa_config_bind(job->config, "", amsa_simulation_options, &job->settings, error));
-  AMSA_TRY(amsa_config_check_unused(job->config, error));
-  AMSA_TRY(open_result(job, run, error));
-  AMSA_TRY(amsa_simulation_resolve(&job->settings, &run->settings.game.info, job->output, error));
-  AMSA_TRY(amsa_run_notice_changed_game(run, &job->result, error));
-  if (job->output) AMSA_TRY(claim(job, run, error));
-  return check_memory(job, run, error);
+/* The game's keys and the budget of passes override the result's; the rest are the simulation's. */
+static int sort_keys(context *self, const amsa_input *given, amsa_error *error) {
+  if (!self->config) return amsa_fail(error, AMSA_FAILED, "out of memory");
+  AMSA_TRY(amsa_input_open(&self->input, error));
+  self->input.game = given->game;
+  AMSA_TRY(amsa_input_combine(given, self->input.overrides, error));
+  AMSA_TRY(amsa_input_combine(given, self->config, error));
+  amsa_config_remove(self->config, "game");
+  amsa_config_remove(self->config, "metrics");
+  for (int i = 0; i < amsa_config_count(self->config); i++)
+    amsa_config_remove(self->input.overrides, amsa_config_key(self->config, i));
+  AMSA_TRY(amsa_config_bind(self->config, "", amsa_simulation_options(), &self->settings, error));
+  return amsa_config_check_unused(self->config, error);
 }
 
 /* Local. Without a model the learner's estimate stands for the mean field. */
-static int find_limit(amsa_simulation_job *job, const amsa_settings *settings, amsa_error *error) {
-  amsa_model *model = &job->model;
-  amsa_limit *limit = &job->limit;
+static int find_limit(context *self, const amsa_settings *settings, amsa_error *error) {
+  amsa_model *model = &self->model;
+  amsa_limit *limit = &self->limit;
   AMSA_TRY(amsa_model_open(model, &settings->game, amsa_comm_alone(), AMSA_TO_PLAY, error));
   AMSA_TRY(amsa_vet_game(model, settings, error));
-  AMSA_TRY(amsa_limit_open(limit, model, &job->arena, error));
+  AMSA_TRY(amsa_limit_open(limit, model, &self->arena, error));
   amsa_array policy = amsa_model_tables(model, "policy", limit->policy);
   amsa_array density = amsa_model_vectors(model, "mean_field", limit->flow.density);
-  AMSA_TRY(amsa_import_array(job->source, job->trial, &policy, NULL, error));
+  AMSA_TRY(amsa_import_array(self->source, self->trial, &policy, NULL, error));
   if (amsa_policy_check(model, limit->policy, error))
-    return amsa_error_place(error, "%s", job->source);
-  if (model->simulator) AMSA_TRY(amsa_import_array(job->source, job->trial, &density, NULL, error));
+    return amsa_error_place(error, "%s", self->source);
+  if (model->simulator)
+    AMSA_TRY(amsa_import_array(self->source, self->trial, &density, NULL, error));
   return amsa_limit_complete(limit, settings->passes, error);
 }
 
-static int save(const amsa_simulation_job *job, const amsa_run *run_job, amsa_error *error) {
-  const amsa_simulation_settings *settings = &job->settings;
+static int save(const context *self, const amsa_run *run, amsa_error *error) {
+  const amsa_simulation_settings *settings = &self->settings;
   char source[AMSA_PATH_TEXT];
-  amsa_relative_path(job->source, run_job->output.path, source);
-  const amsa_attribute attributes[] = {{"format", format, 0},
+  amsa_relative_path(self->source, run->output.path, source);
+  const amsa_attribute attributes[] = {{"format", "amsa simulation", 0},
                                        {"format_version", NULL, 2},
                                        {"amsa_version", AMSA_VERSION, 0},
                                        {"result", source, 0},
-                                       {"trial", NULL, (double)job->trial},
+                                       {"trial", NULL, (double)self->trial},
                                        {"players", NULL, (double)settings->players},
-                                       {"config", amsa_config_resolved(job->config, NULL), 0},
-                                       {"limit_return", NULL, job->limit.earned},
-                                       {"exploitability", NULL, job->limit.exploitability},
-                                       {"settled_gap", NULL, job->limit.settled_gap},
+                                       {"config", amsa_config_resolved(self->config, NULL), 0},
+                                       {"limit_return", NULL, self->limit.earned},
+                                       {"exploitability", NULL, self->limit.exploitability},
+                                       {"settled_gap", NULL, self->limit.settled_gap},
                                        {0}};
-  return amsa_array_file_write(&run_job->output, attributes, &job->simulation.record,
-                               &run_job->settings.game, error);
+  return amsa_array_file_write(&run->output, attributes, &self->simulation.record,
+                               &run->settings.game, error);
 }
 
-int amsa_simulation_job_play(amsa_simulation_job *job, amsa_run *run, amsa_error *error) {
+static int summarize(const context *self, amsa_run *run, amsa_error *error) {
+  int populations = self->simulation.populations;
+  amsa_measures *each = AMSA_NEW(&run->arena, amsa_measures, populations);
+  AMSA_TRY(amsa_comm_agree(&run->world, amsa_arena_check(&run->arena, error), error));
+  run->simulation =
+      (amsa_simulation_summary){.size = sizeof run->simulation,
+                                .players = self->settings.players,
+                                .episodes = self->settings.episodes,
+                                .steps = self->settings.steps,
+                                .all = amsa_simulation_measures(&self->simulation, -1),
+                                .populations = populations,
+                                .population = each,
+                                .limit_return = self->limit.earned,
+                                .exploitability = self->limit.exploitability,
+                                .settled_gap = self->limit.settled_gap};
+  for (int p = 0; p < populations; p++) {
+    each[p] = amsa_simulation_measures(&self->simulation, p);
+    each[p].label = amsa_run_label(run, AMSA_AXIS_POPULATION, p);
+  }
+  amsa_run_pass_note(run, error);
+  if (self->limit.missing) amsa_note(error, "the gain is not available: %s", self->limit.missing);
+  return AMSA_OK;
+}
+
+static int simulate(context *self, amsa_run *run, amsa_error *error) {
   const amsa_comm *world = &run->world;
-  AMSA_TRY(amsa_comm_agree(world, find_limit(job, &run->settings, error), error));
-  AMSA_TRY(amsa_simulate(&job->simulation, &job->settings, &job->limit, world, &job->arena, error));
-  return amsa_comm_agree(world, job->output && world->rank == 0 ? save(job, run, error) : AMSA_OK,
-                         error);
+  AMSA_TRY(amsa_comm_agree(world, sort_keys(self, &run->input, error), error));
+  AMSA_TRY(open_result(self, run, error));
+  AMSA_TRY(amsa_simulation_resolve(&self->settings, &run->settings.game.info, self->output, error));
+  AMSA_TRY(amsa_run_notice_changed_game(run, &self->result, error));
+  if (self->output) AMSA_TRY(claim(self, run, error));
+  AMSA_TRY(check_memory(self, run, error));
+  amsa_run_pass_note(run, error);
+  AMSA_TRY(amsa_comm_agree(world, find_limit(self, &run->settings, error), error));
+  AMSA_TRY(
+      amsa_simulate(&self->simulation, &self->settings, &self->limit, world, &self->arena, error));
+  int code = self->output && world->rank == 0 ? save(self, run, error) : AMSA_OK;
+  AMSA_TRY(amsa_comm_agree(world, code, error));
+  return summarize(self, run, error);
 }
 
-void amsa_simulation_job_close(amsa_simulation_job *job) {
-  amsa_model_close(&job->model);
-  amsa_result_close(&job->result);
-  amsa_arena_release(&job->arena);
+int amsa_run_simulate(amsa_run *run, const char *result, int64_t trial, const char *output,
+                      const amsa_simulation_summary **summary, amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
+  context self = {
+      .source = result, .output = output, .trial = trial, .config = amsa_config_create()};
+  amsa_run_clear(run);
+  int code = simulate(&self, run, error);
+  *summary = code ? NULL : &run->simulation;
+  amsa_output_release(&run->output);
+  amsa_model_close(&self.model);
+  amsa_result_close(&self.result);
+  amsa_input_close(&self.input);
+  amsa_config_destroy(self.config);
+  amsa_arena_release(&self.arena);
+  return code;
 }

@@ -1,6 +1,5 @@
 /* A run from its settings to its result: afresh, or from a checkpoint. */
 #include "base/floats.h"
-#include "run/memory.h"
 #include "run/run.h"
 
 #include <inttypes.h>
@@ -22,8 +21,8 @@ static int run_to_end(amsa_run *run, amsa_error *error) {
 }
 
 static int set_up(amsa_run *run, amsa_error *error) {
-  amsa_stopping_open(&run->stopping, &run->world, run->began + run->settings.stop_seconds, error);
-  run->stopping.busy_since = run->began;
+  amsa_stopping_open(&run->stopping, &run->world, &run->callbacks, run->began,
+                     run->settings.stop_seconds, error);
   run->settings.game.abandons = amsa_stopping_abandons;
   run->settings.game.context = &run->stopping;
   return amsa_ensemble_open(&run->ensemble, &run->settings, &run->world, error);
@@ -108,10 +107,6 @@ static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_p
   return run_to_end(run, error);
 }
 
-static int refuse_to_replace(const char *path, const char *remedy, amsa_error *error) {
-  return amsa_fail(error, AMSA_BAD_INPUT, "output.file: %s exists; %s", path, remedy);
-}
-
 static int solve(amsa_run *run, amsa_output_mode mode, amsa_result *result, amsa_error *error) {
   if ((unsigned)mode > AMSA_UNSAVED)
     return amsa_fail(error, AMSA_BAD_INPUT, "amsa_run_solve: there is no mode %d", (int)mode);
@@ -122,7 +117,9 @@ static int solve(amsa_run *run, amsa_output_mode mode, amsa_result *result, amsa
   if (!run->unsaved) AMSA_TRY(amsa_run_claim(run, path, mode != AMSA_CONTINUE, &exists, error));
   if (!exists || mode == AMSA_REPLACE) return start(run, error);
   if (mode != AMSA_CONTINUE)
-    return refuse_to_replace(path, "go on with it by --continue, or replace it by --force", error);
+    return amsa_fail(
+        error, AMSA_BAD_INPUT,
+        "output.file: %s exists; go on with it by --continue, or replace it by --force", path);
   AMSA_TRY(amsa_result_open(result, &run->world, path, error));
   AMSA_TRY(check_resumable(result, path, error));
   return go_on(run, result, path, true, error);
@@ -153,7 +150,8 @@ static int resume(amsa_run *run, const char *path, amsa_result *result, amsa_inp
   AMSA_TRY(amsa_comm_agree(&run->world, amsa_arena_check(&run->arena, error), error));
   AMSA_TRY(amsa_run_claim(run, run->settings.output.file, !in_place, &exists, error));
   if (exists && !in_place)
-    return refuse_to_replace(run->settings.output.file, "remove it, or choose another", error);
+    return amsa_fail(error, AMSA_BAD_INPUT, "output.file: %s exists; remove it, or choose another",
+                     run->settings.output.file);
   if (in_place) { /* another run may have saved it again before this one had the lock */
     amsa_result_close(result);
     AMSA_TRY(amsa_result_open(result, &run->world, path, error));
@@ -162,23 +160,22 @@ static int resume(amsa_run *run, const char *path, amsa_result *result, amsa_inp
 }
 
 /* A run that a stop reached in its set-up has a status, and no more. */
-static int abandon(amsa_run *run, amsa_error *error) {
-  double cause = run->stopping.cause;
+static int abandon(amsa_run *run, double cause, amsa_error *error) {
   amsa_comm_max(&run->world, 1, &cause);
   run->status = AMSA_STOPPED;
   snprintf(run->reason, sizeof run->reason,
            "%s while the run was being set up, so nothing was saved",
            amsa_stop_reason((amsa_stop_cause)cause));
-  error->message[0] = 0;
-  return error->code = AMSA_OK;
+  return amsa_error_copy(error, &(amsa_error){0});
 }
 
 /* The lock ends with the call. A run that failed has no outcome. */
 static int leave(amsa_run *run, amsa_result *result, int code, amsa_error *error) {
   amsa_result_close(result);
   amsa_output_release(&run->output);
+  amsa_stop_cause cause = run->stopping.cause;
   if (code) amsa_run_clear(run);
-  return code == AMSA_ABANDONED ? abandon(run, error) : code;
+  return code == AMSA_ABANDONED ? abandon(run, cause, error) : code;
 }
 
 int amsa_run_solve(amsa_run *run, amsa_output_mode mode, amsa_error *error) {

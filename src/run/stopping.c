@@ -1,7 +1,5 @@
 #include "run/stopping.h"
 
-#include <amsa/amsa.h>
-
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>
@@ -28,12 +26,13 @@ static double slurm_deadline(amsa_error *error) {
   return INFINITY;
 }
 
-void amsa_stopping_open(amsa_stopping *stopping, const amsa_comm *world, double limit,
+void amsa_stopping_open(amsa_stopping *stopping, const amsa_comm *world,
+                        const amsa_callbacks *callbacks, double since, double seconds,
                         amsa_error *error) {
-  *stopping = (amsa_stopping){.should_stop = stopping->should_stop,
-                              .context = stopping->context,
+  *stopping = (amsa_stopping){.callbacks = callbacks,
                               .world = world,
-                              .limit = isnan(limit) ? INFINITY : limit,
+                              .busy_since = since,
+                              .limit = isnan(seconds) ? INFINITY : since + seconds,
                               .job_end = slurm_deadline(error)};
 }
 
@@ -43,7 +42,8 @@ double amsa_stopping_deadline(const amsa_stopping *stopping) {
 }
 
 int amsa_stopping_poll(amsa_stopping *stopping) {
-  int request = stopping->should_stop ? stopping->should_stop(stopping->context) : AMSA_GO_ON;
+  const amsa_callbacks *user = stopping->callbacks;
+  int request = user->should_stop ? user->should_stop(user->stop_context) : AMSA_GO_ON;
   if (request != AMSA_GO_ON && request != AMSA_STOP_NOW) request = AMSA_STOP_SOON;
   amsa_stop_cause cause = request ? AMSA_ON_REQUEST : AMSA_NO_CAUSE;
   if (!request && amsa_clock() >= amsa_stopping_deadline(stopping)) {

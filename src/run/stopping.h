@@ -1,4 +1,4 @@
-/* Watching for a reason to stop: the user's callback, stop.seconds and the end of a Slurm job.
+/* The reasons to stop: the user's callback, stop.seconds and the end of a Slurm job.
  *
  * The ranks share their requests in the reduction that ends a round. A rank that is deep in a long
  * scoring would not hear of another's request, so word also spreads by message: once in a run each
@@ -9,12 +9,20 @@
 
 #include "parallel/comm.h"
 
+#include <amsa/amsa.h>
+
+/* The caller's. Each is optional. */
+typedef struct amsa_callbacks {
+  void (*report)(void *context, const amsa_progress *progress);
+  void (*take_note)(void *context, const char *note);
+  int (*should_stop)(void *context);
+  void *report_context, *note_context, *stop_context;
+} amsa_callbacks;
+
 typedef enum { AMSA_NO_CAUSE, AMSA_ON_REQUEST, AMSA_TIME_LIMIT, AMSA_JOB_END } amsa_stop_cause;
 
 typedef struct amsa_stopping {
-  int (*should_stop)(void *context); /* optional */
-  void *context;
-
+  const amsa_callbacks *callbacks;
   const amsa_comm *world;
   bool several;         /* not all ranks are in one communicator; the caller sets it */
   double limit;         /* when stop.seconds is over, by amsa_clock */
@@ -34,8 +42,9 @@ typedef struct amsa_stopping {
 /* Seconds on a clock that never goes back. */
 double amsa_clock(void);
 
-/* Local. Keeps the callback. `limit` may be NaN. May leave a note. */
-void amsa_stopping_open(amsa_stopping *stopping, const amsa_comm *world, double limit,
+/* Local. The time runs out `seconds` after `since`, or for NaN never. May leave a note. */
+void amsa_stopping_open(amsa_stopping *stopping, const amsa_comm *world,
+                        const amsa_callbacks *callbacks, double since, double seconds,
                         amsa_error *error);
 /* Collective. Receives the messages that were sent. */
 void amsa_stopping_close(amsa_stopping *stopping);

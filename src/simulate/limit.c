@@ -1,6 +1,5 @@
-#include "simulate/limit.h"
+#include "simulate/simulate.h"
 
-#include "base/error.h"
 #include "dp/dp.h"
 #include "model/policy.h"
 
@@ -77,7 +76,8 @@ static bool respond(amsa_limit *limit, amsa_dp *dp) {
   return true;
 }
 
-static int judge_policy(amsa_limit *limit, int64_t passes, amsa_arena *scratch, amsa_error *error) {
+static int evaluate_policy(amsa_limit *limit, int64_t passes, amsa_arena *scratch,
+                           amsa_error *error) {
   amsa_dp dp;
   AMSA_TRY(amsa_dp_open(&dp, limit->model, scratch, error));
   /* The sweeps of a finite horizon always end. */
@@ -96,7 +96,7 @@ int amsa_limit_complete(amsa_limit *limit, int64_t passes, amsa_error *error) {
   amsa_model *model = limit->model;
   if (model->simulator) limit->missing = "the game is only a simulator";
   amsa_arena scratch = {0};
-  int code = model->simulator ? AMSA_OK : judge_policy(limit, passes, &scratch, error);
+  int code = model->simulator ? AMSA_OK : evaluate_policy(limit, passes, &scratch, error);
   amsa_arena_release(&scratch);
   if (model->fault.code) return amsa_error_copy(error, &model->fault);
   if (code) return code;

@@ -1,4 +1,4 @@
-#include "simulate/players.h"
+#include "simulate/simulate.h"
 
 #include "base/random.h"
 
@@ -9,16 +9,16 @@ enum { FOR_START, FOR_ACTIONS, FOR_MOVES };
 int amsa_players_open(amsa_players *players, const amsa_limit *limit, int64_t each,
                       amsa_arena *arena, amsa_error *error) {
   const amsa_model *model = limit->model;
-  int64_t all = each * model->space.populations, groups = all < model->table ? all : model->table;
+  int64_t all = each * model->space.populations, cohorts = all < model->table ? all : model->table;
   bool by_action = model->info->aggregation == AMSA_BY_ACTION;
   *players = (amsa_players){.limit = limit, .each = each, .all = all};
   players->node = AMSA_NEW(arena, uint32_t, all);
-  players->group_of = AMSA_NEW(arena, int32_t, all);
+  players->cohort_of = AMSA_NEW(arena, int32_t, all);
   players->members = AMSA_NEW(arena, int32_t, all);
   players->words = AMSA_NEW(arena, uint64_t, all);
-  players->group = AMSA_NEW(arena, amsa_group, groups);
-  players->place = AMSA_NEW(arena, uint32_t, groups);
-  players->group_at = AMSA_NEW(arena, int32_t, model->table);
+  players->cohort = AMSA_NEW(arena, amsa_cohort, cohorts);
+  players->place = AMSA_NEW(arena, uint32_t, cohorts);
+  players->cohort_at = AMSA_NEW(arena, int32_t, model->table);
   players->density = AMSA_NEW(arena, double, model->space.nodes);
   players->aggregates = AMSA_NEW(arena, double, model->info->aggregates);
   players->shares = by_action ? AMSA_NEW(arena, double, model->table) : NULL;
@@ -59,27 +59,27 @@ void amsa_players_start(amsa_players *players, uint64_t seed, int64_t episode, i
     }
 }
 
-static void dissolve_groups(amsa_players *players) {
-  for (const amsa_group *group = players->group; group < players->group + players->groups;
-       group++) {
-    int64_t row = amsa_limit_row(players->limit, group->node, group->action);
-    players->group_at[row] = 0;
-    players->density[group->node] = 0;
+static void dissolve_cohorts(amsa_players *players) {
+  for (const amsa_cohort *cohort = players->cohort; cohort < players->cohort + players->cohorts;
+       cohort++) {
+    int64_t row = amsa_limit_row(players->limit, cohort->node, cohort->action);
+    players->cohort_at[row] = 0;
+    players->density[cohort->node] = 0;
     if (players->shares) players->shares[row] = 0;
   }
-  players->groups = players->places = 0;
+  players->cohorts = players->places = 0;
 }
 
 static void form_crowd(amsa_players *players) {
-  const amsa_group *end = players->group + players->groups;
+  const amsa_cohort *end = players->cohort + players->cohorts;
   double *density = players->density;
-  for (const amsa_group *group = players->group; group < end; group++) {
-    if (density[group->node] == 0) players->place[players->places++] = group->node;
-    density[group->node] += group->count;
+  for (const amsa_cohort *cohort = players->cohort; cohort < end; cohort++) {
+    if (density[cohort->node] == 0) players->place[players->places++] = cohort->node;
+    density[cohort->node] += cohort->count;
   }
-  for (const amsa_group *group = players->group; players->shares && group < end; group++)
-    players->shares[amsa_limit_row(players->limit, group->node, group->action)] =
-        group->count / density[group->node];
+  for (const amsa_cohort *cohort = players->cohort; players->shares && cohort < end; cohort++)
+    players->shares[amsa_limit_row(players->limit, cohort->node, cohort->action)] =
+        cohort->count / density[cohort->node];
   for (int64_t i = 0; i < players->places; i++) density[players->place[i]] /= (double)players->each;
   amsa_model_aggregates(players->limit->model, density, players->shares, players->aggregates);
   players->crowd = (amsa_crowd){.time = amsa_limit_layer(players->limit, players->step),
@@ -104,18 +104,18 @@ static void draw_actions(const amsa_players *players, int32_t *action) {
 
 void amsa_players_choose(amsa_players *players, int64_t step) {
   int32_t *action = players->members; /* free until the players move */
-  dissolve_groups(players);
+  dissolve_cohorts(players);
   players->step = step;
   draw_actions(players, action);
   for (int64_t i = 0; i < players->all; i++) {
     uint32_t node = players->node[i];
-    int32_t *at = &players->group_at[amsa_limit_row(players->limit, node, action[i])];
+    int32_t *at = &players->cohort_at[amsa_limit_row(players->limit, node, action[i])];
     if (!*at) {
-      players->group[players->groups++] = (amsa_group){.node = node, .action = action[i]};
-      *at = (int32_t)players->groups;
+      players->cohort[players->cohorts++] = (amsa_cohort){.node = node, .action = action[i]};
+      *at = (int32_t)players->cohorts;
     }
-    players->group_of[i] = *at - 1;
-    players->group[*at - 1].count++;
+    players->cohort_of[i] = *at - 1;
+    players->cohort[*at - 1].count++;
   }
   form_crowd(players);
 }
@@ -124,28 +124,29 @@ void amsa_players_pay(amsa_players *players) {
   amsa_model *model = players->limit->model;
   bool last = model->info->horizon && players->step == model->info->horizon;
   if (last) amsa_model_terminal_rewards(model, &players->crowd, players->terminal);
-  for (amsa_group *group = players->group; group < players->group + players->groups; group++) {
-    if (!last) amsa_model_node_rewards(model, &players->crowd, group->node, players->rewards);
-    group->reward = last ? players->terminal[group->node] : players->rewards[group->action];
+  for (amsa_cohort *cohort = players->cohort; cohort < players->cohort + players->cohorts;
+       cohort++) {
+    if (!last) amsa_model_node_rewards(model, &players->crowd, cohort->node, players->rewards);
+    cohort->reward = last ? players->terminal[cohort->node] : players->rewards[cohort->action];
   }
 }
 
 static void move_by_rows(amsa_players *players) {
   amsa_model *model = players->limit->model;
   int32_t placed = 0;
-  for (int64_t g = 0; g < players->groups; g++) {
-    players->group[g].end = placed;
-    placed += players->group[g].count;
+  for (int64_t g = 0; g < players->cohorts; g++) {
+    players->cohort[g].end = placed;
+    placed += players->cohort[g].count;
   }
   for (int32_t i = 0; i < players->all; i++)
-    players->members[players->group[players->group_of[i]].end++] = i;
-  for (const amsa_group *group = players->group; group < players->group + players->groups;
-       group++) {
-    int count = amsa_model_row(model, &players->crowd, group->node, group->action);
-    int population = amsa_tile_population(&model->space, group->node / AMSA_LANES);
+    players->members[players->cohort[players->cohort_of[i]].end++] = i;
+  for (const amsa_cohort *cohort = players->cohort; cohort < players->cohort + players->cohorts;
+       cohort++) {
+    int count = amsa_model_row(model, &players->crowd, cohort->node, cohort->action);
+    int population = amsa_tile_population(&model->space, cohort->node / AMSA_LANES);
     double *sums = model->row_probability;
     for (int i = 1; i < count; i++) sums[i] += sums[i - 1];
-    for (int32_t m = group->end - group->count; m < group->end; m++) {
+    for (int32_t m = cohort->end - cohort->count; m < cohort->end; m++) {
       int32_t player = players->members[m];
       int64_t state = model->row_next[draw(count, sums, players->words[player])];
       players->node[player] = (uint32_t)amsa_space_node(&model->space, state, population);
@@ -160,7 +161,8 @@ static void move_by_simulator(amsa_players *players, int population) {
   for (int64_t first = population * players->each; first < end; first += AMSA_BATCH) {
     int count = (int)(end - first < AMSA_BATCH ? end - first : AMSA_BATCH);
     uint32_t *node = players->node + first;
-    for (int i = 0; i < count; i++) action[i] = players->group[players->group_of[first + i]].action;
+    for (int i = 0; i < count; i++)
+      action[i] = players->cohort[players->cohort_of[first + i]].action;
     amsa_model_step(model, &players->crowd, count, node, action, players->words + first, next);
     for (int i = 0; i < count; i++)
       node[i] = (uint32_t)amsa_space_node(&model->space, next[i], population);

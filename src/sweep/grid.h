@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "run/input.h"
 
-enum { AMSA_MAX_SWEEP_POINTS = 100000, AMSA_POINT_TEXT = 256 };
+enum { AMSA_MAX_SWEEP_POINTS = 100000, AMSA_POINT_TEXT = sizeof((amsa_sweep_point *)0)->name };
 
 typedef struct amsa_grid_axis {
   const char *key; /* without "sweep." */

@@ -26,7 +26,10 @@ LAYERS = [
 ]
 DEPTH = {folder: depth for depth, row in enumerate(LAYERS) for folder in row}
 INCLUDES = {
-    str(path.relative_to(ROOT / "src")): re.findall(r'^#include "(.*)"', path.read_text(), re.M)
+    str(path.relative_to(ROOT / "src")): [
+        header if "/" in header else f"{path.parent.relative_to(ROOT / 'src')}/{header}"
+        for header in re.findall(r'^#include "(.*)"', path.read_text(), re.M)
+    ]
     for path in (ROOT / "src").rglob("*.[ch]")
 }
 
