@@ -118,11 +118,14 @@ static int find_config(const amsa_cli *cli, char **words, int *count, const char
 int amsa_cli_read_settings(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
   const char *complaint = cli->command->without_result, *file = NULL;
   int first = complaint != NULL, count = cli->count - first;
-  int code = complaint && (count < 0 || is_assignment(cli->words[0]))
-                 ? amsa_cli_misuse(cli, error, "%s", complaint)
-                 : find_config(cli, cli->words + first, &count, &file, error);
-  AMSA_TRY(amsa_agree(MPI_COMM_WORLD, code, error));
+  bool lacks_result = complaint && (count < 0 || is_assignment(cli->words[0]));
+  AMSA_TRY(amsa_agree(MPI_COMM_WORLD,
+                      lacks_result ? amsa_cli_misuse(cli, error, "%s", complaint) : AMSA_OK,
+                      error));
+  int code = find_config(cli, cli->words + first, &count, &file, error);
+  /* A bad assignment before a word that was refused is the likelier cause, and replaces it. */
   AMSA_TRY(amsa_run_set_all(run, count, (const char *const *)cli->words + first, error));
+  AMSA_TRY(amsa_agree(MPI_COMM_WORLD, code, error));
   return file ? amsa_run_read_file(run, file, error) : AMSA_OK;
 }
 
