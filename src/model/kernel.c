@@ -31,12 +31,12 @@ typedef struct {
   int32_t *slots;                            /* room for banded tiles' slots, taken in bulk */
   int64_t slots_left;
 
-  /* The ghosts, which are other ranks' nodes that this rank reaches, as bits over a range. */
-  int64_t low, high;       /* that range */
+  /* The ghosts, which are other ranks' nodes that this rank reaches. */
   int64_t first, end, all; /* this rank's own nodes, and the number of all nodes */
-  uint64_t *bits;
-  int32_t *before;  /* how many ghosts precede each word */
-  int32_t *targets; /* the ghost that each entry of `outgoing` is for */
+  int32_t *targets;        /* the ghost that each entry of `outgoing` is for */
+  uint64_t *bits;          /* the set of them, from node `low` on */
+  int64_t low;
+  int32_t *before; /* how many precede each word */
 } builder;
 
 /* ---- Tiles, with global nodes in place of slots ---- */
@@ -224,66 +224,6 @@ static int read_tile(amsa_model *model, builder *self, const amsa_crowd *crowd, 
 
 /* ---- Other ranks ---- */
 
-static int lanes_of_slot(const amsa_tile *tile) { return tile->pattern ? AMSA_LANES : 1; }
-
-static bool is_ghost(const builder *self, int64_t node) {
-  return node >= 0 && node < self->all && (node < self->first || node >= self->end);
-}
-
-static int64_t ghosts_before(const builder *self, int64_t node) {
-  int64_t at = node - self->low;
-  return self->before[at / 64] +
-         __builtin_popcountll(self->bits[at / 64] & (((uint64_t)1 << at % 64) - 1));
-}
-
-static void mark_ghosts(const amsa_model *model, const amsa_tile *tile, builder *self) {
-  int lanes = lanes_of_slot(tile);
-  for (int64_t i = 0, slots = amsa_tile_slots(model, tile); i < slots; i++) {
-    if (tile->slot[i] >= self->first && tile->slot[i] + lanes <= self->end) continue;
-    for (int64_t node = tile->slot[i]; node < tile->slot[i] + lanes; node++)
-      if (is_ghost(self, node))
-        self->bits[(node - self->low) / 64] |= (uint64_t)1 << (node - self->low) % 64;
-  }
-}
-
-static int find_ghosts(amsa_model *model, builder *self, amsa_error *error) {
-  amsa_kernel *kernel = model->kernel;
-  self->low = self->first = model->space.first_tile * AMSA_LANES;
-  self->high = self->end = self->first + model->space.nodes;
-  self->all = model->space.all_tiles * AMSA_LANES;
-  for (const amsa_tile *tile = kernel->tile; tile < kernel->tile + model->space.tiles; tile++)
-    for (int64_t i = 0, slots = amsa_tile_slots(model, tile); i < slots; i++) {
-      if (tile->slot[i] < self->low) self->low = tile->slot[i];
-      if (tile->slot[i] + AMSA_LANES > self->high) self->high = tile->slot[i] + AMSA_LANES;
-    }
-  int64_t words = (self->high - self->low) / 64 + 1;
-  self->bits = AMSA_NEW(&self->scratch, uint64_t, words);
-  self->before = AMSA_NEW(&self->scratch, int32_t, words + 1);
-  AMSA_TRY(amsa_arena_check(&self->scratch, error));
-  for (int64_t t = 0; t < model->space.tiles; t++) mark_ghosts(model, &kernel->tile[t], self);
-  for (int64_t i = 0; i < words; i++)
-    self->before[i + 1] = self->before[i] + __builtin_popcountll(self->bits[i]);
-
-  kernel->ghosts = self->before[words];
-  kernel->ghost = AMSA_NEW(&model->arena, int32_t, kernel->ghosts);
-  AMSA_TRY(amsa_arena_check(&model->arena, error));
-  for (int64_t i = 0, count = 0; i < words; i++)
-    for (uint64_t bits = self->bits[i]; bits; bits &= bits - 1)
-      kernel->ghost[count++] = (int32_t)(self->low + 64 * i + __builtin_ctzll(bits));
-  kernel->ghosts_below = ghosts_before(self, self->first);
-  kernel->own = (kernel->ghosts_below + 2 * AMSA_LANES - 1) / AMSA_LANES * AMSA_LANES;
-  kernel->slots =
-      kernel->own + model->space.nodes + kernel->ghosts - kernel->ghosts_below + AMSA_LANES;
-  return AMSA_OK;
-}
-
-static int64_t slot_of(const amsa_kernel *kernel, const builder *self, int64_t node) {
-  if (node < 0) return slot_of(kernel, self, 0) + node;
-  if (node >= self->first && node < self->end) return kernel->own + node - self->first;
-  int64_t slot = kernel->own - kernel->ghosts_below + ghosts_before(self, node);
-  return node < self->first ? slot : slot + self->end - self->first;
-}
-
 /* Goes through the contributions to other ranks in the order in which a push adds them. Without
  * `targets` it counts them by owner; with them, `next` is where each owner's run goes on. */
 static void list_exports(amsa_model *model, const builder *self, int64_t *next) {
@@ -291,13 +231,14 @@ static void list_exports(amsa_model *model, const builder *self, int64_t *next) 
   kernel->exports = 0;
   for (int32_t t = 0; t < model->space.tiles; t++) {
     const amsa_tile *tile = &kernel->tile[t];
-    int lanes = lanes_of_slot(tile), last_owner = -1;
+    int lanes = tile->pattern ? AMSA_LANES : 1, last_owner = -1;
     amsa_export last = {0};
     for (int32_t i = 0, slots = (int32_t)amsa_tile_slots(model, tile); i < slots; i++) {
       if (tile->slot[i] >= self->first && tile->slot[i] + lanes <= self->end) continue;
       for (int l = 0; l < lanes; l++) {
-        if (!is_ghost(self, tile->slot[i] + l)) continue;
-        int owner = amsa_space_owner(&model->space, tile->slot[i] + l);
+        int32_t node = tile->slot[i] + l;
+        if (node < 0 || node >= self->all || (node >= self->first && node < self->end)) continue;
+        int owner = amsa_space_owner(&model->space, node);
         int64_t position = next[owner]++;
         bool adjacent = owner == last_owner &&
                         i * lanes + l == last.contribution + (int)last.count &&
@@ -309,7 +250,7 @@ static void list_exports(amsa_model *model, const builder *self, int64_t *next) 
         }
         last.count++;
         if (!self->targets) continue;
-        self->targets[position] = tile->slot[i] + l;
+        self->targets[position] = node;
         kernel->export[kernel->exports - 1] = last;
       }
     }
@@ -333,6 +274,51 @@ static int find_exports(amsa_model *model, builder *self, amsa_error *error) {
   return AMSA_OK;
 }
 
+static int64_t ghosts_before(const builder *self, int64_t node) {
+  int64_t at = node - self->low;
+  return self->before[at / 64] +
+         __builtin_popcountll(self->bits[at / 64] & (((uint64_t)1 << at % 64) - 1));
+}
+
+static int find_ghosts(amsa_model *model, builder *self, amsa_error *error) {
+  amsa_kernel *kernel = model->kernel;
+  int64_t high = self->first;
+  self->low = self->first;
+  for (int64_t i = 0; i < kernel->outgoing_count; i++) {
+    if (self->targets[i] < self->low) self->low = self->targets[i];
+    if (self->targets[i] > high) high = self->targets[i];
+  }
+  int64_t words = (high - self->low) / 64 + 1;
+  self->bits = AMSA_NEW(&self->scratch, uint64_t, words);
+  self->before = AMSA_NEW(&self->scratch, int32_t, words + 1);
+  AMSA_TRY(amsa_arena_check(&self->scratch, error));
+  for (int64_t i = 0; i < kernel->outgoing_count; i++) {
+    int64_t at = self->targets[i] - self->low;
+    self->bits[at / 64] |= (uint64_t)1 << at % 64;
+  }
+  for (int64_t i = 0; i < words; i++)
+    self->before[i + 1] = self->before[i] + __builtin_popcountll(self->bits[i]);
+
+  kernel->ghosts = self->before[words];
+  kernel->ghost = AMSA_NEW(&model->arena, int32_t, kernel->ghosts);
+  AMSA_TRY(amsa_arena_check(&model->arena, error));
+  for (int64_t i = 0, count = 0; i < words; i++)
+    for (uint64_t bits = self->bits[i]; bits; bits &= bits - 1)
+      kernel->ghost[count++] = (int32_t)(self->low + 64 * i + __builtin_ctzll(bits));
+  kernel->ghosts_below = ghosts_before(self, self->first);
+  kernel->own = (kernel->ghosts_below + 2 * AMSA_LANES - 1) / AMSA_LANES * AMSA_LANES;
+  kernel->slots =
+      kernel->own + model->space.nodes + kernel->ghosts - kernel->ghosts_below + AMSA_LANES;
+  return AMSA_OK;
+}
+
+static int64_t slot_of(const amsa_kernel *kernel, const builder *self, int64_t node) {
+  if (node < 0) return slot_of(kernel, self, 0) + node;
+  if (node >= self->first && node < self->end) return kernel->own + node - self->first;
+  int64_t slot = kernel->own - kernel->ghosts_below + ghosts_before(self, node);
+  return node < self->first ? slot : slot + self->end - self->first;
+}
+
 static int build(amsa_model *model, builder *self, const amsa_crowd *start, amsa_error *error) {
   amsa_arena *arena = &model->arena;
   amsa_kernel *kernel = model->kernel = AMSA_NEW(arena, amsa_kernel, 1);
@@ -347,8 +333,8 @@ static int build(amsa_model *model, builder *self, const amsa_crowd *start, amsa
     int64_t weights = amsa_tile_weights(model, &kernel->tile[t]);
     if (weights > most_weights) most_weights = weights;
   }
-  AMSA_TRY(find_ghosts(model, self, error));
   AMSA_TRY(find_exports(model, self, error));
+  AMSA_TRY(find_ghosts(model, self, error));
   for (const amsa_tile *tile = kernel->tile; tile < kernel->tile + model->space.tiles; tile++)
     for (int64_t i = 0, slots = amsa_tile_slots(model, tile); i < slots; i++)
       tile->slot[i] = (int32_t)slot_of(kernel, self, tile->slot[i]);
@@ -366,7 +352,8 @@ static int build(amsa_model *model, builder *self, const amsa_crowd *start, amsa
 int amsa_kernel_open(amsa_model *model, const amsa_crowd *start, amsa_error *error) {
   const amsa_space *space = &model->space;
   amsa_arena *arena = &model->arena;
-  builder self = {0};
+  builder self = {.first = space->first_tile * AMSA_LANES, .all = space->all_tiles * AMSA_LANES};
+  self.end = self.first + space->nodes;
   int code = amsa_comm_agree(space->comm, build(model, &self, start, error), error);
   amsa_kernel *kernel = model->kernel;
   if (!code)

@@ -4,7 +4,6 @@
 #include "base/elementary.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 static const double sum_tolerance = 1e-9;
@@ -33,10 +32,10 @@ amsa_field amsa_model_field(const amsa_model *model, const amsa_crowd *crowd, in
 void amsa_model_fault(amsa_model *model, int64_t node, int action, const char *format, ...) {
   if (model->fault.code) return;
   const amsa_game_info *info = model->info;
-  char cause[512], actions[16 * AMSA_MAX_PLAYERS] = "", population[32] = "";
+  char actions[16 * AMSA_MAX_PLAYERS] = "", population[32] = "";
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(cause, sizeof cause, format, arguments);
+  amsa_fail_list(&model->fault, AMSA_BAD_INPUT, format, arguments);
   va_end(arguments);
   const char *noun = info->players > 1 ? ", actions" : ", action";
   for (int p = 0, used = 0; action >= 0 && p < info->players; p++)
@@ -45,9 +44,8 @@ void amsa_model_fault(amsa_model *model, int64_t node, int action, const char *f
   if (info->populations > 1)
     snprintf(population, sizeof population, "population %d, ",
              amsa_node_population(&model->space, node));
-  amsa_fail(&model->fault, AMSA_BAD_INPUT, "game %s: %sstate %" PRId64 "%s: %s",
-            model->game->calls.name, population, amsa_node_state(&model->space, node), actions,
-            cause);
+  amsa_error_place(&model->fault, "game %s: %sstate %" PRId64 "%s", model->game->calls.name,
+                   population, amsa_node_state(&model->space, node), actions);
 }
 
 int amsa_model_agree(const amsa_model *model, int code, amsa_error *error) {
