@@ -19,6 +19,7 @@ typedef struct {
   int64_t count, room, chosen_count;
   unsigned patterns; /* bit p: some line has `*` on just the axes that are the bits of p */
   amsa_successor *successors;
+  amsa_phrase missing; /* the first row without a line, which may well be a slip */
 } loader;
 
 /* ---- Lines ---- */
@@ -169,7 +170,6 @@ static int add_row(loader *load, int64_t state, int action, const entry *lines, 
 
 static int add_state(loader *load, int64_t state) {
   amsa_game_tables *tables = load->tables;
-  amsa_csv_table *csv = tables->file;
   for (int action = 0; action < tables->width; action++) {
     if (amsa_is_end(tables, state)) { /* it has one action, which stays there and pays nothing */
       entry stay = {.next = (int32_t)state, .probability = 1};
@@ -183,22 +183,25 @@ static int add_state(loader *load, int64_t state) {
     bool exists = row[ACTION] != AMSA_NONE && row[ACTION2] != AMSA_NONE;
     load->chosen_count = 0;
     if (exists) AMSA_TRY(choose_lines(load, row));
-    if (exists && !load->chosen_count && !csv->noted_missing) { /* it may well be a slip */
-      amsa_note_file(tables, "%s: it has no line, so it is illegal, like any other without one",
-                     amsa_row_name(tables, state, action).text);
-      csv->noted_missing = true;
-    }
+    if (exists && !load->chosen_count && !*load->missing.text)
+      load->missing = amsa_row_name(tables, state, action);
     AMSA_TRY(add_row(load, state, action, load->chosen, load->chosen_count));
   }
   return AMSA_OK;
 }
 
 int amsa_csv_load(amsa_game_tables *tables) {
+  amsa_csv_table *csv = tables->file;
   loader load = {.tables = tables};
-  AMSA_TRY(read_lines(tables, &((amsa_csv_table *)tables->file)->axes[STATE], &load));
+  AMSA_TRY(read_lines(tables, &csv->axes[STATE], &load));
   qsort(load.entries, (size_t)load.count, sizeof(entry), by_row);
   for (int64_t s = 0; s < tables->block.count; s++)
     AMSA_TRY(add_state(&load, tables->block.first + s));
   tables->line = 0;
-  return amsa_check_legal(tables, "they have no line with a finite reward");
+  AMSA_TRY(amsa_check_legal(tables, "they have no line with a finite reward"));
+  if (!*load.missing.text || csv->noted_missing) return AMSA_OK;
+  amsa_note_file(tables, "%s: it has no line, so it is illegal, like any other without one",
+                 load.missing.text);
+  csv->noted_missing = true;
+  return AMSA_OK;
 }

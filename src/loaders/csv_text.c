@@ -394,7 +394,7 @@ int amsa_csv_refuse_change(amsa_game_tables *tables) {
 static int visit_piece(amsa_game_tables *tables, amsa_arena *arena, amsa_csv_visitor *visit,
                        void *context) {
   amsa_csv_table *csv = tables->file;
-  amsa_text text = {0};
+  amsa_text text = {.data = ""};
   AMSA_TRY(read_piece(tables, arena, &text));
   char *buffer = AMSA_NEW(arena, char, text.length + 1);
   if (!buffer) return amsa_arena_check(arena, tables->error);

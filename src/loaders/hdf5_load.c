@@ -73,7 +73,7 @@ static int read_texts(amsa_game_tables *tables, const amsa_h5_dataset *stored,
   for (int64_t done = 0; labels->texts && done < labels->count; done += BATCH) {
     int64_t first = labels->first + done, count = amsa_smaller(labels->count - done, BATCH);
     const char **texts = NULL;
-    uint64_t values[BATCH];
+    uint64_t values[BATCH] = {0};
     if (stored->kind == H5T_STRING)
       AMSA_TRY(
           amsa_h5_read_some_texts(stored, first, count, &tables->scratch, &texts, tables->error));

@@ -38,6 +38,17 @@ static void decodes_what_editors_save(void **state) {
   expect_text(BYTES("\x89HDF\r\n\x1A\n\0\0\0\0"), NULL);
 }
 
+static void finds_the_encoding_of_a_late_label(void **state) {
+  (void)state;
+  char bytes[5000] = "", expected[5000] = "";
+  memset(bytes, 'x', 4001);
+  memset(expected, 'x', 4001);
+  memcpy(bytes + 4001, "\xE9", 2);
+  memcpy(expected + 4001, "\xC3\xA9", 3);
+  expect_text(bytes, 4002, expected);
+  expect_text(expected, 4003, expected);
+}
+
 static void reads_numbers(void **state) {
   (void)state;
   double real = 0;
@@ -78,6 +89,7 @@ static void prints_numbers_that_read_back(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(decodes_what_editors_save),
+                                     cmocka_unit_test(finds_the_encoding_of_a_late_label),
                                      cmocka_unit_test(reads_numbers),
                                      cmocka_unit_test(prints_numbers_that_read_back)};
   return cmocka_run_group_tests(tests, NULL, NULL);
