@@ -51,7 +51,7 @@ typedef struct amsa_settings {
 int amsa_settings_open(amsa_settings *settings, const amsa_input *input, amsa_error *error);
 void amsa_settings_close(amsa_settings *settings);
 
-/* The tables of options.c, with offsets into amsa_settings. */
+/* With offsets into amsa_settings. */
 extern const amsa_option amsa_system_options[], amsa_method_options[], amsa_run_options[];
 
 #endif

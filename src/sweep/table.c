@@ -1,38 +1,120 @@
 /* sweep.csv: a row for each point, and a column for each figure that any point has. */
+#include "base/interval.h"
 #include "base/text.h"
-#include "sweep/row.h"
 #include "sweep/sweep.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <unistd.h>
 
+enum { MOST_AGGREGATES = 64 };
+
+typedef struct figure {
+  const char *name;
+  bool is_aggregate;
+  amsa_moments trials; /* its mean is NaN if any trial lacks the figure */
+} figure;
+
+typedef struct row {
+  double iteration, seconds;
+  int count;
+  figure *figures; /* the metrics, then the aggregates; NULL without a result */
+  const char *reason;
+} row;
+
 typedef struct table {
   amsa_sweep *sweep;
-  amsa_sweep_row *rows;
-  amsa_figure *columns;
+  row *rows;
+  figure *columns;
   int count;
   bool intervals; /* some point has several trials */
   amsa_arena arena;
 } table;
 
-static const amsa_figure *find(const amsa_figure *figures, int count, const amsa_figure *like) {
+static const figure *find(const figure *figures, int count, const char *name, bool is_aggregate) {
   for (int i = 0; figures && i < count; i++)
-    if (strcmp(figures[i].name, like->name) == 0 && figures[i].is_aggregate == like->is_aggregate)
-      return &figures[i];
+    if (figures[i].name && strcmp(figures[i].name, name) == 0 && figures[i].is_aggregate == is_aggregate) return &figures[i];
   return NULL;
+}
+
+/* Whether a label can head a column without being taken for another. */
+static bool is_distinct(const row *own, const char *const *labels, int count, int index) {
+  static const char *const taken[] = {"point", "status", "iteration", "seconds", "file",
+                                      "seed",  "trials", "method",    "reason"};
+  const char *label = labels[index];
+  bool distinct = *label && !isdigit((unsigned char)*label) && !strchr(label, '.');
+  for (int i = 0; i < count; i++) distinct &= i == index || strcmp(label, labels[i]) != 0;
+  for (size_t i = 0; i < sizeof taken / sizeof *taken; i++) distinct &= strcmp(label, taken[i]) != 0;
+  return distinct && !find(own->figures, own->count, label, false) && !find(own->figures, own->count, label, true);
+}
+
+static amsa_moments *add_figure(row *own, const char *name, bool is_aggregate) {
+  own->figures[own->count] = (figure){.name = name, .is_aggregate = is_aggregate};
+  return &own->figures[own->count++].trials;
+}
+
+/* One figure for each aggregate; over a horizon two, its mean over time and its last value. */
+static int read_aggregates(amsa_result *result, const amsa_result_array *array, const amsa_result_array *scale, row *own, amsa_arena *arena, amsa_error *error) {
+  bool timed = array->axes == 3;
+  int count = (int)array->shape[array->axes - 1];
+  int64_t times = timed ? array->shape[1] : 1;
+  const char **labels = NULL;
+  if (scale->is_text && scale->count == count) AMSA_TRY(amsa_result_texts(result, scale->path, &labels, error));
+  figure *first = own->figures + own->count;
+  for (int i = 0; i < count; i++) {
+    char numbered[32];
+    snprintf(numbered, sizeof numbered, "aggregate_%d", i);
+    const char *name = labels && is_distinct(own, labels, count, i) ? labels[i] : numbered;
+    add_figure(own, amsa_arena_print(arena, "%s%s", name, timed ? "_mean" : ""), true);
+    if (timed) add_figure(own, amsa_arena_print(arena, "%s_final", name), true);
+  }
+  int64_t size = times * count;
+  double *values = AMSA_NEW(&result->arena, double, size);
+  AMSA_TRY(amsa_arena_check(&result->arena, error));
+  for (int64_t k = 0; k < array->shape[0]; k++) {
+    AMSA_TRY(amsa_result_numbers(result, array->path, k * size, size, values, error));
+    figure *next = first;
+    for (int i = 0; i < count; i++) {
+      double sum = 0;
+      for (int64_t t = 0; t < times; t++) sum += values[t * count + i];
+      amsa_moments_add(&next++->trials, sum / (double)times);
+      if (timed) amsa_moments_add(&next++->trials, values[size - count + i]);
+    }
+  }
+  return AMSA_OK;
+}
+
+static int read_row(amsa_result *result, row *own, amsa_arena *arena, amsa_error *error) {
+  const amsa_result_header *header = &result->header;
+  const amsa_result_array *array = amsa_result_find(result, "/solution/aggregates");
+  const amsa_result_array *scale = amsa_result_find(result, "/solution/aggregate");
+  int64_t aggregates = array && scale && (array->axes == 2 || array->axes == 3) ? array->shape[array->axes - 1] : 0;
+  if (aggregates > MOST_AGGREGATES) {
+    amsa_note(error, "a game has over %d aggregates, so they are only in its result file", MOST_AGGREGATES);
+    aggregates = 0;
+  }
+  amsa_summary summary;
+  AMSA_TRY(amsa_summary_read(result, &summary, error));
+  *own = (row){.iteration = (double)header->iteration, .seconds = header->seconds, .figures = AMSA_NEW(arena, figure, summary.metrics + 2 * aggregates), .reason = header->reason ? amsa_arena_print(arena, "%s", header->reason) : NULL};
+  AMSA_TRY(amsa_arena_check(arena, error));
+  for (int i = 0; i < summary.metrics; i++) {
+    amsa_moments *trials = add_figure(own, amsa_arena_print(arena, "%s", summary.metric[i].name), false);
+    for (int64_t k = 0; k < header->trials; k++) amsa_moments_add(trials, summary.metric[i].values[k]);
+  }
+  return aggregates ? read_aggregates(result, array, scale, own, arena, error) : AMSA_OK;
 }
 
 /* Metrics come before aggregates, also where the points have different ones. */
 static int add_columns(table *self, bool aggregates, amsa_error *error) {
-  for (const amsa_sweep_row *row = self->rows; row < self->rows + self->sweep->grid.points; row++)
-    for (const amsa_figure *figure = row->figures; figure && figure < row->figures + row->count;
-         figure++) {
-      self->intervals |= figure->trials.count > 1;
-      if (figure->is_aggregate != aggregates || find(self->columns, self->count, figure)) continue;
-      self->columns = amsa_arena_grow(&self->arena, self->columns, self->count + 1, sizeof *figure);
+  for (const row *own = self->rows; own < self->rows + self->sweep->grid.points; own++)
+    for (int i = 0; i < own->count; i++) {
+      const figure *found = &own->figures[i];
+      self->intervals |= found->trials.count > 1;
+      if (found->is_aggregate != aggregates || find(self->columns, self->count, found->name, aggregates)) continue;
+      self->columns = amsa_arena_grow(&self->arena, self->columns, self->count + 1, sizeof *found);
       if (!self->columns) return amsa_arena_check(&self->arena, error);
-      self->columns[self->count++] = *figure;
+      self->columns[self->count++] = *found;
     }
   return AMSA_OK;
 }
@@ -40,17 +122,19 @@ static int add_columns(table *self, bool aggregates, amsa_error *error) {
 /* A file that cannot be read costs the table only its own row. */
 static int read_rows(table *self, amsa_error *error) {
   amsa_sweep *sweep = self->sweep;
-  self->rows = AMSA_NEW(&self->arena, amsa_sweep_row, sweep->grid.points);
+  self->rows = AMSA_NEW(&self->arena, row, sweep->grid.points);
   for (int i = 0; i < sweep->grid.points; i++) {
     const char *path = amsa_sweep_path(sweep, i, &self->arena);
     AMSA_TRY(amsa_arena_check(&self->arena, error));
     bool begun = sweep->status[i] != AMSA_POINT_PENDING && sweep->status[i] != AMSA_STOPPED;
     if (sweep->status[i] == AMSA_POINT_FAILED || (!begun && access(path, F_OK) != 0)) continue;
     amsa_error fault = {0};
-    if (amsa_sweep_row_read(path, &self->arena, &self->rows[i], &fault)) {
-      self->rows[i] = (amsa_sweep_row){0};
+    amsa_result result;
+    if (amsa_result_open(&result, amsa_comm_alone(), path, &fault) || read_row(&result, &self->rows[i], &self->arena, &fault)) {
+      self->rows[i] = (row){0};
       amsa_sweep_fail(sweep, i, &fault);
     }
+    amsa_result_close(&result);
     if (fault.note[0]) amsa_note(error, "%s", fault.note);
   }
   AMSA_TRY(amsa_arena_check(&self->arena, error));
@@ -93,21 +177,21 @@ static void write_setting(amsa_csv *csv, const char *text) {
 
 static void write_row(table *self, amsa_csv *csv, int point) {
   const amsa_sweep *sweep = self->sweep;
-  const amsa_sweep_row *row = &self->rows[point];
+  const row *own = &self->rows[point];
   amsa_csv_number(csv, point);
   for (int i = 0; i < sweep->grid.axes; i++)
     write_setting(csv, amsa_grid_value(&sweep->grid, i, point));
   amsa_csv_text(csv, amsa_point_status_name(sweep->status[point]));
-  amsa_csv_number(csv, row->figures ? row->iteration : NAN);
-  amsa_csv_number(csv, row->figures ? round(row->seconds * 1e3) / 1e3 : NAN);
+  amsa_csv_number(csv, own->figures ? own->iteration : NAN);
+  amsa_csv_number(csv, own->figures ? round(own->seconds * 1e3) / 1e3 : NAN);
   for (int i = 0; i < self->count; i++) {
-    const amsa_figure *figure = find(row->figures, row->count, &self->columns[i]);
-    amsa_csv_number(csv, figure ? figure->trials.mean : NAN);
-    if (self->intervals)
-      amsa_csv_number(csv, figure ? amsa_moments_interval(&figure->trials) : NAN);
+    const figure *column = &self->columns[i];
+    const figure *found = find(own->figures, own->count, column->name, column->is_aggregate);
+    amsa_csv_number(csv, found ? found->trials.mean : NAN);
+    if (self->intervals) amsa_csv_number(csv, found ? amsa_moments_interval(&found->trials) : NAN);
   }
-  amsa_csv_text(csv, row->reason ? row->reason : "");
-  const char *path = row->figures ? amsa_sweep_path(sweep, point, &self->arena) : NULL;
+  amsa_csv_text(csv, own->reason ? own->reason : "");
+  const char *path = own->figures ? amsa_sweep_path(sweep, point, &self->arena) : NULL;
   amsa_csv_text(csv, path ? strrchr(path, '/') + 1 : "");
   amsa_csv_end_row(csv);
 }

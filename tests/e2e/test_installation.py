@@ -122,3 +122,14 @@ def test_a_fresh_clone_installs_and_is_then_not_needed(tmp_path, expected):
     shutil.rmtree(clone)
     assert build_with_cmake(prefix, tmp_path) == expected
     assert "exploitability" in shell("amsa evaluate game.name=beach_bar", prefix, tmp_path)
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+def test_what_the_quickstart_built_installs(tmp_path):
+    clone = tmp_path / "clone"
+    subprocess.run(["git", "clone", "-q", ROOT.as_uri(), clone], check=True)
+    subprocess.run(["run/quickstart", "stop.iterations=10"], cwd=clone, check=True)
+    prefix = install(tmp_path / "prefix", clone / "build")
+    shutil.rmtree(clone)
+    assert "exploitability" in shell("amsa evaluate game.name=beach_bar", prefix, tmp_path)
