@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "results/import.h"
 
-#include <stdlib.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 int amsa_agree(MPI_Comm comm, int code, amsa_error *error) {
   amsa_comm ranks = {.mpi = comm};

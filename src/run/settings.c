@@ -4,10 +4,10 @@
 #include "systems/custom/custom.h"
 #include "systems/systems.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
-#include <inttypes.h>
 
 #define REFUSE(...) amsa_fail(error, AMSA_BAD_INPUT, __VA_ARGS__)
 

@@ -34,7 +34,9 @@ typedef struct table {
 
 static const figure *find(const figure *figures, int count, const char *name, bool is_aggregate) {
   for (int i = 0; figures && i < count; i++)
-    if (figures[i].name && strcmp(figures[i].name, name) == 0 && figures[i].is_aggregate == is_aggregate) return &figures[i];
+    if (figures[i].name && strcmp(figures[i].name, name) == 0 &&
+        figures[i].is_aggregate == is_aggregate)
+      return &figures[i];
   return NULL;
 }
 
@@ -45,8 +47,10 @@ static bool is_distinct(const row *own, const char *const *labels, int count, in
   const char *label = labels[index];
   bool distinct = *label && !isdigit((unsigned char)*label) && !strchr(label, '.');
   for (int i = 0; i < count; i++) distinct &= i == index || strcmp(label, labels[i]) != 0;
-  for (size_t i = 0; i < sizeof taken / sizeof *taken; i++) distinct &= strcmp(label, taken[i]) != 0;
-  return distinct && !find(own->figures, own->count, label, false) && !find(own->figures, own->count, label, true);
+  for (size_t i = 0; i < sizeof taken / sizeof *taken; i++)
+    distinct &= strcmp(label, taken[i]) != 0;
+  return distinct && !find(own->figures, own->count, label, false) &&
+         !find(own->figures, own->count, label, true);
 }
 
 static amsa_moments *add_figure(row *own, const char *name, bool is_aggregate) {
@@ -55,12 +59,15 @@ static amsa_moments *add_figure(row *own, const char *name, bool is_aggregate) {
 }
 
 /* One figure for each aggregate; over a horizon two, its mean over time and its last value. */
-static int read_aggregates(amsa_result *result, const amsa_result_array *array, const amsa_result_array *scale, row *own, amsa_arena *arena, amsa_error *error) {
+static int read_aggregates(amsa_result *result, const amsa_result_array *array,
+                           const amsa_result_array *scale, row *own, amsa_arena *arena,
+                           amsa_error *error) {
   bool timed = array->axes == 3;
   int count = (int)array->shape[array->axes - 1];
   int64_t times = timed ? array->shape[1] : 1;
   const char **labels = NULL;
-  if (scale->is_text && scale->count == count) AMSA_TRY(amsa_result_texts(result, scale->path, &labels, error));
+  if (scale->is_text && scale->count == count)
+    AMSA_TRY(amsa_result_texts(result, scale->path, &labels, error));
   figure *first = own->figures + own->count;
   for (int i = 0; i < count; i++) {
     char numbered[32];
@@ -89,18 +96,25 @@ static int read_row(amsa_result *result, row *own, amsa_arena *arena, amsa_error
   const amsa_result_header *header = &result->header;
   const amsa_result_array *array = amsa_result_find(result, "/solution/aggregates");
   const amsa_result_array *scale = amsa_result_find(result, "/solution/aggregate");
-  int64_t aggregates = array && scale && (array->axes == 2 || array->axes == 3) ? array->shape[array->axes - 1] : 0;
+  int64_t aggregates =
+      array && scale && (array->axes == 2 || array->axes == 3) ? array->shape[array->axes - 1] : 0;
   if (aggregates > MOST_AGGREGATES) {
-    amsa_note(error, "a game has over %d aggregates, so they are only in its result file", MOST_AGGREGATES);
+    amsa_note(error, "a game has over %d aggregates, so they are only in its result file",
+              MOST_AGGREGATES);
     aggregates = 0;
   }
   amsa_summary summary;
   AMSA_TRY(amsa_summary_read(result, &summary, error));
-  *own = (row){.iteration = (double)header->iteration, .seconds = header->seconds, .figures = AMSA_NEW(arena, figure, summary.metrics + 2 * aggregates), .reason = header->reason ? amsa_arena_print(arena, "%s", header->reason) : NULL};
+  *own = (row){.iteration = (double)header->iteration,
+               .seconds = header->seconds,
+               .figures = AMSA_NEW(arena, figure, summary.metrics + 2 * aggregates),
+               .reason = header->reason ? amsa_arena_print(arena, "%s", header->reason) : NULL};
   AMSA_TRY(amsa_arena_check(arena, error));
   for (int i = 0; i < summary.metrics; i++) {
-    amsa_moments *trials = add_figure(own, amsa_arena_print(arena, "%s", summary.metric[i].name), false);
-    for (int64_t k = 0; k < header->trials; k++) amsa_moments_add(trials, summary.metric[i].values[k]);
+    amsa_moments *trials =
+        add_figure(own, amsa_arena_print(arena, "%s", summary.metric[i].name), false);
+    for (int64_t k = 0; k < header->trials; k++)
+      amsa_moments_add(trials, summary.metric[i].values[k]);
   }
   return aggregates ? read_aggregates(result, array, scale, own, arena, error) : AMSA_OK;
 }
@@ -111,7 +125,9 @@ static int add_columns(table *self, bool aggregates, amsa_error *error) {
     for (int i = 0; i < own->count; i++) {
       const figure *found = &own->figures[i];
       self->intervals |= found->trials.count > 1;
-      if (found->is_aggregate != aggregates || find(self->columns, self->count, found->name, aggregates)) continue;
+      if (found->is_aggregate != aggregates ||
+          find(self->columns, self->count, found->name, aggregates))
+        continue;
       self->columns = amsa_arena_grow(&self->arena, self->columns, self->count + 1, sizeof *found);
       if (!self->columns) return amsa_arena_check(&self->arena, error);
       self->columns[self->count++] = *found;
@@ -130,7 +146,8 @@ static int read_rows(table *self, amsa_error *error) {
     if (sweep->status[i] == AMSA_POINT_FAILED || (!begun && access(path, F_OK) != 0)) continue;
     amsa_error fault = {0};
     amsa_result result;
-    if (amsa_result_open(&result, amsa_comm_alone(), path, &fault) || read_row(&result, &self->rows[i], &self->arena, &fault)) {
+    if (amsa_result_open(&result, amsa_comm_alone(), path, &fault) ||
+        read_row(&result, &self->rows[i], &self->arena, &fault)) {
       self->rows[i] = (row){0};
       amsa_sweep_fail(sweep, i, &fault);
     }
