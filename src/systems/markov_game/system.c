@@ -203,6 +203,7 @@ const amsa_system_type amsa_zero_sum_system = {
 /* ---- Solving from the model ---- */
 
 static int64_t count_actions(const amsa_model *view, int64_t node) {
+  if (!view->barred) return view->actions;
   int64_t count = 0;
   for (int a = 0; a < view->actions; a++) count += amsa_model_legal(view, node, a);
   return count;

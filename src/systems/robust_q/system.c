@@ -113,10 +113,10 @@ static bool spend(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
 }
 
 /* The residual bounds the distance to the true Q. The rounding of a huge penalty is left out. */
-static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
+static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_robust_q *self = trial->self;
   const amsa_model *model = self->base.model;
-  if (amsa_tabular_can_score(trial, budget, result) && spend(trial, budget, result)) {
+  if (amsa_tabular_can_score(trial, budget, score) && spend(trial, budget, score)) {
     double *residual = self->work;
     amsa_table_best(model, self->q, self->value);
     amsa_robust_q_bellman(self, residual);
@@ -125,26 +125,26 @@ static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *result) 
       double size = fabs(self->q[i]), apart = residual[i] - self->q[i];
       residual[i] = size > ordinary && fabs(apart) <= 64 * DBL_EPSILON * size ? 0 : apart;
     }
-    result->metric[0] = amsa_range_size(amsa_table_range(model, residual)) / leak;
+    score->metric[0] = amsa_range_size(amsa_table_range(model, residual)) / leak;
     double largest = amsa_space_largest(&model->space, model->space.nodes, self->value);
-    result->rounding = DBL_EPSILON * fmin(ordinary, largest) / leak;
+    score->rounding = DBL_EPSILON * fmin(ordinary, largest) / leak;
   }
   for (int64_t i = 0; model->barred && i < model->table; i++) self->q[i] += model->barred[i];
 }
 
-void amsa_robust_q_score(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
+void amsa_robust_q_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_robust_q *self = trial->self;
   memcpy(self->q, amsa_trial_point(trial, 0), (size_t)trial->model->table * sizeof(double));
   amsa_policy_greedy(self->base.model, self->q, self->policy);
-  measure(trial, budget, result);
+  measure(trial, budget, score);
 }
 
 /* Sets self->q to the robust Q of self->policy. Returns false if that did not converge. */
-static bool evaluate_policy(amsa_trial *trial, amsa_budget *budget, amsa_score *result) {
+static bool evaluate_policy(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_robust_q *self = trial->self;
   const amsa_model *model = self->base.model;
   memset(self->value, 0, (size_t)model->space.nodes * sizeof(double));
-  for (bool settled = false; spend(trial, budget, result);) {
+  for (bool settled = false; spend(trial, budget, score);) {
     amsa_robust_q_bellman(self, self->q);
     if (settled) return true;
     amsa_plan_values(model, self->policy, self->q, self->work);
@@ -153,11 +153,11 @@ static bool evaluate_policy(amsa_trial *trial, amsa_budget *budget, amsa_score *
   return false;
 }
 
-static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *result, amsa_error *error) {
+static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
   amsa_robust_q *self = trial->self;
   AMSA_TRY(amsa_policy_check(self->base.model, self->policy, error));
-  if (amsa_tabular_can_score(trial, budget, result) && evaluate_policy(trial, budget, result))
-    measure(trial, budget, result);
+  if (amsa_tabular_can_score(trial, budget, score) && evaluate_policy(trial, budget, score))
+    measure(trial, budget, score);
   else
     for (int64_t i = 0; i < self->base.model->table; i++) self->q[i] = NAN;
   return AMSA_OK;
