@@ -50,9 +50,8 @@ def system(text: str) -> str:
 def game(program: Path, name: str) -> str:
     text = output(program, "games", name).split("As for every game")[0]
     title, defaults = text.splitlines()[:2]
-    return paragraphs(
-        f"### {name}", f"{title.removeprefix(name).strip()}. {defaults}", options(text)
-    )
+    heading, summary = title.split(": ", 1)
+    return paragraphs(f"### {heading}", f"{summary}. {defaults}.", options(text))
 
 
 def command(program: Path, name: str) -> str:

@@ -14,8 +14,7 @@ from support import ROOT, assert_same_bits, build_plugin, evaluate, read, refusa
 SOURCE, STEP = examples("guide.md", "c")
 SIMULATOR = {"AMSA_GAME(": STEP + "AMSA_GAME(", ".transition = transition": ".step = step"}
 PRELUDE = f"""export PYTHONPATH={shlex.quote(str(ROOT / "run" / "python"))}
-python() {{ {shlex.quote(sys.executable)} -B "$@"; }}
-amsa-plot() {{ python -m amsa.plot "$@"; }}
+amsa-plot() {{ {shlex.quote(sys.executable)} -Bm amsa.plot "$@"; }}
 mpirun() {{ command mpirun --oversubscribe "$@"; }}
 """
 GROUND, MOVE = np.arange(15)[:, None], np.arange(3) - 1
@@ -47,7 +46,7 @@ def built(folder, changes):
     return f"game.plugin={build_plugin(folder / 'fishing.c', folder)}"
 
 
-def test_from_paper_to_a_cluster(tmp_path):
+def test_from_paper_to_a_cluster(tmp_path, monkeypatch):
     prefix = install(tmp_path / "prefix")
 
     def run(script):
@@ -55,9 +54,13 @@ def test_from_paper_to_a_cluster(tmp_path):
 
     (tmp_path / "fishing.c").write_text(SOURCE)
     (tmp_path / "coast.yaml").write_text(*examples("guide.md", "yaml"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "run" / "python")
+    monkeypatch.setenv("AMSA_PROGRAM", str(prefix / "bin" / "amsa"))
+    scope = {}
     for language, text in blocks("guide.md"):
         if language == "python":
-            run("python -c " + shlex.quote(f"import amsa\n{text}"))
+            exec(text, scope)
         elif language == "sh":
             run(text)
         elif language == "console":
@@ -67,6 +70,8 @@ def test_from_paper_to_a_cluster(tmp_path):
     assert exploitability(fleet["solution/policy"][0]) < 1e-8 * exploitability(UNIFORM)
     assert exploitability(stormy["solution/policy"][0], storm=0.3) < 1e-6
     assert fleet["solution/policy"][0, 0, 0, 1] == pytest.approx(1 / 3, abs=0.05)
+    kick = read(tmp_path / "strategies.h5")
+    assert [kick[f"solution/policy{n}"].flat[0] for n in (1, 2)] == pytest.approx([4 / 11, 5 / 11])
     assert coast["@status"] == "converged"
     assert (tmp_path / "study" / "sweep.csv").read_text().count("converged") == 2
     assert image.imread(tmp_path / "fleet.png").std() > 0.05
