@@ -5,7 +5,7 @@
  * graph of its transitions, since no tolerance can tell never from late. */
 #include "dp/dp.h"
 
-/* Of one node of a tile. Each pointer is at its first action, and may be NULL but for `chance`. */
+/* Of one node of a tile. Each pointer is at its first action, and `barred` may be NULL. */
 typedef struct {
   const double *chance; /* that the action leads to a marked node */
   const double *policy, *barred, *reward;
@@ -57,7 +57,7 @@ static bool spread_in_tile(amsa_dp *dp, int64_t tile, rule *marks, const double 
   bool grown = false;
   for (int64_t l = 0, at = tile * rows; l < lanes; l++, at++) {
     options node = {.chance = dp->tile[0] + l,
-                    .policy = dp->chain.policy ? dp->chain.policy + at : NULL,
+                    .policy = dp->chain.policy + at,
                     .barred = model->barred ? model->barred + at : NULL,
                     .reward = dp->rewards + at,
                     .choice = dp->choice + at,
@@ -124,6 +124,7 @@ bool amsa_episodes_first_policy(amsa_dp *dp) {
   double *marked = dp->gain;
   memset(marked, 0, (size_t)space->nodes * sizeof(double));
   amsa_policy_uniform(dp->model, dp->choice); /* for the padding */
+  amsa_chain_set(&dp->chain, dp->choice, dp->budget);
   if (!spread(dp, must_pay_or_enter, marked)) return false;
   invert(space, marked);
   if (!spread(dp, can_enter, marked)) return false;

@@ -49,9 +49,11 @@ int amsa_elimination_open(amsa_elimination *self, const amsa_space *space,
   self->possible = self->size <= MOST_SIZE && self->work <= most_work;
   if (!self->possible) return AMSA_OK;
 
-  amsa_wides *vectors[] = {&self->lost, &self->x, &self->law, &self->of_class, &self->earned_size};
-  for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++)
-    *vectors[i] = new_wides(arena, nodes);
+  self->lost = new_wides(arena, nodes);
+  self->x = new_wides(arena, nodes);
+  self->law = new_wides(arena, nodes);
+  self->of_class = new_wides(arena, nodes);
+  self->earned_size = new_wides(arena, nodes);
   self->lower = new_wides(arena, 2 * self->size);
   self->pivot = AMSA_NEW(arena, amsa_wide, nodes);
   self->root = AMSA_NEW(arena, bool, nodes);

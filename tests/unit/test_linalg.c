@@ -68,7 +68,7 @@ static int tear_down(void **state) {
 }
 
 static void restart(walk *self) {
-  memset(self->x, 0, sizeof self->x);
+  for (int i = 0; i < N; i++) self->x[i] = 0;
   self->products = 0;
 }
 
@@ -109,10 +109,11 @@ static double find_residual(walk *self, double *r) {
 }
 
 /* Each cycle must leave the share of the residual that it says. Returns the products. */
-static int run_gmres(walk *self, amsa_operator preconditioner, double *extra) {
+static int run_gmres(walk *self, amsa_operator preconditioner, int extras) {
+  double *extra = self->wanted;
   amsa_gmres solver = {
-      &self->space,           N, DEPTH, {apply_walk, self}, preconditioner, .extra = &extra,
-      .extras = extra != NULL};
+      &self->space,    N, DEPTH, {apply_walk, self}, preconditioner, .extra = &extra,
+      .extras = extras};
   amsa_gmres_open(&solver, &self->arena);
   restart(self);
   double d[N], norm = find_residual(self, solver.basis);
@@ -128,14 +129,14 @@ static int run_gmres(walk *self, amsa_operator preconditioner, double *extra) {
 
 static void gmres_solves_and_a_preconditioner_saves_products(void **state) {
   walk *self = *state;
-  int plain = run_gmres(self, (amsa_operator){0}, NULL);
-  assert_true(4 * run_gmres(self, (amsa_operator){smooth, self}, NULL) < plain);
-  assert_true(4 * run_gmres(self, (amsa_operator){smooth_unevenly, self}, NULL) < plain);
+  int plain = run_gmres(self, (amsa_operator){0}, 0);
+  assert_true(4 * run_gmres(self, (amsa_operator){smooth, self}, 0) < plain);
+  assert_true(4 * run_gmres(self, (amsa_operator){smooth_unevenly, self}, 0) < plain);
 }
 
 static void gmres_takes_the_solution_from_an_extra_direction(void **state) {
   walk *self = *state;
-  assert_true(run_gmres(self, (amsa_operator){0}, self->wanted) <= 3 * DEPTH);
+  assert_true(run_gmres(self, (amsa_operator){0}, 1) <= 3 * DEPTH);
 }
 
 static void allow_steps(void *context) {
