@@ -180,15 +180,13 @@ static const char *nearest_key(const amsa_config *config, const char *key, int *
   for (int i = 0, best = FAR; i < config->binding_count; i++) {
     const char *known = config->bindings[i].key;
     int size = 0, found = key_slip(key, known, &size);
-    if (found >= FAR && name == key) {
+    if (found >= FAR) size = (int)strlen(known);
+    if (found >= FAR && name == key)
       found =
           LONGEST + slip(key, (int)strlen(key), last_part(known), (int)strlen(last_part(known)));
-      size = (int)strlen(known);
-    } else if (found >= FAR && strcasecmp(name, last_part(known)) == 0 &&
-               strchr(key, '.') + 1 == name) {
+    else if (found >= FAR && strcasecmp(name, last_part(known)) == 0 &&
+             strchr(key, '.') + 1 == name)
       found = LONGEST;
-      size = (int)strlen(known);
-    }
     if (found < best) best = found, nearest = known, *length = size;
   }
   return nearest;

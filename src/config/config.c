@@ -66,17 +66,14 @@ static int clear_below(amsa_config *config, const char *key, amsa_error *error) 
   return AMSA_OK;
 }
 
-static bool is_same(const char *key, const char *other) { return strcmp(key, other) == 0; }
-static bool is_above(const char *key, const char *other) { return amsa_key_is_below(other, key); }
-
 /* One source must not set a key twice, or both a key and one below it. */
 static int check_conflicts(const amsa_config *config, const amsa_entry *entry, amsa_error *error) {
   for (int i = 0; i < config->entry_count; i++) {
     const amsa_entry *old = &config->entries[i];
     if (old->source.order != entry->source.order) continue;
-    if (is_same(old->key, entry->key)) return amsa_entry_refuse_twice(entry, old, error);
-    if (is_above(entry->key, old->key) ||
-        (is_above(old->key, entry->key) && !amsa_node_is_auto(old->value)))
+    if (strcmp(old->key, entry->key) == 0) return amsa_entry_refuse_twice(entry, old, error);
+    if (amsa_key_is_below(old->key, entry->key) ||
+        (amsa_key_is_below(entry->key, old->key) && !amsa_node_is_auto(old->value)))
       return amsa_entry_refuse(entry, error, "contradicts %s above it; keep one", old->key);
   }
   return AMSA_OK;
@@ -94,10 +91,10 @@ static int add_entry(amsa_config *config, amsa_entry entry, amsa_error *error) {
   config->entries = entries;
   /* An empty heading, with all its lines commented out, overrides nothing. */
   if (!amsa_node_is_blank(entry.value)) AMSA_TRY(clear_below(config, entry.key, error));
-  drop(config, is_same, entry.key);
   int kept = 0;
   for (int i = 0; i < config->entry_count; i++)
-    if (!is_above(entries[i].key, entry.key) || !amsa_node_is_auto(entries[i].value))
+    if (strcmp(entries[i].key, entry.key) != 0 &&
+        !(amsa_key_is_below(entry.key, entries[i].key) && amsa_node_is_auto(entries[i].value)))
       entries[kept++] = entries[i];
   entries[kept] = entry;
   config->entry_count = kept + 1;

@@ -173,11 +173,10 @@ static int to_choice(const amsa_entry *entry, const char *range, const char *wor
   if (*index >= 0) return AMSA_OK;
   *index = 0;
   char list[512] = "";
-  size_t used = 0;
-  for (const char *at = range; at && *at && used + 3 < sizeof list; at++) {
-    list[used++] = *at == '|' ? ',' : *at;
-    if (*at == '|') list[used++] = ' ';
-  }
+  const char *choice = NULL;
+  for (int i = 0, size = 0; (choice = choice_at(range, i, &size)); i++)
+    snprintf(list + strlen(list), sizeof list - strlen(list), "%s%.*s", i ? ", " : "", size,
+             choice);
   return amsa_entry_refuse(entry, error, "'%.*s' is not one of %s", length < 60 ? length : 60, word,
                            list);
 }

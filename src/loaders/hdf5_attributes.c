@@ -66,7 +66,7 @@ static int read_word(amsa_h5_game *game, const char *name, const char **word) {
   if (dataset->id <= 0) return amsa_h5_text(&game->file, "/", name, arena, word, error);
   if (dataset->kind == H5T_STRING) {
     const char **texts = NULL;
-    AMSA_TRY(amsa_h5_read_texts(dataset, arena, &texts, error));
+    AMSA_TRY(amsa_h5_read_texts(dataset, 0, dataset->count, arena, &texts, error));
     *word = texts[0];
     return AMSA_OK;
   }

@@ -171,7 +171,7 @@ static void digest_values(const amsa_h5_dataset *scale, axis_use *use) {
     const char **texts = NULL;
     double numbers[BATCH];
     if (scale->kind == H5T_STRING)
-      amsa_h5_read_some_texts(scale, first, count, &scratch, &texts, &ignored);
+      amsa_h5_read_texts(scale, first, count, &scratch, &texts, &ignored);
     else
       amsa_h5_read(scale, H5T_NATIVE_DOUBLE, first, count, numbers, &ignored);
     for (int64_t i = 0; i < count && !ignored.code; i++) {

@@ -75,8 +75,7 @@ static int read_texts(amsa_game_tables *tables, const amsa_h5_dataset *stored,
     const char **texts = NULL;
     uint64_t values[BATCH] = {0};
     if (stored->kind == H5T_STRING)
-      AMSA_TRY(
-          amsa_h5_read_some_texts(stored, first, count, &tables->scratch, &texts, tables->error));
+      AMSA_TRY(amsa_h5_read_texts(stored, first, count, &tables->scratch, &texts, tables->error));
     else
       AMSA_TRY(amsa_h5_read(stored, is_signed ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64, first, count,
                             values, tables->error));

@@ -119,7 +119,8 @@ static int open_member(amsa_h5_game *game, const char *name) {
 /* `prefix` is the group's name, with a slash unless it is the root. */
 static int open_group(amsa_h5_game *game, const char *group, const char *prefix) {
   const char **names = NULL;
-  AMSA_TRY(amsa_h5_list(&game->file, group, &game->tables->scratch, &names, game->tables->error));
+  AMSA_TRY(
+      amsa_h5_list(&game->file, group, false, &game->tables->scratch, &names, game->tables->error));
   for (; *names; names++) {
     char name[AMSA_H5_NAME_SIZE];
     snprintf(name, sizeof name, "%s%s", prefix, *names);

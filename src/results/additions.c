@@ -1,8 +1,7 @@
-/* HDF5 refers to an object by its address, which holds in one file only. So the objects are copied
+/* What a user has added to a result, which a save carries over into the file that replaces it.
+ * HDF5 refers to an object by its address, which holds in one file only. So the objects are copied
  * first; their attributes, references and dimension scales follow when all have their places. */
-#include "results/additions.h"
-
-#include "results/layout.h"
+#include "results/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,11 +25,6 @@ static bool check(move *self, int64_t status) {
   bool unwritten = errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO;
   if (status < 0) self->incomplete = true;
   return amsa_writer_check(self->writer, unwritten ? status : 0) && status >= 0;
-}
-
-static bool is_listed(const char *name, const char *const *list) {
-  while (*list && strcmp(*list, name) != 0) list++;
-  return *list;
 }
 
 static void *room(move *self, size_t bytes) {
@@ -82,17 +76,12 @@ static herr_t copy_link(move *self, const char *name, const H5L_info_t *link, co
                       H5P_DEFAULT);
 }
 
-static herr_t stop_at_first(hid_t object, const char *name, const H5A_info_t *info, void *unused) {
-  (void)object, (void)name, (void)info, (void)unused;
-  return 1;
-}
-
 /* A group that only holds others comes with them, so one of amsa's that is no more stays away. */
 static herr_t copy_group(move *self, const char *name, const char *place) {
   H5G_info_t group;
   if (H5Gget_info_by_name(self->old.id, name, &group, H5P_DEFAULT) < 0) return -1;
-  bool has_attributes = H5Aiterate_by_name(self->old.id, name, H5_INDEX_NAME, H5_ITER_NATIVE, NULL,
-                                           stop_at_first, NULL, H5P_DEFAULT) > 0;
+  bool has_attributes = H5Aget_name_by_idx(self->old.id, name, H5_INDEX_NAME, H5_ITER_NATIVE, 0,
+                                           NULL, 0, H5P_DEFAULT) > 0;
   if ((group.nlinks && !has_attributes) || amsa_h5_kind(&self->writer->file, place) == H5I_GROUP)
     return 0;
   return H5Gclose(H5Gcreate2(self->new, place, self->with_parents, H5P_DEFAULT, H5P_DEFAULT));
@@ -164,20 +153,24 @@ static herr_t attach_scale(hid_t dataset, unsigned axis, hid_t old_scale, void *
   return H5Oclose(scale);
 }
 
-static void relink_dataset(hid_t old, destination *to) {
+static void relink(move *self, const char *name, const char *place) {
+  destination to = {self, H5Dopen2(self->new, place, H5P_DEFAULT), false};
+  if (to.target < 0) return;
+  hid_t old = H5Dopen2(self->old.id, name, H5P_DEFAULT);
   hid_t type = H5Dget_type(old), space = H5Dget_space(old);
   for (int axis = 0; axis < H5Sget_simple_extent_ndims(space); axis++)
-    H5DSiterate_scales(old, (unsigned)axis, NULL, attach_scale, to);
+    H5DSiterate_scales(old, (unsigned)axis, NULL, attach_scale, &to);
   hssize_t count = H5Tequal(type, H5T_STD_REF_OBJ) > 0 ? H5Sget_simple_extent_npoints(space) : 0;
-  hobj_ref_t *references = count > 0 ? room(to->move, (size_t)count * sizeof *references) : NULL;
-  if (references &&
-      check(to->move, H5Dread(old, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, references))) {
-    redirect(to->move, references, count);
-    check(to->move, H5Dwrite(to->target, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, references));
-    check(to->move, H5Dflush(to->target));
+  hobj_ref_t *references = count > 0 ? room(self, (size_t)count * sizeof *references) : NULL;
+  if (references && check(self, H5Dread(old, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, references))) {
+    redirect(self, references, count);
+    check(self, H5Dwrite(to.target, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, references));
+    check(self, H5Dflush(to.target));
   }
   H5Sclose(space);
   H5Tclose(type);
+  H5Dclose(old);
+  H5Dclose(to.target);
 }
 
 /* ---- Attributes ---- */
@@ -204,19 +197,14 @@ static void copy_values(hid_t attribute, const char *name, const destination *to
 
 static herr_t copy_attribute(hid_t old, const char *name, const H5A_info_t *info, void *context) {
   (void)info;
-  static const char *const of_scales[] = {"DIMENSION_LIST", "REFERENCE_LIST", NULL};
-  /* Those that amsa writes into some results and not into others. */
-  static const char *const optional[] = {"method",
-                                         "metrics_missing",
-                                         "reason",
-                                         "game_fingerprint",
-                                         "system_fingerprint",
-                                         "state_shape",
-                                         NULL};
   const destination *to = context;
-  if (is_listed(name, of_scales) || (to->own && is_listed(name, optional)) ||
-      H5Aexists(to->target, name) > 0)
-    return 0;
+  bool of_scales = strcmp(name, "DIMENSION_LIST") == 0 || strcmp(name, "REFERENCE_LIST") == 0;
+  /* amsa writes these into some results and not into others. */
+  static const char *const optional[] = {"method",           "metrics_missing",    "reason",
+                                         "game_fingerprint", "system_fingerprint", "state_shape"};
+  for (size_t i = 0; to->own && i < sizeof optional / sizeof *optional; i++)
+    if (strcmp(name, optional[i]) == 0) return 0;
+  if (of_scales || H5Aexists(to->target, name) > 0) return 0;
   hid_t attribute = H5Aopen(old, name, H5P_DEFAULT);
   if (!check(to->move, attribute)) return 0;
   copy_values(attribute, name, to);
@@ -232,15 +220,6 @@ static void complete(move *self, const char *name, const char *place) {
   check(self, H5Aiterate2(old, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, copy_attribute, &to));
   H5Oclose(old);
   H5Oclose(to.target);
-}
-
-static void relink(move *self, const char *name, const char *place) {
-  destination to = {self, H5Dopen2(self->new, place, H5P_DEFAULT), false};
-  if (to.target < 0) return;
-  hid_t old = H5Dopen2(self->old.id, name, H5P_DEFAULT);
-  relink_dataset(old, &to);
-  H5Dclose(old);
-  H5Dclose(to.target);
 }
 
 static void move_all(move *self) {
@@ -291,7 +270,7 @@ void amsa_keep_additions(amsa_writer *writer, const char *earlier, amsa_error *e
   self.with_parents = H5Pcreate(H5P_LINK_CREATE);
   H5Pset_create_intermediate_group(self.with_parents, 1);
   if (amsa_h5_open(&self.old, earlier, &ignored) ||
-      amsa_h5_list_below(&self.old, "/", &self.arena, &self.names, &ignored))
+      amsa_h5_list(&self.old, "/", true, &self.arena, &self.names, &ignored))
     self.incomplete = true;
   else
     move_all(&self);

@@ -37,4 +37,10 @@ void amsa_dataset_fill(amsa_array_file *file, amsa_dataset *dataset, amsa_elemen
 /* Labels the axes, closes the datasets, and returns the sum of their digests. */
 uint64_t amsa_array_file_finish(amsa_array_file *file);
 
+/* Local, once amsa's own content is written. Copies the datasets, groups, links and attributes of
+ * the result `earlier` that amsa did not write, if that file is there. An object whose name amsa
+ * has taken meanwhile moves below /user. If not all can be copied, the file stays under a second
+ * name, with a note. A failure is left in the writer. */
+void amsa_keep_additions(amsa_writer *writer, const char *earlier, amsa_error *error);
+
 #endif

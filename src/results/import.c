@@ -1,5 +1,6 @@
 #include "results/import.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -93,42 +94,27 @@ static int import(const amsa_h5_file *file, const char *name, int64_t trial,
   return code;
 }
 
-static int import_default(const amsa_h5_file *file, int64_t trial, const amsa_array *array,
-                          int64_t *trials, amsa_error *error) {
-  char name[NAME_SIZE];
-  snprintf(name, sizeof name, "/solution/%s", array->name);
-  if (amsa_h5_kind(file, name) != H5I_BADID) return import(file, name, trial, array, trials, error);
-  if (amsa_h5_kind(file, array->name) != H5I_BADID)
-    return import(file, array->name, trial, array, trials, error);
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "%s has neither %s nor /%s; name the dataset, as in %s:/DATASET", file->path,
-                   name, array->name, file->path);
-}
-
-/* The colon of FILE:DATASET, or NULL. A file's own name may have colons too. */
-static const char *find_colon(const char *source, char *path, size_t size) {
-  snprintf(path, size, "%s", source);
-  if (access(path, F_OK) == 0) return NULL;
-  for (char *colon = strrchr(path, ':'); colon; colon = strrchr(path, ':')) {
-    *colon = 0;
-    if (access(path, F_OK) == 0 || !strchr(path, ':')) return source + (colon - path);
-  }
-  return NULL;
-}
-
+/* A file's own name may have colons too. */
 const char *amsa_import_path(const char *source, char *path, size_t size) {
-  find_colon(source, path, size);
+  snprintf(path, size, "%s", source);
+  while (access(path, F_OK) != 0 && strchr(path, ':')) *strrchr(path, ':') = 0;
   return path;
 }
 
 int amsa_import_array(const char *source, int64_t trial, const amsa_array *array, int64_t *trials,
                       amsa_error *error) {
-  char path[4096];
-  const char *colon = find_colon(source, path, sizeof path);
+  char path[PATH_MAX], usual[NAME_SIZE];
+  const char *colon = source + strlen(amsa_import_path(source, path, sizeof path));
   amsa_h5_file file;
   AMSA_TRY(amsa_h5_open(&file, path, error));
-  int code = colon ? import(&file, colon + 1, trial, array, trials, error)
-                   : import_default(&file, trial, array, trials, error);
+  snprintf(usual, sizeof usual, "/solution/%s", array->name);
+  const char *name = amsa_h5_kind(&file, usual) != H5I_BADID ? usual : array->name;
+  int code = AMSA_OK;
+  if (!*colon && amsa_h5_kind(&file, name) == H5I_BADID)
+    code = amsa_fail(error, AMSA_BAD_INPUT,
+                     "%s has neither %s nor /%s; name the dataset, as in %s:/DATASET", path, usual,
+                     array->name, path);
+  if (!code) code = import(&file, *colon ? colon + 1 : name, trial, array, trials, error);
   amsa_h5_close(&file);
   return code;
 }
@@ -152,7 +138,7 @@ static int import_group(const amsa_h5_file *file, const char *top, const char *g
   if (amsa_h5_kind(file, path) != H5I_GROUP) return AMSA_OK;
   amsa_arena arena = {0};
   const char **names = NULL;
-  int code = amsa_h5_list(file, path, &arena, &names, error);
+  int code = amsa_h5_list(file, path, false, &arena, &names, error);
   for (; !code && *names; names++, ++*found) {
     snprintf(path, sizeof path, "%s%s/%s", top, group, *names);
     const amsa_array *array = amsa_arrays_find(state, path + strlen(top));

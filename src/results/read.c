@@ -125,7 +125,7 @@ static int open_here(amsa_result *result, const char *path, uint64_t *digest, am
   for (int group = 0; group < AMSA_GROUPS; group++) {
     const char **names = NULL, *top = amsa_group_names[group];
     if (amsa_h5_kind(&result->file, top) != H5I_GROUP) continue;
-    AMSA_TRY(amsa_h5_list_below(&result->file, top, arena, &names, error));
+    AMSA_TRY(amsa_h5_list(&result->file, top, true, arena, &names, error));
     for (; *names; names++) {
       const char *name = amsa_arena_print(arena, "/%s/%s", top, *names);
       AMSA_TRY(name ? enter(result, name, &sum, error) : amsa_arena_check(arena, error));
@@ -294,7 +294,7 @@ int amsa_result_texts(amsa_result *result, const char *path, const char ***texts
                       amsa_error *error) {
   const amsa_h5_dataset *dataset = NULL;
   AMSA_TRY(find_verified(result, path, &dataset, error));
-  return amsa_h5_read_texts(dataset, &result->arena, texts, error);
+  return amsa_h5_read_texts(dataset, 0, dataset->count, &result->arena, texts, error);
 }
 
 static int read_metric(amsa_result *result, const char *path, amsa_result_metric *metric,

@@ -1,6 +1,5 @@
 /* Saving a result. Each rank packs its pieces into messages, joining those that are adjacent in the
  * file; rank 0 writes its own and then takes the other ranks' in turn. An empty one ends a turn. */
-#include "results/additions.h"
 #include "results/file.h"
 #include "storage/digest.h"
 

@@ -118,8 +118,8 @@ static int by_name(const void *one, const void *other) {
 }
 
 /* HDF5 1.10 corrupts memory if it meets damage while sorting the names, so they are sorted here. */
-static int list_links(const amsa_h5_file *file, const char *group, bool deep, amsa_arena *arena,
-                      const char ***names, amsa_error *error) {
+int amsa_h5_list(const amsa_h5_file *file, const char *group, bool deep, amsa_arena *arena,
+                 const char ***names, amsa_error *error) {
   listing list = {.arena = arena, .names = AMSA_NEW(arena, const char *, 1)};
   hid_t id = H5Gopen2(file->id, group, H5P_DEFAULT);
   herr_t status = deep ? H5Lvisit(id, H5_INDEX_NAME, H5_ITER_NATIVE, add_name, &list)
@@ -131,16 +131,6 @@ static int list_links(const amsa_h5_file *file, const char *group, bool deep, am
   if (status >= 0) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT, "%s: the group %s is missing or damaged", file->path,
                    group);
-}
-
-int amsa_h5_list(const amsa_h5_file *file, const char *group, amsa_arena *arena,
-                 const char ***names, amsa_error *error) {
-  return list_links(file, group, false, arena, names, error);
-}
-
-int amsa_h5_list_below(const amsa_h5_file *file, const char *group, amsa_arena *arena,
-                       const char ***names, amsa_error *error) {
-  return list_links(file, group, true, arena, names, error);
 }
 
 /* ---- Attributes, and strings in the forms that different writers give them ---- */
@@ -268,13 +258,8 @@ int amsa_h5_number(const amsa_h5_file *file, const char *object, const char *nam
   return amsa_h5_numbers(file, object, name, 1, value, &count, error);
 }
 
-int amsa_h5_read_texts(const amsa_h5_dataset *dataset, amsa_arena *arena, const char ***texts,
-                       amsa_error *error) {
-  return amsa_h5_read_some_texts(dataset, 0, dataset->count, arena, texts, error);
-}
-
-int amsa_h5_read_some_texts(const amsa_h5_dataset *dataset, int64_t from, int64_t total,
-                            amsa_arena *arena, const char ***texts, amsa_error *error) {
+int amsa_h5_read_texts(const amsa_h5_dataset *dataset, int64_t from, int64_t total,
+                       amsa_arena *arena, const char ***texts, amsa_error *error) {
   if (dataset->kind != H5T_STRING || dataset->element_size > MOST_TEXT)
     return amsa_fail(error, AMSA_BAD_INPUT, "%s: the dataset must hold strings", dataset->place);
   amsa_arena scratch = {0};

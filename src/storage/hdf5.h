@@ -53,12 +53,9 @@ void amsa_h5_close(amsa_h5_file *file);
 /* H5I_GROUP, H5I_DATASET, or H5I_BADID if nothing can be opened at that path. */
 H5I_type_t amsa_h5_kind(const amsa_h5_file *file, const char *name);
 
-/* The names in a group, in alphabetical order and ending with NULL. */
-int amsa_h5_list(const amsa_h5_file *file, const char *group, amsa_arena *arena,
+/* The names in a group, or if `deep` the paths of all below it, sorted and ending with NULL. */
+int amsa_h5_list(const amsa_h5_file *file, const char *group, bool deep, amsa_arena *arena,
                  const char ***names, amsa_error *error);
-/* The same for all that lies below it, as paths from the group. */
-int amsa_h5_list_below(const amsa_h5_file *file, const char *group, amsa_arena *arena,
-                       const char ***names, amsa_error *error);
 
 /* Attributes of `object` ("/" for the root). One that is absent leaves the target as it was. Text
  * is a string of fixed or variable length, or MATLAB's 16-bit characters. Numbers are of any
@@ -97,10 +94,8 @@ bool amsa_h5_write(const amsa_h5_dataset *dataset, hid_t type, int64_t first, in
 /* UTF-8 strings of `size` bytes, or of any length with H5T_VARIABLE; for H5Tclose. */
 hid_t amsa_h5_string_type(size_t size);
 
-/* Strings of fixed or variable length: all of a dataset, or the elements [from, from + total). */
-int amsa_h5_read_texts(const amsa_h5_dataset *dataset, amsa_arena *arena, const char ***texts,
-                       amsa_error *error);
-int amsa_h5_read_some_texts(const amsa_h5_dataset *dataset, int64_t from, int64_t total,
-                            amsa_arena *arena, const char ***texts, amsa_error *error);
+/* The elements [from, from + total) of a dataset of strings, of fixed or variable length. */
+int amsa_h5_read_texts(const amsa_h5_dataset *dataset, int64_t from, int64_t total,
+                       amsa_arena *arena, const char ***texts, amsa_error *error);
 
 #endif

@@ -1,7 +1,7 @@
 """Writing a file whole, and never over one that a user wrote or edited.
 
-As in src/storage/output.c, a file's seal is the digest of its bytes, kept in an extended attribute or,
-where there are none, in .NAME.seal beside it.
+As in src/storage/output.c, a file's seal is the digest of its bytes, kept in an extended
+attribute or, where there are none, in .NAME.seal beside it.
 """
 
 import contextlib

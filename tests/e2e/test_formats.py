@@ -8,7 +8,7 @@ import shutil
 import numpy as np
 import pytest
 import xarray
-from support import DATA, amsa, evaluate, read, resume
+from support import DATA, ROOT, amsa, build_plugin, evaluate, read, refusal, resume, solve
 
 # Each file's main array, and a metric of it.
 FILES = {
@@ -17,37 +17,41 @@ FILES = {
     "zero_sum": ("policy1", "exploitability"),
     "robust_q": ("q", "q_error"),
     "tdc": ("weights", "projected_bellman_error"),
+    "mdp": ("q", "return"),
+    "nested": ("level1", "squared_error"),
 }
+SAMPLES = [f"v2_{name}" for name in FILES] + [f"v1_{name}" for name in list(FILES)[:5]]
 
 
 @pytest.fixture
 def old(name, tmp_path):
-    return shutil.copyfile(DATA / f"result_v1_{name}.h5", tmp_path / "old.h5")
+    return shutil.copyfile(DATA / f"result_{name}.h5", tmp_path / "old.h5")
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", SAMPLES)
 def test_it_opens_whole_shows_and_exports(name, old, tmp_path):
-    saved, (array, metric) = read(old), FILES[name]
+    saved, (array, metric) = read(old), FILES[name[3:]]
     values = saved[f"solution/{array}"]
     with xarray.open_datatree(old, engine="h5netcdf") as tree:
         np.testing.assert_array_equal(tree.load()["solution"][array], values)
     shown = json.loads(amsa("show", old, "--json").stdout)
-    assert (saved["@format_version"], shown["status"], shown["iteration"]) == (1, "finished", 23)
+    assert saved["@format_version"] == shown["format_version"] == int(name[1])
+    assert (shown["status"], shown["iteration"]) == ("finished", 23)
     assert shown["by_trial"][metric] == list(saved[f"metrics/{metric}"])
     amsa("export", old, "--csv", tmp_path)
     exported = np.loadtxt(tmp_path / f"{array}.csv", delimiter=",", skiprows=1, usecols=-1)
     np.testing.assert_array_equal(exported, values.ravel())
 
 
-@pytest.mark.parametrize("name", ["agents", "exact", "zero_sum", "tdc"])
+@pytest.mark.parametrize("name", [name for name in SAMPLES if "robust_q" not in name])
 def test_its_settings_and_solution_give_its_metric(name, old, tmp_path):
-    saved, (_, metric) = read(old), FILES[name]
+    saved, (_, metric) = read(old), FILES[name[3:]]
     (tmp_path / "old.yaml").write_text(saved["@config"])
     found = evaluate(tmp_path / "old.yaml", "--policy", old)
     assert found[metric] == pytest.approx(saved[f"metrics/{metric}"][0], rel=1e-8)
 
 
-@pytest.mark.parametrize(("name", "finite"), [("agents", False), ("exact", True)])
+@pytest.mark.parametrize(("name", "finite"), [("v1_agents", False), ("v1_exact", True)])
 def test_its_exploitability_keeps_its_meaning_as_the_settled_gap(name, finite, old):
     saved = read(old)
     shown = json.loads(amsa("show", old, "--json").stdout)["by_trial"]
@@ -59,9 +63,9 @@ def test_its_exploitability_keeps_its_meaning_as_the_settled_gap(name, finite, o
     np.testing.assert_array_equal(later["history/exploitability"][:, : kept.shape[1]], expected)
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", SAMPLES)
 def test_it_resumes_from_its_own_state(name, old, tmp_path):
-    saved, (array, metric) = read(old), FILES[name]
+    saved, (array, metric) = read(old), FILES[name[3:]]
     # A tolerance makes the program rebuild the solution from /state without iterating.
     rebuilt = resume(shutil.copy(old, tmp_path / "copy.h5"), "stop.tolerance=1e9")
     assert (rebuilt["@status"], rebuilt["@iteration"]) == ("converged", 23)
@@ -71,3 +75,31 @@ def test_it_resumes_from_its_own_state(name, old, tmp_path):
     assert np.isfinite(later[f"metrics/{metric}"]).all()
     kept = saved[f"history/{metric}"][:, :-1]  # the last point was there because the run ended
     np.testing.assert_array_equal(later[f"history/{metric}"][:, : kept.shape[1]], kept)
+
+
+@pytest.mark.parametrize("name", ["v1_newton", "v2_newton"])
+def test_newtons_method_goes_on_from_half_way_to_the_equilibrium(old, tmp_path):
+    saved, goal = read(old), ["stop.iterations=100", "stop.tolerance=1e-10"]
+    assert saved["@method"] == "newton"
+    assert saved["metrics/exploitability"][0] > 1e-4
+    later = resume(old, *goal)
+    assert later["@status"] == "converged"
+    assert saved["@iteration"] < later["@iteration"] <= saved["@iteration"] + 20
+    kept = saved["history/iteration"][:-1]
+    np.testing.assert_array_equal(later["history/iteration"][: len(kept)], kept)
+    (tmp_path / "old.yaml").write_text(saved["@config"])
+    afresh = solve(tmp_path / "afresh.h5", tmp_path / "old.yaml", *goal)
+    np.testing.assert_allclose(later["solution/policy"], afresh["solution/policy"], atol=1e-8)
+    assert evaluate("--policy", old)["exploitability"] <= 1e-10
+
+
+@pytest.mark.parametrize("name", ["v1_plugin"])
+def test_it_resumes_with_its_plugin_rebuilt_for_this_interface_but_no_further_change(old, tmp_path):
+    source, saved = ROOT / "tests/plugins/simulated_game.c", read(old)
+    plugin = f"game.plugin={build_plugin(source, tmp_path)}"
+    assert "was rebuilt" in amsa("resume", old, plugin, "stop.iterations=30").stderr
+    (tmp_path / "old.yaml").write_text(saved["@config"])
+    afresh = solve(tmp_path / "afresh.h5", tmp_path / "old.yaml", plugin, "stop.iterations=30")
+    np.testing.assert_allclose(read(old)["solution/weights"], afresh["solution/weights"], rtol=1e-9)
+    build_plugin(source, tmp_path, "-O0")
+    assert "has changed" in refusal("resume", old, plugin, "stop.iterations=31")
