@@ -379,10 +379,11 @@ static int restore_item(const amsa_result *result, const amsa_result_content *co
   const amsa_item *item = &layout->item[index];
   const amsa_result_array *array = &item->array;
   if (item->group == AMSA_IN_SOLUTION) return AMSA_OK; /* it follows from the state */
-  /* The yardstick is taken again. */
-  bool optional = item->group != AMSA_IN_STATE || strcmp(array->path, "/state/yardstick") == 0;
   const char *path = source_of(result, array->path);
-  if (!path && optional) return AMSA_OK;
+  /* Format 1 lacks these two, and the run finds them again. */
+  bool found_again =
+      strcmp(array->path, "/state/yardstick") == 0 || strcmp(array->path, "/state/knows_bar") == 0;
+  if (!path && (item->group != AMSA_IN_STATE || found_again)) return AMSA_OK;
   if (!path)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "%s: cannot be resumed with these settings: it lacks %s", result->file.path,

@@ -1,6 +1,6 @@
 /* The run loop. All trials advance in rounds, each of which ends in one reduction. The clock
  * chooses a round's length, so nothing that is saved may depend on it: trials are scored and tested
- * only at history points, which end a round wherever they fall. */
+ * only at fixed iterations, which end a round wherever they fall. */
 #include "run/run.h"
 #include "solver/verdict.h"
 
@@ -17,6 +17,7 @@ typedef struct round_summary {
   double furthest, most_points;         /* of all trials */
   double minus_iteration, minus_points; /* of those under way; -infinity if there are none */
   double value;                         /* their stop metric at their last point */
+  double misses_goal;                   /* a trial did, in an extra test */
   double advance_seconds, score_seconds;
 } round_summary;
 
@@ -29,6 +30,7 @@ typedef struct loop {
   double next_save, next_report;
   double since;
   int64_t first_iteration;
+  int64_t last_test; /* the iteration of the last extra one */
   bool warned;
 } loop;
 
@@ -151,6 +153,20 @@ static int add_point(loop *self, int64_t iteration, int64_t point, amsa_error *e
   return code;
 }
 
+/* A test between history points leaves no trace, unless all trials pass and the run ends there. */
+static int test_goal(loop *self, amsa_error *error) {
+  const amsa_ensemble *ensemble = &self->run->ensemble;
+  self->run->stopping.busy_since = amsa_clock();
+  for (int64_t i = 0; i < ensemble->share.count && !self->round.misses_goal; i++) {
+    const amsa_record *record = &ensemble->records[i];
+    if (record->status != AMSA_RUNNING) continue;
+    AMSA_TRY(score(self, i, error));
+    self->round.misses_goal =
+        !amsa_verdict_meets_goal(&self->run->settings.stop, record->trial, record->score.metric);
+  }
+  return AMSA_OK;
+}
+
 /* It grows slowly, since a method's iterations may be cheap for a while and then dear. */
 static void choose_length(loop *self, int64_t iterations) {
   if (iterations == 0) return;
@@ -199,13 +215,21 @@ static int run_round(loop *self, amsa_error *error) {
   int64_t from = current(self), point = (int64_t)-self->round.minus_points, due = next_point(self);
   int64_t every = run->unsaved ? 0 : run->settings.output.snapshot_every;
   int64_t snapshot = every ? amsa_next_history_point(every, run->iteration + 1) : INT64_MAX;
+  int64_t test = INT64_MAX;
+  if (run->settings.output.metrics_every == AMSA_UNSET)
+    test = amsa_next_extra_test(&run->settings.stop, run->settings.problem.method,
+                                MAX(run->iteration, self->last_test + 1));
   int64_t until = MIN(MIN(from + self->length, run->settings.stop.budget), MIN(due, snapshot));
+  until = MIN(until, test);
 
   self->round = (round_summary){0};
   int code = advance(self, until, error);
   if (!code && until == due) code = add_point(self, due, point, error);
+  if (!code && until == test) code = test_goal(self, error);
   AMSA_TRY(end_round(self, code, error));
 
+  if (until == test) self->last_test = test;
+  if (until == test && !self->round.misses_goal) run->settings.stop.budget = test;
   if (self->round.most_points > (double)run->timeline.points) {
     code = amsa_timeline_add(&run->timeline, due, amsa_run_seconds(run), error);
     AMSA_TRY(amsa_comm_agree(&self->run->world, code, error));

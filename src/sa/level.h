@@ -1,14 +1,51 @@
-/* A-MSA's passes over one level.
+/* One level, and A-MSA's passes over it.
  *
  * A level that lists its samples' entries is worked on there alone, wherever that gives the same
  * bits. With lambda = 1 that is everywhere, so an iteration does not grow with the level. */
 #ifndef AMSA_SA_LEVEL_H
 #define AMSA_SA_LEVEL_H
 
-#include "sa/sa.h"
+#include "base/arena.h"
+#include "parallel/array.h"
 
 #include <math.h>
 #include <string.h>
+
+/* step(t) = initial / (1 + t/delay)^power. NaN marks what the user left out. */
+typedef struct amsa_schedule {
+  double initial, delay, power, lookahead;
+} amsa_schedule;
+
+enum { AMSA_LEVEL_PARTS = 2 };
+
+typedef struct amsa_entries {
+  int64_t *entry;
+  int64_t count;
+} amsa_entries;
+
+/* Where a level's samples are not zero; see amsa_level_list_entries. */
+typedef struct amsa_support {
+  amsa_entries now, before;
+  bool clean;          /* `sample` is zero elsewhere. Whoever borrows it clears this */
+  int64_t whole_steps; /* how many of the last iterations are known to have had lambda = 1 */
+} amsa_support;
+
+typedef struct amsa_level {
+  int64_t size; /* local entries */
+  double *theta, *f;
+  double *sample;      /* F */
+  const double *point; /* where F is sampled: theta, or `ahead` */
+  double *ahead;       /* a system may overwrite it once it has read the point */
+  amsa_support support;
+  bool overwritten; /* the system writes all of `sample`, which then need not be cleared */
+  bool keeps_ahead; /* the level is projected, and the system leaves `ahead` alone */
+  amsa_schedule given;
+  double step, lookahead; /* alpha and beta of the coming iteration */
+
+  /* theta as named arrays, the first with the level's name; those of f lie at the same offsets. */
+  int parts;
+  amsa_array part[AMSA_LEVEL_PARTS];
+} amsa_level;
 
 AMSA_INLINE void amsa_level_clear_sample(amsa_level *level) {
   amsa_support *support = &level->support;

@@ -1,7 +1,5 @@
 #include "sa/sa.h"
 
-#include "sa/level.h"
-
 const amsa_option amsa_schedule_options[] = {
     {"initial", AMSA_REAL, offsetof(amsa_schedule, initial), NULL, "[0,inf)",
      "The first step; giving it turns adaptation off for the level"},

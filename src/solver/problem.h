@@ -57,8 +57,9 @@ typedef struct amsa_method {
   /* It is A-MSA on the operators that `create` gives trial->sa, or under the name `msa`, MSA. It
    * takes every step, and needs no `iterate`. */
   bool stochastic;
-  bool takes_step;   /* otherwise: whether the user may give the first level's step */
-  bool takes_levels; /* and whether start.file may give its levels */
+  bool takes_step;     /* otherwise: whether the user may give the first level's step */
+  bool takes_levels;   /* and whether start.file may give its levels */
+  bool few_iterations; /* they are so dear that its goal is also tested between history points */
 
   /* Optional. Refuses a problem that the method cannot solve. */
   int (*check)(const amsa_problem *problem, amsa_error *error);

@@ -54,13 +54,23 @@ static bool is_below_tolerance(const amsa_stop_rule *rule, const double *metric)
 }
 
 /* A small gradient is no proof of an equilibrium, and nor is a gap that drowns in its rounding. */
-static bool meets_goal(const amsa_stop_rule *rule, const amsa_trial *trial, const double *metric) {
+bool amsa_verdict_meets_goal(const amsa_stop_rule *rule, const amsa_trial *trial,
+                             const double *metric) {
   double relative = relative_gap(trial, metric);
   if (relative <= (stops_itself(rule) ? aim(trial) : rule->relative)) return true;
   if (!is_below_tolerance(rule, metric)) return false;
   if (trial->problem->outline.inconclusive >> rule->metric & 1) return is_acceptable(trial, metric);
   bool drowned = relative > negligible_gap && relative * trial->yardstick > 2 * rule->tolerance;
   return !(drowned && trial->model && rule->metric == 0);
+}
+
+int64_t amsa_next_extra_test(const amsa_stop_rule *rule, const amsa_method *method,
+                             int64_t iteration) {
+  static const int extra[] = {7, 12, 15, 25, 30, 40, 60, 80};
+  if (!method->few_iterations || !(has_tolerance(rule) || stops_itself(rule))) return INT64_MAX;
+  for (size_t i = 0; i < sizeof extra / sizeof *extra; i++)
+    if (extra[i] >= iteration) return extra[i];
+  return INT64_MAX;
 }
 
 /* Solvers pass through plateaus, so a run takes a quarter of its budget at least, and half if its
@@ -83,7 +93,7 @@ amsa_status amsa_verdict_at_point(const amsa_stop_rule *rule, const amsa_trial *
                                   amsa_history history, bool provisional) {
   const double *metric = history.rows + (history.points - 1) * history.width;
   if (stops_itself(rule) && provisional) return AMSA_RUNNING;
-  if (meets_goal(rule, trial, metric)) return AMSA_CONVERGED;
+  if (amsa_verdict_meets_goal(rule, trial, metric)) return AMSA_CONVERGED;
   bool acceptable = is_acceptable(trial, metric);
   if (!stops_itself(rule) || !has_stalled(rule, trial, history, acceptable)) return AMSA_RUNNING;
   return acceptable ? AMSA_CONVERGED : AMSA_UNCONVERGED;
@@ -93,7 +103,7 @@ amsa_status amsa_verdict_at_end(const amsa_stop_rule *rule, const amsa_trial *tr
                                 const amsa_score *score) {
   if (!has_tolerance(rule) && !stops_itself(rule)) return AMSA_FINISHED;
   bool good = stops_itself(rule) ? is_acceptable(trial, score->metric)
-                                 : meets_goal(rule, trial, score->metric);
+                                 : amsa_verdict_meets_goal(rule, trial, score->metric);
   return good ? AMSA_CONVERGED : AMSA_UNCONVERGED;
 }
 

@@ -38,6 +38,13 @@ int64_t amsa_count_history_points(int64_t every, int64_t first, int64_t last);
 amsa_status amsa_verdict_at_point(const amsa_stop_rule *rule, const amsa_trial *trial,
                                   amsa_history history, bool provisional);
 
+/* The first iteration from this one on at which the goal is tested although the default history
+ * has no point there, or INT64_MAX; and that test. */
+int64_t amsa_next_extra_test(const amsa_stop_rule *rule, const amsa_method *method,
+                             int64_t iteration);
+bool amsa_verdict_meets_goal(const amsa_stop_rule *rule, const amsa_trial *trial,
+                             const double *metric);
+
 /* The status of a scored trial whose iterations have run out. */
 amsa_status amsa_verdict_at_end(const amsa_stop_rule *rule, const amsa_trial *trial,
                                 const amsa_score *score);

@@ -286,6 +286,16 @@ def test_with_exploitability_off_the_solution_holds_good_estimates(tmp_path, ter
         np.testing.assert_allclose(plain[name], scored[name], atol=1e-4)
 
 
+def test_a_goal_is_met_between_history_points_and_leaves_no_trace_in_a_longer_run(tmp_path):
+    words, path = [*game("crowd_modelling_2d", horizon=10), "trials=2"], tmp_path / "result.h5"
+    every = solve(path, *words, "stop.iterations=15", "output.metrics_every=1")
+    goal = f"stop.relative={every['history/relative_gap'][0, 15]}"
+    early = solve(path, *words, goal, ranks=2)
+    assert early["@status"] == "converged" and early["@iteration"] in (12, 15)
+    longer = ["stop.iterations=22", "stop.relative=auto"]
+    assert_same_bits(solve(tmp_path / "whole.h5", *words, *longer), resume(path, *longer))
+
+
 def test_every_iteration_does_work_until_the_method_rests(tmp_path):
     words = ["game.name=susceptible_infected", "stop.iterations=100", "output.metrics_every=1"]
     passes = np.diff(solve(tmp_path / "result.h5", *words)["history/samples"][0]) / (51 * 2 * 2)

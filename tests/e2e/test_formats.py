@@ -93,6 +93,14 @@ def test_newtons_method_goes_on_from_half_way_to_the_equilibrium(old, tmp_path):
     assert evaluate("--policy", old)["exploitability"] <= 1e-10
 
 
+@pytest.mark.parametrize("name", ["v1_exit"])
+def test_a_policy_that_only_seemed_best_gives_way(old):
+    """All end at the exit, so every policy had a gap of 0. The best way there takes the detour."""
+    assert (read(old)["@status"], read(old)["@iteration"]) == ("converged", 0)
+    later = resume(old, f"game.file={DATA}/games_v1/exit.h5", "stop.iterations=100")
+    assert later["solution/value"][0] == pytest.approx([0.9, 1, 0], abs=1e-5)
+
+
 @pytest.mark.parametrize("name", ["v1_plugin"])
 def test_it_resumes_with_its_plugin_rebuilt_for_this_interface_but_no_further_change(old, tmp_path):
     source, saved = ROOT / "tests/plugins/simulated_game.c", read(old)

@@ -33,6 +33,7 @@ typedef struct {
     double work_by_then;
     double reseats; /* how often the path went on from another density */
   } state;
+  int64_t knows_bar; /* saved. The bar of format 1 was a settled gap, which may be far lower */
 
   bool scored; /* the solution and `score` belong to the reported policy */
   amsa_score score;
@@ -70,6 +71,15 @@ static void begin(newton_method *self, amsa_budget *budget) {
                   known ? self->value : NULL);
   self->state.bar = self->path.map.entropy > 0 ? INFINITY : gap;
   self->state.distance = INFINITY;
+  self->knows_bar = true;
+}
+
+static void measure_bar(newton_method *self, amsa_budget *budget) {
+  double gap = exploitability(self, self->base.solution.policy, budget);
+  if (budget->interrupted) return;
+  self->state.bar = fmax(self->state.bar, gap);
+  self->state.distance = INFINITY; /* so that a path at rest offers its answer again */
+  self->knows_bar = true;
 }
 
 /* Reports the path's last answer, unless an earlier one was better. */
@@ -127,11 +137,16 @@ static void advance(newton_method *self, amsa_budget *budget) {
 
 static bool iterate(amsa_trial *trial) {
   newton_method *self = trial->self;
-  if (is_at_rest(self)) return true;
+  if (is_at_rest(self) && self->knows_bar) return true;
   amsa_model_based_refill(trial);
   amsa_budget *budget = &self->base.budget;
   budget->passes = FIRST_PASSES + 2 * self->base.model->layers;
-  (has_begun(self) ? advance : begin)(self, budget);
+  if (!has_begun(self))
+    begin(self, budget);
+  else if (!self->knows_bar)
+    measure_bar(self, budget);
+  else
+    advance(self, budget);
   trial->step[AMSA_POLICY_LEVEL] = self->path.map.terms.step;
   trial->interrupted = budget->interrupted;
   return !trial->interrupted;
@@ -174,6 +189,7 @@ static int create(amsa_trial *trial, amsa_error *error) {
   self->value = AMSA_NEW(arena, double, model->space.nodes);
   amsa_path_open(&self->path, model, entropy, self->base.theta, &trial->state, arena);
   amsa_arrays_add(&trial->state, arena, AMSA_SAVED_NUMBERS("progress", self->state));
+  amsa_trial_keep(trial, "knows_bar", AMSA_INT64, &self->knows_bar);
   amsa_arrays_add(&trial->state, arena,
                   amsa_model_tables(model, "reported_policy", self->base.solution.policy));
   return amsa_arena_check(arena, error);
@@ -193,6 +209,7 @@ static int64_t iterations(const amsa_problem *problem) {
 }
 
 const amsa_method amsa_newton_method = {.name = "newton",
+                                        .few_iterations = true,
                                         .check = amsa_model_based_check_regularised,
                                         .suits = suits,
                                         .iterations = iterations,
