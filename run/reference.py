@@ -43,7 +43,7 @@ def options(text: str) -> str:
 def system(text: str) -> str:
     title, methods = text.splitlines()[:2]
     name, summary = title.split(": ", 1)
-    names = ", ".join(f"`{method}`" for method in re.findall(r"\w+", methods)[1:])
+    names = ", ".join(f"`{method}`" for method in sorted(set(re.findall(r"\w+", methods)[1:])))
     return paragraphs(f"### {name}", f"{summary}. Methods: {names}.", options(text))
 
 

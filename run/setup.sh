@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The set-up that run/quickstart, run/test and .ci/run share. docs/building.md describes it.
+# The set-up that run/quickstart, run/test and .ci/run share. docs/library.md describes it.
 
 [[ $(uname -s) == Linux ]] || { echo "amsa needs Linux; on Windows, use WSL 2" >&2 && exit 1; }
 

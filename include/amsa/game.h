@@ -1,4 +1,4 @@
-/* Defining a game: its states, actions, rewards and transitions. docs/plugins.md is a tutorial.
+/* Defining a game: its states, actions, rewards and transitions. docs/guide.md is a tutorial.
  *
  * Every callback takes `game`: `data_size` zeroed bytes into which the options were parsed, and in
  * which `setup` may keep what it derives. After `load` it must not change, and a callback's result

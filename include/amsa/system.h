@@ -1,5 +1,5 @@
 /* Defining a system: levels theta_1 ... theta_N whose root E[F_i(theta, X)] = 0 is wanted, where X
- * is the state of an agent that follows a Markov chain. docs/custom-systems.md is a tutorial.
+ * is the state of an agent that follows a Markov chain. docs/library.md has an example.
  *
  * Every callback takes `system`: `data_size` zeroed bytes into which the options were parsed, and
  * in which `setup` may keep what it derives. After `setup` it must not change, and a callback's

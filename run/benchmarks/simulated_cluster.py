@@ -1,7 +1,13 @@
 """Weak scaling of the numerical core on a cluster that SimGrid's SMPI simulates.
 
-Each rank's computing is really done and timed; the network is a model. docs/scaling.md explains
-the columns.
+Each rank's computing is really done and timed; the network is a model. Iterations are A-MSA's,
+without scoring or saving. docs/figures.md quotes the result. The columns:
+
+- Network: the iteration when computing takes no time.
+- Against one rank: its time over the simulated time. This is too low, since all simulated ranks
+  share one core's cache, and each reduction waits for the worst of their timing noise.
+- Against independent ranks: the same for as many ranks that each solve a problem of their own.
+- Estimate with own caches: one rank's time, over the computing of four ranks plus this network.
 """
 
 import argparse

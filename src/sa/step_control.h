@@ -5,7 +5,7 @@
  * `scale` is the recent size of the level's operator, so the look-ahead moves the iterate by
  * `reach` whatever the operator's unit, and an unstable loop throttles itself. `lag` is the time
  * that the faster levels take to answer; linearised, the loop is stable if alpha < 2 beta / lag.
- * The reach grows while the iterate drifts and shrinks while it swings. docs/steps.md has more. */
+ * The reach grows while the iterate drifts and shrinks while it swings. */
 #ifndef AMSA_SA_STEP_CONTROL_H
 #define AMSA_SA_STEP_CONTROL_H
 

@@ -1,4 +1,4 @@
-"""Write games for amsa, launch it, and load its results. docs/python.md is the manual."""
+"""Write games for amsa, launch it, and load its results. docs/results.md is the manual."""
 
 from ._common import Error
 from ._game import write_game
