@@ -131,23 +131,28 @@ enum {
   AMSA_ROUNDING_MARGIN = 1000 /* a gap within so many times its rounding cannot be told from 0 */
 };
 
+/* An action with a smaller chance of a penalty counts as avoiding it. */
+#define AMSA_SLIGHT_RISK 1e-6
+
 /* From an anchor, the ordinary range takes in each legal reward that lies within AMSA_PENALTY_RATIO
- * times the range so far. What is left beyond is a penalty. That does not depend on the rewards'
- * scale or offset, nor on how far beyond it lies. */
+ * times the typical distance so far, so that a ladder of penalties does not lead it on. What is
+ * left beyond is a penalty. That does not depend on the rewards' scale or offset, nor on how far
+ * beyond it lies. */
 typedef struct amsa_reward_range {
   double anchor, terminal_anchor;
-  amsa_clip bounds; /* the least and the largest ordinary rewards */
-  double reach;     /* the furthest that one of those is from its anchor */
-  double beyond;    /* the same for the nearest penalty; infinite if there is none */
+  amsa_clip bounds;      /* the least and the largest ordinary rewards */
+  double reach;          /* the furthest that one of those is from its anchor */
+  double count, typical; /* of those that do not tie with it; about their geometric mean distance */
+  double beyond;         /* the distance of the nearest penalty; infinite if there is none */
 } amsa_reward_range;
 
 /* The range around the largest reward. `tile` has room for a tile's table. */
 amsa_reward_range amsa_range_from_top(amsa_model *model, const amsa_flow *crowd, double *tile);
 
-/* Sets the rest from the anchors, and from a reach that it is to have at least. With a reach of 0,
- * the nearest reward that differs from the anchor is ordinary. */
+/* Sets the rest from the anchors. All within `limit` of them is ordinary, and so is the nearest
+ * reward that differs from its anchor. */
 void amsa_range_grow(amsa_reward_range *range, amsa_model *model, const amsa_flow *crowd,
-                     double *tile);
+                     double limit, double *tile);
 
 /* The share of the initial distribution that can keep clear of the rewards below the bounds for
  * good, or NaN if the budget ran out. `policy`, with all layers, becomes uniform over the actions

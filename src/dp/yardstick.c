@@ -8,60 +8,71 @@ typedef struct {
   double minus_low, high, reach, minus_beyond;
 } extremes;
 
+/* The distances from the anchor that are not ties: how many, and the sum of their leading bits,
+ * which grow as their logarithms do. */
+enum { COUNT, LOGARITHMS, SUMS, LOW_BITS = 44 };
+
 static void scan_tile(const amsa_model *model, int64_t tile, const double *barred, int actions,
-                      const double *reward, double anchor, double limit, extremes *found) {
+                      const double *reward, double anchor, double limit, extremes *found,
+                      amsa_sum *sums) {
   int lanes = amsa_tile_lanes(&model->space, tile);
+  double least = tie * fabs(anchor);
+  uint64_t count = 0, logarithms = 0;
   for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
     for (int64_t i = row; i < row + lanes; i++) {
       if (barred && barred[i] != 0) continue;
       double distance = fabs(reward[i] - anchor);
-      if (distance > limit) {
+      if (distance > limit + least) {
         if (-distance > found->minus_beyond) found->minus_beyond = -distance;
         continue;
       }
       if (-reward[i] > found->minus_low) found->minus_low = -reward[i];
       if (reward[i] > found->high) found->high = reward[i];
+      if (distance <= least) continue;
       if (distance > found->reach) found->reach = distance;
+      count++;
+      logarithms += amsa_bits_of(distance) >> LOW_BITS;
     }
+  amsa_sum_add(&sums[COUNT], (double)count);
+  amsa_sum_add(&sums[LOGARITHMS], (double)logarithms);
 }
 
 /* One pass: the rewards within `limit` of their anchors become the ordinary ones. */
 static void scan(amsa_reward_range *range, amsa_model *model, const amsa_flow *crowd, double limit,
                  double *table) {
   extremes found[2] = {{-INFINITY, -INFINITY, 0, -INFINITY}, {-INFINITY, -INFINITY, 0, -INFINITY}};
+  amsa_sum sums[SUMS] = {{0}};
   amsa_crowd last = amsa_flow_crowd(model, crowd, amsa_flow_layers(model->game) - 1);
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     for (int64_t t = 0; t < model->layers; t++) {
       amsa_crowd now = amsa_flow_crowd(model, crowd, t);
       amsa_model_tile_rewards(model, &now, tile, table);
       scan_tile(model, tile, amsa_tile_barred(model, tile), model->actions, table, range->anchor,
-                limit + tie * fabs(range->anchor), &found[0]);
+                limit, &found[0], sums);
     }
     if (last.time < model->layers) continue;
     amsa_model_tile_terminal_rewards(model, &last, tile, table);
-    scan_tile(model, tile, NULL, 1, table, range->terminal_anchor,
-              limit + tie * fabs(range->terminal_anchor), &found[1]);
+    scan_tile(model, tile, NULL, 1, table, range->terminal_anchor, limit, &found[1], sums);
   }
   amsa_comm_max(model->space.comm, 2 * sizeof(extremes) / sizeof(double), (double *)found);
   range->bounds =
       (amsa_clip){-found[0].minus_low, found[0].high, -found[1].minus_low, found[1].high};
   range->reach = fmax(found[0].reach, found[1].reach);
   range->beyond = -fmax(found[0].minus_beyond, found[1].minus_beyond);
+  double totals[SUMS];
+  amsa_comm_sum(model->space.comm, SUMS, sums, totals);
+  range->count = totals[COUNT];
+  range->typical =
+      amsa_from_bits((uint64_t)(totals[LOGARITHMS] / fmax(1, totals[COUNT])) << LOW_BITS);
 }
 
 void amsa_range_grow(amsa_reward_range *range, amsa_model *model, const amsa_flow *crowd,
-                     double *tile) {
-  double reach = range->reach;
-  if (reach == 0) {
-    scan(range, model, crowd, 0, tile);
-    range->reach = 0; /* ties do not count */
-    reach = range->beyond;
-  } else {
-    range->beyond = 0;
-  }
-  while (range->beyond <= AMSA_PENALTY_RATIO * reach && range->beyond < INFINITY) {
-    scan(range, model, crowd, AMSA_PENALTY_RATIO * reach, tile);
-    reach = fmax(reach, range->reach);
+                     double limit, double *tile) {
+  scan(range, model, crowd, limit, tile);
+  while (range->beyond < INFINITY) {
+    double next = AMSA_PENALTY_RATIO * (range->count > 0 ? range->typical : range->beyond);
+    if (next < range->beyond) return;
+    scan(range, model, crowd, next, tile);
   }
 }
 
@@ -69,7 +80,7 @@ amsa_reward_range amsa_range_from_top(amsa_model *model, const amsa_flow *crowd,
   amsa_reward_range range = {0};
   scan(&range, model, crowd, INFINITY, tile);
   range = (amsa_reward_range){range.bounds.high, range.bounds.terminal_high, .reach = 0};
-  amsa_range_grow(&range, model, crowd, tile);
+  amsa_range_grow(&range, model, crowd, 0, tile);
   return range;
 }
 
@@ -79,7 +90,7 @@ static bool step_back(amsa_dp *dp, const amsa_crowd *crowd, double low, double *
                       double *policy) {
   amsa_model *model = dp->model;
   const double *shared = amsa_model_share(model, safe, 0);
-  double *reward = dp->tile[0], *risk = dp->tile[1], least[AMSA_LANES];
+  double *reward = dp->tile[0], *risk = dp->tile[1], least[AMSA_LANES], most[AMSA_LANES];
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
   bool changed = false;
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
@@ -88,12 +99,18 @@ static bool step_back(amsa_dp *dp, const amsa_crowd *crowd, double low, double *
     for (int64_t i = 0; i < rows; i++) risk[i] -= reward[i] < low;
     amsa_tile_best(model->actions, amsa_tile_barred(model, tile), risk, least);
     for (int l = 0; l < amsa_tile_lanes(&model->space, tile); l++) {
-      double *entry = &safe[tile * AMSA_LANES + l], now = -(least[l] < 0);
+      double *entry = &safe[tile * AMSA_LANES + l], now = -(least[l] < -AMSA_SLIGHT_RISK);
       changed |= now != *entry;
       *entry = now;
     }
-    for (int64_t i = 0; i < rows; i++)
-      risk[i] = risk[i] < 0 && least[i % AMSA_LANES] == 0 ? -INFINITY : 0;
+    /* In a state that is not safe, an action can still be kept from paying at once. */
+    amsa_tile_best(model->actions, amsa_tile_barred(model, tile), reward, most);
+    for (int64_t i = 0; i < rows; i++) {
+      int64_t l = i % AMSA_LANES;
+      bool shunned = least[l] < -AMSA_SLIGHT_RISK ? reward[i] < low && most[l] >= low
+                                                  : risk[i] < -AMSA_SLIGHT_RISK;
+      risk[i] = shunned ? -INFINITY : 0;
+    }
     amsa_tile_softmax(model->actions, amsa_tile_barred(model, tile), risk, policy + tile * rows);
   }
   return amsa_comm_any(model->space.comm, changed);
@@ -180,8 +197,9 @@ static bool find_crowds(probe *self) {
   return true;
 }
 
-/* A penalty that most of the crowd has to risk is an ordinary reward. The tilted crowd shows
- * rewards that a symmetric one evens out. */
+/* A penalty that most of the crowd has to risk is an ordinary reward, but the policy still avoids
+ * it where it can: else a fee that all pay would let a fine of its size swell the yardstick. The
+ * tilted crowd shows rewards that a symmetric one evens out. */
 static bool steer_clear(probe *self) {
   amsa_dp *dp = &self->dp;
   amsa_model *model = dp->model;
@@ -189,12 +207,11 @@ static bool steer_clear(probe *self) {
   double *policy = AMSA_NEW(&self->arena, double, model->layers * model->table), safe;
   if (amsa_comm_any(model->space.comm, !policy)) return false;
   while ((safe = amsa_avoid_penalties(dp, &self->tilted, &range->bounds, policy)) < 0.499) {
-    range->reach = range->beyond;
-    amsa_range_grow(range, model, &self->tilted, dp->tile[0]);
-    if (range->beyond == INFINITY) return true;
+    amsa_range_grow(range, model, &self->tilted, AMSA_PENALTY_RATIO * range->beyond, dp->tile[0]);
+    if (range->beyond == INFINITY) break;
   }
   /* Those who cannot avoid a penalty must not swell the yardstick. Else it need only deter. */
-  double margin = safe < 1 - 1e-9 ? 0 : (AMSA_PENALTY_RATIO - 1) * range->reach;
+  double margin = safe < 1 - 1e-9 ? 0 : fmax(0, AMSA_PENALTY_RATIO * range->typical - range->reach);
   range->bounds = (amsa_clip){range->bounds.low - margin, INFINITY,
                               range->bounds.terminal_low - margin, INFINITY};
   self->policy = policy;
@@ -207,15 +224,10 @@ static double steps_ahead(const amsa_game_info *info) {
   return info->discount < 1 ? 1 / (1 - info->discount) : 1;
 }
 
-static double measure(probe *self) {
+/* `finest` is the reach of the ordinary rewards before any penalty joined them. */
+static double gap_of_policy(probe *self, bool penalties, double finest) {
   amsa_dp *dp = &self->dp;
   amsa_model *model = dp->model;
-  amsa_policy_uniform(model, self->policy);
-  if (!find_crowds(self)) return NAN;
-  self->range = amsa_range_from_top(model, &self->tilted, dp->tile[0]);
-  double finest = self->range.reach;
-  if (self->range.beyond < INFINITY && !steer_clear(self)) return NAN;
-  bool penalties = self->range.beyond < INFINITY;
   model->clip = penalties ? &self->range.bounds : NULL;
   amsa_evaluation own = {.best = true}, tilted = own;
   bool found = amsa_dp_evaluate(dp, self->policy, &self->crowd, &own);
@@ -228,6 +240,22 @@ static double measure(probe *self) {
   if (gap > AMSA_ROUNDING_MARGIN * own.rounding) return gap;
   /* There is nothing to do but avoid the penalties, or rounding hides whatever gap there is. */
   return penalties || (finest > 0 && own.rounding > 1e-9 * finest) ? finest : 0;
+}
+
+static double measure(probe *self) {
+  amsa_dp *dp = &self->dp;
+  amsa_policy_uniform(dp->model, self->policy);
+  if (!find_crowds(self)) return NAN;
+  self->range = amsa_range_from_top(dp->model, &self->tilted, dp->tile[0]);
+  double finest = self->range.reach;
+  amsa_budget whole = *dp->budget;
+  double uniform = gap_of_policy(self, false, finest);
+  if (self->range.beyond == INFINITY || dp->budget->interrupted) return uniform;
+  *dp->budget = whole;
+  if (!steer_clear(self)) return NAN;
+  double clear = gap_of_policy(self, self->range.beyond < INFINITY, finest);
+  /* Penalties that do not even double the gap are the tail of the ordinary rewards. */
+  return uniform > 0 && uniform < 2 * clear ? uniform : clear;
 }
 
 double amsa_yardstick(amsa_model *model, amsa_budget *budget) {

@@ -129,6 +129,41 @@ def test_the_relative_gap_ignores_scale_shift_and_avoided_penalties(seed, terms,
         assert mild == pytest.approx(share, rel=1e-9 if same else 0.75)
 
 
+def with_ladder(game, penalty):
+    """Each fine is less than 30 times the one before."""
+    for rung in range(7):
+        game = with_fine(game, min(penalty, 40 * 20**rung))
+    return game
+
+
+def with_fee(game, penalty):
+    """Beside a fine, all pay as much on their way in."""
+    game = with_pit(with_fine(game, penalty), penalty)
+    if game.kind == "zero_sum":  # whose yardstick softens only the fines that are paid at once
+        game = replace(game, transition=game.transition[:, :-1], reward=game.reward[:, :-1])
+    return replace(game, initial=np.eye(len(game.initial))[-1])
+
+
+def with_leak(game, penalty):
+    """Beside a fine, every move has a tiny chance to lead into a pit."""
+    game = with_pit(with_fine(game, penalty), penalty)
+    return replace(game, transition=game.transition + 1e-15 * np.eye(len(game.initial))[-1])
+
+
+@pytest.mark.parametrize("seed", [0, 96, 48])
+@pytest.mark.parametrize("penalise", [with_ladder, with_fee, with_leak])
+def test_no_other_penalty_lets_an_avoidable_one_swell_the_yardstick(seed, penalise, tmp_path):
+    plain = replace(generate(seed), discount=0.9, horizon=0)
+    game = penalise(plain, 1e9)
+    policies = [np.zeros((len(game.reward), count)) for count in game.reward.shape[1:]]
+    for policy, count in zip(policies, plain.reward.shape[1:], strict=True):
+        policy[:, :count] = 1 / count
+    names = ("policy1", "policy2") if game.kind == "zero_sum" else ("policy",)
+    source = f"game.file={game.write(tmp_path / 'game.h5')}"
+    found = score(tmp_path, source, **dict(zip(names, policies, strict=True)))
+    assert 0.2 < found["relative_gap"] < 5
+
+
 @pytest.mark.parametrize("penalty", [0, 1e9])
 def test_a_symmetric_game_has_a_yardstick_although_uniform_solves_it(penalty, tmp_path):
     arrays = dict(transition=np.tile(np.eye(3)[[0, 1, 2, 0, 1, 2]], (3, 1, 1)))
@@ -171,8 +206,20 @@ RANDOM = ["game.name=random_mfg", "game.states=6", "game.actions=3"]
         (["system.entropy=1"], "unconverged", 3, (1e-2, 1), "stopped gaining"),
         (["stop.iterations=0"], "finished", 0, (1, 1 + 1e-12), "stop.iterations"),
         (["stop.relative=0.1", "method=amsa"], "converged", 0, (1e-4, 0.1), "stop.relative"),
-        (["stop.relative=0.1", "stop.iterations=0"], "unconverged", 3, (1, 1 + 1e-12), "stop.relative"),
-        (["stop.tolerance=1e-30", "stop.relative=2"], "converged", 0, (1, 1 + 1e-12), "stop.relative"),
+        (
+            ["stop.relative=0.1", "stop.iterations=0"],
+            "unconverged",
+            3,
+            (1, 1 + 1e-12),
+            "stop.relative",
+        ),
+        (
+            ["stop.tolerance=1e-30", "stop.relative=2"],
+            "converged",
+            0,
+            (1, 1 + 1e-12),
+            "stop.relative",
+        ),
     ],
 )
 def test_the_stopping_rules(path, words, status, code, bounds, reason):

@@ -45,7 +45,7 @@ bool amsa_bellman_step_back(amsa_bellman *equation, int64_t time, double *value)
   amsa_model *model = self->base.model;
   if (!amsa_budget_spend(equation->budget, model->space.comm)) return false;
   amsa_crowd now = {.time = time};
-  amsa_model_rewards(model, &now, self->base.reward);
+  amsa_zero_sum_load_rewards(self, time);
   amsa_model_freeze(model, &now, NULL);
   for (int i = 0; i < 2; i++)
     equation->policy[i] = self->player[i].solution + time * self->player[i].view.table;

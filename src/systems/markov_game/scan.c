@@ -21,7 +21,7 @@ static bool mark_risks(amsa_zero_sum *self, int player, double bound, double *ma
   double sign = player == 0 ? 1 : -1, *risk = self->joint;
   amsa_model_backup_all(model, marked, risk);
   for (int64_t i = 0; i < model->table; i++)
-    risk[i] = -sign * (risk[i] > 0 || sign * self->base.reward[i] < sign * bound);
+    risk[i] = -sign * (risk[i] > AMSA_SLIGHT_RISK || sign * self->base.reward[i] < sign * bound);
   bool changed = false;
   for (int64_t node = 0, action = 0; node < model->space.local_states; node++) {
     amsa_zero_sum_set_stage(self, node, risk + amsa_table_at(node, model->actions));
@@ -56,7 +56,7 @@ static bool can_avoid(amsa_zero_sum *self, int player, const amsa_clip *range) {
 /* The value of a state's rewards alone lies between their pure maximin and minimax, which no
  * avoidable penalty enters. The ordinary range grows from the maximin of the least size, and
  * reaches at least as far as the narrowest of those intervals. */
-static amsa_clip find_ordinary(amsa_zero_sum *self) {
+static void find_ordinary(amsa_zero_sum *self) {
   amsa_model *model = self->base.model;
   struct {
     double maximin[2], terminal[2], minus_reach;
@@ -73,19 +73,39 @@ static amsa_clip find_ordinary(amsa_zero_sum *self) {
       found.minus_reach = fmax(found.minus_reach, lower - upper);
   }
   amsa_comm_max(model->space.comm, sizeof found / sizeof(double), (double *)&found);
-  amsa_reward_range range = {nearest_to_zero(found.maximin), nearest_to_zero(found.terminal),
-                             .reach = isfinite(found.minus_reach) ? -found.minus_reach : 0};
+  amsa_reward_range range = {.anchor = nearest_to_zero(found.maximin),
+                             .terminal_anchor = nearest_to_zero(found.terminal)};
   const amsa_flow unseen = {self->value, self->value};
-  amsa_range_grow(&range, model, &unseen, self->tile);
+  double narrowest = isfinite(found.minus_reach) ? -found.minus_reach : 0;
+  amsa_range_grow(&range, model, &unseen, AMSA_PENALTY_RATIO * narrowest, self->tile);
+  self->deterrent = INFINITY;
   /* What cannot be avoided is no penalty, as a goal beside a small cost for each move. */
   while (range.beyond < INFINITY && !model->simulator &&
          !(can_avoid(self, 0, &range.bounds) && can_avoid(self, 1, &range.bounds))) {
-    range.reach = range.beyond;
-    amsa_range_grow(&range, model, &unseen, self->tile);
+    self->deterrent = range.reach;
+    amsa_range_grow(&range, model, &unseen, AMSA_PENALTY_RATIO * range.beyond, self->tile);
   }
   if (range.bounds.terminal_low > range.bounds.terminal_high) /* there are none */
     range.bounds.terminal_low = range.bounds.terminal_high = 0;
-  return range.bounds;
+  self->ordinary = range.bounds;
+}
+
+/* A huge payoff that no player can avoid must not let a fine of its size swell the yardstick. */
+static void soften_fines(amsa_zero_sum *self) {
+  const amsa_model *model = self->base.model;
+  for (int64_t node = 0, action = 0; node < model->space.local_states; node++) {
+    double *reward = self->base.reward + amsa_table_at(node, model->actions);
+    amsa_zero_sum_set_stage(self, node, reward);
+    double low = amsa_stage_secure(&self->stage, 0, &action) - self->deterrent;
+    double high = self->deterrent - amsa_stage_secure(&self->stage, 1, &action);
+    for (int64_t a = 0; a < model->actions; a++)
+      reward[a * LANES] = fmin(fmax(reward[a * LANES], low), high);
+  }
+}
+
+void amsa_zero_sum_load_rewards(amsa_zero_sum *self, int64_t time) {
+  amsa_model_rewards(self->base.model, &(amsa_crowd){.time = time}, self->base.reward);
+  if (self->base.model->clip && self->deterrent < INFINITY) soften_fines(self);
 }
 
 /* Marks, until nothing changes, each state whose legal rows may lead to a marked one: all of them,
@@ -128,7 +148,7 @@ static int check_ending(amsa_zero_sum *self, amsa_error *error) {
 }
 
 int amsa_zero_sum_scan(amsa_zero_sum *self, amsa_error *error) {
-  self->ordinary = find_ordinary(self);
+  find_ordinary(self);
   if (self->base.model->info->horizon) return AMSA_OK;
   if (self->base.discount == 1) return check_ending(self, error);
   self->offset = amsa_range_offset((amsa_range){self->ordinary.low, self->ordinary.high});

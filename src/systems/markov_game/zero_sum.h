@@ -28,6 +28,7 @@ typedef struct amsa_zero_sum {
   amsa_player player[2];
 
   amsa_clip ordinary; /* the range of the rewards that are not huge penalties */
+  double deterrent;   /* a loss that deters, if the range holds huge payoffs; else infinite */
   double offset;      /* which bellman.h takes off every reward */
 
   double *value, *regularized_value; /* of the solution */
@@ -108,6 +109,8 @@ void amsa_zero_sum_planner_score(amsa_trial *trial, amsa_budget *budget, amsa_sc
 /* With failures agreed. Sets `ordinary` and `offset`, and checks that play ends if there is no
  * discount. */
 int amsa_zero_sum_scan(amsa_zero_sum *self, amsa_error *error);
+/* Fills base.reward. While the model clips its rewards, for the yardstick, fines are softened. */
+void amsa_zero_sum_load_rewards(amsa_zero_sum *self, int64_t time);
 
 /* These score the players' `solution`. They fill in its values, or return false. */
 bool amsa_zero_sum_exploitability(amsa_zero_sum *self, amsa_budget *budget, amsa_score *score);
