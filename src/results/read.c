@@ -394,8 +394,11 @@ static int restore_item(const amsa_result *result, const amsa_result_content *co
   char found[AMSA_H5_SHAPE_SIZE], needed[AMSA_H5_SHAPE_SIZE];
   amsa_h5_shape_text(w.dataset->axes, w.dataset->shape, found);
   if (strcmp(found, amsa_h5_shape_text(array->axes, array->shape, needed)) != 0)
-    return amsa_fail(error, AMSA_BAD_INPUT, "%s has the shape %s, but these settings need %s",
-                     w.dataset->place, found, needed);
+    return amsa_fail(error, AMSA_BAD_INPUT, "%s has the shape %s, but these settings need %s%s",
+                     w.dataset->place, found, needed,
+                     result->header.format > 1
+                         ? ""
+                         : ", as its game is not read as amsa 0.1.0 read it; begin a new run");
   amsa_layout_walk(layout, index, content, false, take_piece, &w);
   return w.code;
 }

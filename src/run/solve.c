@@ -78,6 +78,28 @@ static int check_record_kept(const amsa_run *run, const amsa_result *result, con
   return AMSA_OK;
 }
 
+/* Format 1 was written by a reader that passed over parts of a game file, such as scale_factor. The
+ * same file may now be another game, and then the saved iterate no longer earns its score. */
+static int check_same_game(amsa_run *run, const char *path, amsa_error *error) {
+  const amsa_outline *outline = &run->settings.problem.outline;
+  amsa_record *record = run->ensemble.records;
+  int metric = 0, code = AMSA_OK;
+  for (int i = 0; i < outline->metrics; i++)
+    if (strcmp(outline->metric[i], "return") == 0) metric = i;
+  if (run->ensemble.share.count > 0 && isfinite(record->score.metric[metric])) {
+    amsa_score score = {0};
+    amsa_budget budget = {.passes = run->settings.passes};
+    code = amsa_trial_score(record->trial, &budget, &score, error);
+    double then = record->score.metric[metric], now = score.metric[metric];
+    if (!code && fabs(now - then) > 1e-6 * (fabs(then) + record->trial->yardstick))
+      code = amsa_fail(error, AMSA_BAD_INPUT,
+                       "%s: its game is not read as amsa 0.1.0 read it: %s was %g, and is %g; "
+                       "begin a new run, from this one's policy by start.policy",
+                       path, outline->metric[metric], then, now);
+  }
+  return amsa_comm_agree(&run->world, code, error);
+}
+
 static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_place,
                  amsa_error *error) {
   const amsa_result_header *header = &result->header;
@@ -102,8 +124,10 @@ static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_p
     if (header->missing) run->missing = amsa_arena_print(&run->arena, "%s", header->missing);
     return amsa_run_conclude(run, error);
   }
+  bool reread = header->format == 1 && run->settings.source.file;
   amsa_result_close(result); /* or its disk space would outlast the next save */
   revive_trials(run);
+  if (reread) AMSA_TRY(check_same_game(run, path, error));
   return run_to_end(run, error);
 }
 

@@ -97,7 +97,7 @@ def test_newtons_method_goes_on_from_half_way_to_the_equilibrium(old, tmp_path):
 def test_a_policy_that_only_seemed_best_gives_way(old):
     """All end at the exit, so every policy had a gap of 0. The best way there takes the detour."""
     assert (read(old)["@status"], read(old)["@iteration"]) == ("converged", 0)
-    later = resume(old, f"game.file={DATA}/games_v1/exit.h5", "stop.iterations=100")
+    later = resume(old, f"game.file={DATA}/exit_game.h5", "stop.iterations=100")
     assert later["solution/value"][0] == pytest.approx([0.9, 1, 0], abs=1e-5)
 
 
@@ -111,3 +111,12 @@ def test_it_resumes_with_its_plugin_rebuilt_for_this_interface_but_no_further_ch
     np.testing.assert_allclose(read(old)["solution/weights"], afresh["solution/weights"], rtol=1e-9)
     build_plugin(source, tmp_path, "-O0")
     assert "has changed" in refusal("resume", old, plugin, "stop.iterations=31")
+
+
+@pytest.mark.parametrize("name", ["v1_scaled"])
+def test_it_does_not_go_on_as_another_game(old):
+    """Release 0.1.0 passed over this game's scale_factor."""
+    before = old.read_bytes()
+    words = ("resume", old, f"game.file={DATA}/scaled_game.h5", "stop.iterations=100")
+    assert "not read as amsa 0.1.0 read it: return was" in refusal(*words)
+    assert old.read_bytes() == before
