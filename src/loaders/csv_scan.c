@@ -39,13 +39,22 @@ static int check_cells(amsa_game_tables *tables, const amsa_csv_line *line) {
   return AMSA_OK;
 }
 
+/* A number with a currency or a short unit, such as $5, (5) or 5 EUR. */
+static bool is_amount(const char *cell) {
+  cell += strspn(cell, " +-($€£¥");
+  if (*cell < '0' || *cell > '9') return false;
+  cell += strspn(cell, "0123456789., ");
+  return strlen(cell) <= 4 && !strpbrk(cell, "0123456789");
+}
+
 /* Columns beyond the five that every table has. */
 static int check_further_columns(amsa_game_tables *tables, const amsa_csv_line *line) {
   const amsa_csv_table *csv = tables->file;
   for (int i = 0; i < line->filled; i++) {
     const char *cell = line->cells[i];
     if (csv->use[i] == SKIP || !*cell) continue;
-    if (csv->use[i] == REFUSE || amsa_csv_flag(cell) >= 0 || amsa_csv_is_number(cell))
+    if (csv->use[i] == REFUSE || amsa_csv_flag(cell) >= 0 || amsa_csv_is_number(cell) ||
+        is_amount(cell))
       return amsa_refuse(
           tables,
           "column %d, \"%.60s\", has \"%.60s\", which could change the game, and amsa "

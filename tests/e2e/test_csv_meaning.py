@@ -144,6 +144,8 @@ def test_a_horizon_alone_makes_a_table_finite(tmp_path):
 BAD = {
     'column 6, "cost", has "2"': (HEADER + ",cost", with_column(2)),
     'column 6, "w", has "0.5"': (HEADER + ",w", with_column("", 0.5)),
+    'column 6, "fare", has "$5"': (HEADER + ",fare", with_column("$5")),
+    'column 6, "fare", has "5 EUR"': (HEADER + ",fare", with_column("5 EUR")),
     'column 6, "price index", has "3"': (HEADER + ",price index", with_column(3)),
     'column 6, "over", has "True"': (HEADER + ",over", with_column(True)),
     'column 6, "Player name", has "max"': (HEADER + ",Player name", with_column("max", "min")),
