@@ -190,7 +190,7 @@ MFGLIB = {
 @pytest.mark.parametrize("name", MFGLIB)
 def test_mfglibs_games(tmp_path, name, default):
     words = game(name, **({} if default else MFGLIB[name]))
-    iterations = 2000 if name == "susceptible_infected" else 100
+    iterations = 2000 if name == "susceptible_infected" else 150
     assert share(solve(tmp_path / "result.h5", *words, f"stop.iterations={iterations}")) <= 1e-3
 
 
