@@ -344,7 +344,8 @@ void amsa_settings_print(FILE *stream) {
     fprintf(stream, "\nsystem.name=%s: %s\n", (*kind)->name, (*kind)->summary);
     fputs("  (methods: msa", stream);
     for (const amsa_method *const *method = (*kind)->methods; *method; method++)
-      fprintf(stream, ", %s", (*method)->name);
+      if (method == (*kind)->methods || strcmp((*method)->name, method[-1]->name) != 0)
+        fprintf(stream, ", %s", (*method)->name);
     fputs(")\n", stream);
     if ((*kind)->options) amsa_options_print(stream, "system", (*kind)->options);
   }

@@ -67,7 +67,7 @@ int amsa_trial_evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *scor
 /* ---- For a method's `create`. These are local, and leave a failure in the arena. ---- */
 
 /* Each allocates the data of an array of this shape, and returns it. */
-double *amsa_trial_add_level(amsa_trial *trial, int level, amsa_array shape);
+double *amsa_trial_add_level(amsa_trial *trial, int index, amsa_array shape);
 double *amsa_trial_add_state(amsa_trial *trial, amsa_array shape);
 double *amsa_trial_add_solution(amsa_trial *trial, amsa_array shape);
 
