@@ -25,6 +25,8 @@ typedef struct amsa_agents {
   uint64_t *move_stream; /* by layer */
   uint64_t start_stream, restart_stream;
 
+  uint32_t (*moves)[2]; /* [agent]: row and next, for a model in blocks */
+
   amsa_tally *tally;        /* NULL for few agents, who have the rest */
   sample *samples;          /* [agent][layer] */
   int64_t *rank_start;      /* of the agents */
@@ -242,6 +244,29 @@ static void sum_samples(amsa_sampler *sampler, const amsa_request *request) {
 
 /* ---- The sampler ---- */
 
+static void record(amsa_sampler *sampler, const amsa_request *request, int64_t layer,
+                   amsa_agent_batch *batch) {
+  const amsa_agents *self = sampler->agents;
+  for (int i = 0; !self->tally && i < batch->count; i++)
+    batch->row[i] = batch->node[i] * (uint32_t)sampler->model->actions + (uint32_t)batch->action[i];
+  for (int i = 0; self->moves && i < batch->count; i++) {
+    self->moves[batch->first + i][0] = batch->row[i];
+    self->moves[batch->first + i][1] = batch->next[i];
+  }
+  if (!self->moves)
+    request->record(request->record_context, layer, batch->count, batch->row, batch->next, NULL);
+}
+
+static void record_own_rows(amsa_sampler *sampler, const amsa_request *request, int64_t layer) {
+  const amsa_agents *self = sampler->agents;
+  const amsa_model *model = sampler->model;
+  int64_t first = model->space.first_tile * AMSA_LANES * model->actions;
+  amsa_comm_gather(self->comm, sizeof *self->moves, self->rank_start, self->moves);
+  for (int64_t i = 0; i < sampler->sampling.agents; i++)
+    if (self->moves[i][0] >= first && self->moves[i][0] < first + model->table)
+      request->record(request->record_context, layer, 1, self->moves[i], self->moves[i] + 1, NULL);
+}
+
 static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64_t layer) {
   const amsa_model *model = sampler->model;
   amsa_agents *self = sampler->agents;
@@ -259,7 +284,9 @@ static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64
     else
       draw_directly(sampler, request, &crowd, &batch);
     if (model->simulator) simulate(sampler, &crowd, request->iteration, &batch);
-    if (tally)
+    if (request->record)
+      record(sampler, request, layer, &batch);
+    else if (tally)
       amsa_tally_add(tally, request, layer, &batch);
     else
       for (int i = 0; i < batch.count; i++)
@@ -267,6 +294,7 @@ static void play_layer(amsa_sampler *sampler, const amsa_request *request, int64
             (sample){batch.node[i], (uint32_t)batch.action[i], batch.next[i]};
     move(sampler, request, &batch);
   }
+  if (request->record && self->moves) record_own_rows(sampler, request, layer);
 }
 
 static void backup(amsa_sampler *sampler, const amsa_request *request) {
@@ -275,6 +303,7 @@ static void backup(amsa_sampler *sampler, const amsa_request *request) {
   sampler->played = request->policy ? request->policy : sampler->agents->policy;
   sampler->samples = (double)sampler->sampling.agents * (double)model->layers;
   for (int64_t layer = 0; layer < model->layers; layer++) play_layer(sampler, request, layer);
+  if (request->record) return;
   if (sampler->agents->tally)
     amsa_tally_finish(sampler->agents->tally);
   else
@@ -297,6 +326,8 @@ static int open_agents(amsa_sampler *sampler, const amsa_comm *comm, amsa_arena 
   self->census = AMSA_NEW(arena, int64_t, model->space.all_tiles * AMSA_LANES);
   self->move_stream = AMSA_NEW(arena, uint64_t, model->layers);
   self->rank_start = AMSA_NEW(arena, int64_t, comm->size + 1);
+  if (model->space.comm->size > 1)
+    self->moves = amsa_arena_take(arena, sampling->agents, sizeof *self->moves);
   if (few) {
     self->samples = AMSA_NEW(arena, sample, sampling->agents * model->layers);
     self->rows = AMSA_NEW(arena, int64_t, sampling->agents * model->layers);

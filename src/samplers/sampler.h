@@ -18,6 +18,12 @@ typedef struct amsa_sampling {
 typedef void amsa_integrand(const void *context, int64_t row, int64_t next, double value,
                             double *results);
 
+/* Is told of `count` moves. `row` is global node * actions + action, and `next` a global node,
+ * where the move led before any restart. `agents` is how many made each, at least 1; NULL means one
+ * each. The same move may be told several times, and the order depends on the ranks. */
+typedef void amsa_recorder(void *context, int64_t layer, int count, const uint32_t *row,
+                           const uint32_t *next, const int64_t *agents);
+
 /* Tables and vectors have model->layers layers. */
 typedef struct amsa_request {
   int64_t iteration;
@@ -34,6 +40,12 @@ typedef struct amsa_request {
   double restart;
 
   const double *density, *aggregates; /* what a mean-field game sees; else NULL */
+
+  /* For agents alone. With a recorder they only move, and of the sampler's results just `samples`
+   * is set. Each move is told on one rank: with a model in blocks, the one that owns its row. */
+  amsa_recorder *record;
+  void *record_context;
+  bool unchanged; /* the policy and the crowd are those of this sampler's last request */
 } amsa_request;
 
 typedef struct amsa_sampler {

@@ -27,6 +27,7 @@ struct amsa_tally {
   amsa_alias *successor; /* the outcomes are nodes */
   uint32_t even_count;   /* if every row has this many successors from row * even_count; else 0 */
   int64_t *rank_start;   /* into `successor` */
+  bool tabulated;
   double *probability;
   uint32_t *work;
 };
@@ -151,9 +152,13 @@ void amsa_tally_begin(amsa_tally *self, const amsa_request *request, const amsa_
   amsa_model *model = sampler->model;
   int64_t layer = crowd->time, nodes = model->space.all_tiles * AMSA_LANES,
           each = self->rows * self->width;
+  if (!request->unchanged || !self->tabulated || model->layers > 1) {
+    tabulate_actions(self, model, sampler->played + layer * model->table);
+    if (model->moving && self->span) tabulate_successors(self, model, crowd);
+    self->tabulated = true;
+  }
+  if (request->record) return;
   memset(self->tally + layer * each, 0, (size_t)each * sizeof(int64_t));
-  tabulate_actions(self, model, sampler->played + layer * model->table);
-  if (model->moving && self->span) tabulate_successors(self, model, crowd);
   if (request->value)
     amsa_space_gather(&model->space, AMSA_LANES * sizeof(double),
                       amsa_request_value(model, request, layer), self->value);
