@@ -218,6 +218,16 @@ static int check_start_and_stop(const amsa_settings *settings, amsa_error *error
                 settings->stop_metric ? settings->stop_metric : "a metric", obstacle);
 }
 
+int amsa_settings_choose_method(amsa_settings *settings, const char *name, amsa_error *error) {
+  amsa_problem *problem = &settings->problem;
+  AMSA_TRY(amsa_problem_choose_method(problem, name, error));
+  settings->stop.budget = settings->stop.iterations;
+  if (settings->stop.budget == AMSA_UNSET)
+    settings->stop.budget =
+        problem->method->iterations ? problem->method->iterations(problem) : 10000;
+  return AMSA_OK;
+}
+
 static int resolve(amsa_settings *settings, const amsa_input *input, amsa_error *error) {
   amsa_config *config = settings->config;
   amsa_problem *problem = &settings->problem;
@@ -237,13 +247,9 @@ static int resolve(amsa_settings *settings, const amsa_input *input, amsa_error 
   problem->sampling.seed = (uint64_t)settings->seed;
   AMSA_TRY(amsa_config_check_unused(config, error));
   problem->from_levels = settings->start.file != NULL;
-  AMSA_TRY(amsa_problem_choose_method(problem, settings->method, error));
+  AMSA_TRY(amsa_settings_choose_method(settings, settings->method, error));
   settings->method = settings->method ? amsa_problem_method(problem) : "auto";
   AMSA_TRY(resolve_metrics(settings, error));
-  settings->stop.budget = settings->stop.iterations;
-  if (settings->stop.budget == AMSA_UNSET)
-    settings->stop.budget =
-        problem->method->iterations ? problem->method->iterations(problem) : 10000;
   return check_start_and_stop(settings, error);
 }
 

@@ -51,6 +51,9 @@ typedef struct amsa_settings {
 int amsa_settings_open(amsa_settings *settings, const amsa_input *input, amsa_error *error);
 void amsa_settings_close(amsa_settings *settings);
 
+/* Sets the method of this name, or for NULL the one that `auto` takes, and the budget with it. */
+int amsa_settings_choose_method(amsa_settings *settings, const char *name, amsa_error *error);
+
 /* With offsets into amsa_settings. */
 extern const amsa_option amsa_system_options[], amsa_method_options[], amsa_run_options[];
 

@@ -100,12 +100,21 @@ static int check_same_game(amsa_run *run, const char *path, amsa_error *error) {
   return amsa_comm_agree(&run->world, code, error);
 }
 
+/* A run keeps the method that `auto` took when it began, also if a later amsa would take another.
+ */
+static void keep_method(amsa_settings *settings, const char *began_with) {
+  if (began_with && strcmp(settings->method, "auto") == 0 &&
+      strcmp(began_with, amsa_problem_method(&settings->problem)) != 0)
+    amsa_settings_choose_method(settings, began_with, &(amsa_error){0});
+}
+
 static int go_on(amsa_run *run, amsa_result *result, const char *path, bool in_place,
                  amsa_error *error) {
   const amsa_result_header *header = &result->header;
   bool ending_changed = false;
   AMSA_TRY(amsa_run_fingerprint(run, error));
   AMSA_TRY(amsa_run_compare(run, result, path, &ending_changed, error));
+  keep_method(&run->settings, header->method);
   if (in_place) AMSA_TRY(check_record_kept(run, result, path, error));
   if (run->settings.stop.iterations != AMSA_UNSET && run->settings.stop.budget < header->iteration)
     return amsa_fail(error, AMSA_BAD_INPUT,
