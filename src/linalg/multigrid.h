@@ -32,7 +32,7 @@ typedef struct amsa_multigrid {
 
   bool exact; /* after `prepare`: the matrix was factorised, and a cycle is its inverse */
 
-  amsa_entries entries;
+  amsa_triplets entries;
   amsa_arena arena;
   struct amsa_grid_level *finest;
 } amsa_multigrid;
@@ -45,7 +45,7 @@ void amsa_multigrid_begin(amsa_multigrid *self);
  * number 2 i + f. */
 AMSA_INLINE void amsa_multigrid_add(amsa_multigrid *self, int64_t row, int64_t column,
                                     double value) {
-  amsa_entries_add(&self->entries, row, column, value);
+  amsa_triplets_add(&self->entries, row, column, value);
 }
 
 /* Collective, with failures agreed; only memory can fail. `weight` is a vector of any scale. It is

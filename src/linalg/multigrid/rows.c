@@ -7,14 +7,14 @@
 /* Smaller blocks would keep more ranks busy, but cost iterations. */
 enum { BLOCK_CHUNKS = 8, MOST_HALVINGS = 32, LARGEST_SLAB = 4096 };
 
-void amsa_entries_open(amsa_entries *self, int64_t nodes, int fields) {
+void amsa_triplets_open(amsa_triplets *self, int64_t nodes, int fields) {
   amsa_arena_release(&self->arena);
   *self =
-      (amsa_entries){.fields = fields, .nodes = nodes, .chunks = (nodes >> AMSA_CHUNK_BITS) + 1};
+      (amsa_triplets){.fields = fields, .nodes = nodes, .chunks = (nodes >> AMSA_CHUNK_BITS) + 1};
   self->chunk = AMSA_NEW(&self->arena, amsa_pages, self->chunks);
 }
 
-amsa_page *amsa_entries_turn_page(amsa_entries *self, amsa_pages *pages) {
+amsa_page *amsa_triplets_turn_page(amsa_triplets *self, amsa_pages *pages) {
   if (self->unused_count == 0) {
     int64_t count = self->pages < LARGEST_SLAB ? self->pages + 1 : LARGEST_SLAB;
     self->unused = self->arena.refused == 0 ? AMSA_NEW(&self->arena, amsa_page, count) : NULL;
@@ -32,7 +32,7 @@ amsa_page *amsa_entries_turn_page(amsa_entries *self, amsa_pages *pages) {
     for (const amsa_entry *e = page->entry, *end = e + page->count; e < end; e++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static int64_t count_entries(const amsa_entries *entries, int64_t first_chunk, int64_t end_chunk) {
+static int64_t count_entries(const amsa_triplets *entries, int64_t first_chunk, int64_t end_chunk) {
   int64_t count = 0;
   for (int64_t c = first_chunk; c < end_chunk; c++)
     for (const amsa_page *page = entries->chunk[c].first; page; page = page->next)
@@ -41,16 +41,16 @@ static int64_t count_entries(const amsa_entries *entries, int64_t first_chunk, i
 }
 
 /* Chunk c lies in block c * blocks / chunks, so halving the blocks' number joins neighbours. */
-static int64_t first_chunk_of(const amsa_entries *entries, int64_t blocks, int64_t block) {
+static int64_t first_chunk_of(const amsa_triplets *entries, int64_t blocks, int64_t block) {
   return (block * entries->chunks + blocks - 1) / blocks;
 }
 
-static int64_t first_node_of(const amsa_entries *entries, int64_t chunk) {
+static int64_t first_node_of(const amsa_triplets *entries, int64_t chunk) {
   return chunk < entries->chunks ? chunk << AMSA_CHUNK_BITS : entries->nodes;
 }
 
 /* A power of two, halved while over a quarter of the links would run between blocks. */
-static int64_t choose_blocks(const amsa_entries *entries, const amsa_comm *comm, int64_t most) {
+static int64_t choose_blocks(const amsa_triplets *entries, const amsa_comm *comm, int64_t most) {
   int64_t blocks = 1, chunks = entries->chunks;
   while (blocks < most && blocks * BLOCK_CHUNKS < 2 * chunks) blocks *= 2;
   if (blocks == 1) return 1;
@@ -78,12 +78,12 @@ static int64_t choose_blocks(const amsa_entries *entries, const amsa_comm *comm,
 }
 
 /* Puts what lower ranks sent before this rank's own entries, and the rest after them. */
-static void file_arrivals(amsa_entries *entries, const amsa_entry *arrived, int64_t early,
+static void file_arrivals(amsa_triplets *entries, const amsa_entry *arrived, int64_t early,
                           int64_t count, amsa_pages *spare) {
   amsa_pages *own = entries->chunk;
   for (int64_t i = 0; i < count; i++) {
     entries->chunk = i < early ? spare : own;
-    amsa_entries_add(entries, arrived[i].row, arrived[i].column, arrived[i].value);
+    amsa_triplets_add(entries, arrived[i].row, arrived[i].column, arrived[i].value);
   }
   entries->chunk = own;
   for (int64_t c = 0; c < entries->chunks; c++) {
@@ -94,7 +94,7 @@ static void file_arrivals(amsa_entries *entries, const amsa_entry *arrived, int6
 }
 
 /* Rank r owns the chunks from first_chunk[r]. */
-static int send_to_owners(amsa_entries *entries, const amsa_comm *comm, const int64_t *first_chunk,
+static int send_to_owners(amsa_triplets *entries, const amsa_comm *comm, const int64_t *first_chunk,
                           amsa_error *error) {
   int ranks = comm->size, sent[ranks], sent_at[ranks], got[ranks], got_at[ranks];
   int64_t leaving = 0, arriving = 0;
@@ -152,7 +152,7 @@ static void merge_row(amsa_rows *self, int64_t row, const amsa_entry *entry, int
   self->start[row + 1] = next;
 }
 
-static void merge_chunk(amsa_rows *self, const amsa_entries *entries, int64_t chunk, sorter room) {
+static void merge_chunk(amsa_rows *self, const amsa_triplets *entries, int64_t chunk, sorter room) {
   int64_t first = first_node_of(entries, chunk) * self->fields;
   int64_t rows = first_node_of(entries, chunk + 1) * self->fields - first;
   memset(room.end, 0, (size_t)(rows + 1) * sizeof *room.end);
@@ -164,13 +164,13 @@ static void merge_chunk(amsa_rows *self, const amsa_entries *entries, int64_t ch
     merge_row(self, local + i, room.sorted + from, room.end[i] - from, room.place);
 }
 
-static int agree_on_memory(const amsa_comm *comm, const amsa_entries *entries,
+static int agree_on_memory(const amsa_comm *comm, const amsa_triplets *entries,
                            const amsa_arena *arena, amsa_error *error) {
   int code = amsa_arena_check(arena->refused == 0 ? &entries->arena : arena, error);
   return amsa_comm_agree(comm, code, error);
 }
 
-static int merge(amsa_rows *self, amsa_entries *entries, int64_t first_chunk, int64_t end_chunk,
+static int merge(amsa_rows *self, amsa_triplets *entries, int64_t first_chunk, int64_t end_chunk,
                  amsa_arena *arena, amsa_error *error) {
   int64_t all = 0, most = 0;
   for (int64_t c = first_chunk; c < end_chunk; c++) {
@@ -192,7 +192,7 @@ static int merge(amsa_rows *self, amsa_entries *entries, int64_t first_chunk, in
   return AMSA_OK;
 }
 
-int amsa_rows_assemble(amsa_rows *self, amsa_entries *entries, const amsa_comm *comm,
+int amsa_rows_assemble(amsa_rows *self, amsa_triplets *entries, const amsa_comm *comm,
                        int64_t most_blocks, amsa_arena *arena, amsa_error *error) {
   *self = (amsa_rows){.comm = comm, .fields = entries->fields, .all_nodes = entries->nodes};
   self->first_node = AMSA_NEW(arena, int64_t, comm->size + 1);

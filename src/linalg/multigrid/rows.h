@@ -26,24 +26,24 @@ typedef struct amsa_pages {
 } amsa_pages;
 
 /* Entries as they come, kept by *chunks* of nodes that are small enough to sort in the cache. */
-typedef struct amsa_entries {
+typedef struct amsa_triplets {
   int fields;
   int64_t nodes, chunks;
   amsa_pages *chunk;
   amsa_arena arena;
   amsa_page *unused;
   int64_t unused_count, pages;
-} amsa_entries;
+} amsa_triplets;
 
 /* These three are local, and leave a failure in the entries' arena. */
-void amsa_entries_open(amsa_entries *self, int64_t nodes, int fields);
-amsa_page *amsa_entries_turn_page(amsa_entries *self, amsa_pages *pages);
+void amsa_triplets_open(amsa_triplets *self, int64_t nodes, int fields);
+amsa_page *amsa_triplets_turn_page(amsa_triplets *self, amsa_pages *pages);
 
-AMSA_INLINE void amsa_entries_add(amsa_entries *self, int64_t row, int64_t column, double value) {
+AMSA_INLINE void amsa_triplets_add(amsa_triplets *self, int64_t row, int64_t column, double value) {
   if (!self->chunk) return;
   amsa_pages *pages = &self->chunk[row >> (AMSA_CHUNK_BITS + self->fields - 1)];
   amsa_page *page = pages->last;
-  if (!page || page->count == AMSA_PAGE_ENTRIES) page = amsa_entries_turn_page(self, pages);
+  if (!page || page->count == AMSA_PAGE_ENTRIES) page = amsa_triplets_turn_page(self, pages);
   if (page) page->entry[page->count++] = (amsa_entry){(int32_t)row, (int32_t)column, value};
 }
 
@@ -77,7 +77,7 @@ typedef struct amsa_rows {
 /* Collective, with failures agreed. Sums the entries into rows on their owners, in order of rank
  * and then of arrival, and releases them. There are at most `most_blocks` blocks, and fewer where
  * the numbering would have them cut many links. */
-int amsa_rows_assemble(amsa_rows *self, amsa_entries *entries, const amsa_comm *comm,
+int amsa_rows_assemble(amsa_rows *self, amsa_triplets *entries, const amsa_comm *comm,
                        int64_t most_blocks, amsa_arena *arena, amsa_error *error);
 
 /* Collective, with failures agreed. The last part of that: makes global columns local. */

@@ -19,7 +19,7 @@ void amsa_multigrid_close(amsa_multigrid *self) {
 
 void amsa_multigrid_begin(amsa_multigrid *self) {
   amsa_multigrid_close(self);
-  amsa_entries_open(&self->entries, self->space->all_tiles * AMSA_LANES, self->fields);
+  amsa_triplets_open(&self->entries, self->space->all_tiles * AMSA_LANES, self->fields);
 }
 
 double amsa_multigrid_bytes(double unknowns, double added, double entries) {
@@ -124,7 +124,7 @@ static void gather_families(amsa_grid_level *level, coarsening *c) {
 
 /* Lists the next level's entries. Those within a block are summed here. Those at ghosts are left to
  * the assembly, in an order that is the same whoever owns them. */
-static void list_coarse_entries(amsa_grid_level *level, coarsening *c, amsa_entries *entries) {
+static void list_coarse_entries(amsa_grid_level *level, coarsening *c, amsa_triplets *entries) {
   const amsa_rows *rows = &level->rows;
   int fields = rows->fields;
   int64_t first = level->next->source[rows->comm->rank] * fields;
@@ -143,7 +143,7 @@ static void list_coarse_entries(amsa_grid_level *level, coarsening *c, amsa_entr
         double value = level->share[i] * rows->value[k];
         if (column >= rows->unknowns) {
           if (level->x[column] >= 0)
-            amsa_entries_add(entries, first + row, (int64_t)level->x[column], value);
+            amsa_triplets_add(entries, first + row, (int64_t)level->x[column], value);
           continue;
         }
         int32_t target = c->target[column];
@@ -154,7 +154,7 @@ static void list_coarse_entries(amsa_grid_level *level, coarsening *c, amsa_entr
       }
     }
     for (int64_t k = 0; k < count; k++)
-      amsa_entries_add(entries, first + row, first + c->touched[k], c->sum[c->touched[k]]);
+      amsa_triplets_add(entries, first + row, first + c->touched[k], c->sum[c->touched[k]]);
   }
 }
 
@@ -177,7 +177,7 @@ static int coarsen(amsa_multigrid *self, amsa_grid_level *level, coarsening *c, 
     MPI_Allgather(&c->parents, 1, MPI_INT64_T, source + 1, 1, MPI_INT64_T, comm->mpi);
   for (int r = 0; r < comm->size; r++) source[r + 1] += source[r];
   gather_families(level, c);
-  amsa_entries_open(&self->entries, source[comm->size], self->fields);
+  amsa_triplets_open(&self->entries, source[comm->size], self->fields);
   list_coarse_entries(level, c, &self->entries);
   return open_level(self, level->next, rows->all_blocks, c->node, c->parents, error);
 }
