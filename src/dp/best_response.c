@@ -1,7 +1,6 @@
-/* The best response in a stationary game. Value iteration is the cheaper way on a large game;
+/* The best response in a stationary game. Sweeps are the cheaper way on a large game;
  * policy iteration (Howard's, for several closed classes) finishes what that leaves. */
 #include "dp/dp.h"
-#include "dp/range.h"
 
 #include <float.h>
 
@@ -65,14 +64,18 @@ static bool iterate_values(amsa_dp *dp) {
   const amsa_space *space = &dp->model->space;
   double leak = 1 - dp->model->info->discount;
   if (dp->chain.direct_first) return false;
-  int64_t sweeps = leak > 0.004 ? INT64_MAX : MOST_SWEEPS;
-  for (int64_t done = 1; done <= sweeps && amsa_dp_spend(dp); done++) {
-    sweep(dp, is_average(dp) ? 0.8 : 1);
-    if (done % 8) continue;
+  int64_t sweeps = leak > AMSA_SLOW_LEAK ? INT64_MAX : leak > 0 ? 1 : MOST_SWEEPS;
+  if (leak > 0) amsa_modified_iteration(dp, 0, 0, NULL);
+  for (int64_t done = 0; done < sweeps && amsa_dp_spend(dp); done++) {
+    if (leak > 0 && done == 0)
+      amsa_combine(space->nodes, 1, dp->best, 1, dp->spare, dp->best);
+    else
+      sweep(dp, is_average(dp) ? 0.8 : 1);
+    if ((done + (leak == 0)) % 8) continue;
     /* The error is at most change / leak. */
     double size[2] = {amsa_largest(space->nodes, dp->spare), amsa_largest(space->nodes, dp->best)};
     amsa_comm_max(space->comm, 2, size);
-    if (!is_average(dp) && size[0] <= fmax(1e-13 * leak, 2e-15) * size[1])
+    if (!is_average(dp) && size[0] <= amsa_final_change(leak) * size[1])
       return refine_values(dp, size[1]);
     if (extrapolate(dp, size[1]) && is_average(dp)) break;
   }

@@ -37,6 +37,7 @@ static void list_possible(void *context) {
   for (int64_t tile = 0; tile < chain->model->space.tiles; tile++) {
     tile_visit visit = {chain, .first_node = first_node(chain, tile)};
     amsa_model_visit_possible(chain->model, tile, allow_transition, &visit);
+    if (amsa_elimination_is_too_wide(&chain->direct)) return;
   }
 }
 
@@ -99,6 +100,7 @@ typedef struct {
   amsa_side side;
   double discount;
   const double *b; /* NULL for the limit of chain->start */
+  double within;   /* unless 0, a residual of this size will do */
 } problem;
 
 AMSA_VECTORISED(static, subtract_from_stay,
@@ -195,8 +197,10 @@ static const char *iterate(problem *a, double *x) {
                             .b = a->b,
                             .damping = a->discount < 1 ? 1 : 0.8,
                             .entrywise = is_law(a),
+                            .within = a->within,
                             .ordinary = a->side == AMSA_VALUES ? chain->ordinary : 0};
   if (!amsa_bicgstab_solve(&chain->krylov, &equation, x)) return stalled;
+  if (a->within > 0) return NULL;
   /* Iteration that converged to a law with negative entries has misjudged wells. */
   if (!finish(a, equation.ordinary, x)) return is_law(a) ? untrusted : stalled;
   chain->products = fmin(allowed, 1e4 + 4 * (allowed - chain->products));
@@ -244,6 +248,26 @@ bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x) {
 bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b,
                       double *x) {
   return solve(&(problem){.chain = chain, .side = side, .discount = discount, .b = b}, x);
+}
+
+/* Sweeps for as long as the chain mixes well, with the bounds of MacQueen (1966). */
+bool amsa_chain_approach(amsa_chain *chain, double discount, const double *b, double slack,
+                         double *x) {
+  const amsa_space *space = &chain->model->space;
+  double *next = chain->high, *change = chain->low, ahead = discount / (1 - discount);
+  for (double last = INFINITY; slack > 0 && amsa_chain_spend(chain);) {
+    amsa_chain_expect(chain, x, next);
+    amsa_combine(space->nodes, 1, b, discount, next, next);
+    amsa_combine(space->nodes, 1, next, -1, x, change);
+    amsa_range range = amsa_vector_range(chain->model, change);
+    double width = amsa_range_width(range), rest = ahead * (range.least + range.most) / 2;
+    for (int64_t i = 0; i < space->nodes; i++) x[i] = next[i] + rest;
+    amsa_space_clear_padding(space, 1, x);
+    if (ahead * width <= 2 * slack) return true;
+    if (!(width < 0.7 * last)) break;
+    last = width;
+  }
+  return solve(&(problem){chain, AMSA_VALUES, discount, b, slack * (1 - discount)}, x);
 }
 
 static void add_contrast(void *context, int64_t row, int64_t slot, double probability) {

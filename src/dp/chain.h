@@ -52,6 +52,10 @@ bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x);
 bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b,
                       double *x);
 
+/* The same for discounted values, but only to within `slack`. */
+bool amsa_chain_approach(amsa_chain *chain, double discount, const double *b, double slack,
+                         double *x);
+
 /* Local. If the last solve was for a bias so large that neighbours' differences drown in it, writes
  * mean[action][lane] = sum_s' P(s'|s,a) (x(s') - x(s)) for a tile, less `caution` times the size of
  * the terms whose rounding is in it. Returns whether it was. */

@@ -16,12 +16,19 @@ int amsa_dp_open(amsa_dp *dp, amsa_model *model, amsa_arena *arena, amsa_error *
   dp->choice = AMSA_NEW(arena, double, stationary ? model->table : 0);
   if (model->moving) dp->frozen_flow = amsa_flow_allocate(model, arena);
   AMSA_TRY(amsa_comm_agree(model->space.comm, amsa_arena_check(arena, error), error));
-  return stationary ? amsa_chain_open(&dp->chain, model, arena, error) : AMSA_OK;
+  if (!stationary) return AMSA_OK;
+  AMSA_TRY(amsa_chain_open(&dp->chain, model, arena, error));
+  if (dp->chain.direct_first || model->info->discount == 1) return AMSA_OK;
+  amsa_chosen_open(&dp->chosen, model, arena);
+  dp->action = AMSA_NEW(arena, double, model->space.nodes);
+  dp->correction = AMSA_NEW(arena, double, model->space.nodes);
+  return amsa_comm_agree(model->space.comm, amsa_arena_check(arena, error), error);
 }
 
 double amsa_dp_bytes(const amsa_game_instance *game, int ranks) {
   const amsa_game_info *info = &game->info;
   double vectors = info->horizon ? 2 : VECTORS + AMSA_CHAIN_VECTORS + 2.0 * info->actions;
+  if (!info->horizon && info->discount < 1) vectors += 2 + amsa_chosen_bytes(info) / 8;
   if (info->transition_sees) vectors += (double)amsa_flow_layers(game);
   return 8 * vectors * amsa_space_largest_block(info->states, info->populations, ranks);
 }

@@ -1,6 +1,6 @@
 /* Dynamic programming on a model: the distribution that a policy induces (mean_field.c), its values
- * (dp.c, values.c), the best response (best_response.c), and the scale on which a gap between the
- * two is read (yardstick.c). See docs/methods.md.
+ * (dp.c, values.c), the best response (best_response.c, modified.c), and the scale on which a gap
+ * between the two is read (yardstick.c). See docs/methods.md.
  *
  * Policies, values and advantages have model->layers layers. Functions are collective unless they
  * take a tile. Those that return a bool return false if the budget ran out or has a failure. */
@@ -8,6 +8,8 @@
 #define AMSA_DP_DP_H
 
 #include "dp/chain.h"
+#include "dp/range.h"
+#include "model/chosen.h"
 #include "model/flow.h"
 #include "model/policy.h"
 
@@ -21,6 +23,10 @@ typedef struct amsa_dp {
   double *rewards;    /* a table, in a stationary game: the rewards that are valued */
   double *choice;     /* likewise: the best policy so far, with one action in each node */
   amsa_chain chain;   /* likewise */
+
+  /* For modified.c, in a discounted game that is not simply eliminated; else all NULL. */
+  amsa_chosen chosen;
+  double *action, *correction; /* vectors */
 
   /* Scratch, which any call may overwrite. */
   double *reward, *spare, *tile[2]; /* two vectors, and two tiles of a table */
@@ -88,6 +94,19 @@ bool amsa_best_response(amsa_dp *dp, double *response);
 
 /* That, with the policy in dp->choice. If the budget runs out, it is the best so far. */
 bool amsa_best_policy(amsa_dp *dp);
+
+/* Improves dp->best until d = T V - V has this span, or for 0 is as small as rounding allows. Where
+ * the chain mixes, so that digits are cheap, it goes on to the span `finer`. It also ends if the
+ * budget does, or if the chain is so slow that policy iteration should go on. Returns the range of
+ * d, which is in dp->spare. The greedy actions are in dp->action, and their values in the table `q`
+ * unless that is NULL. */
+amsa_range amsa_modified_iteration(amsa_dp *dp, double span, double finer, double *q);
+
+/* With less of a leak, 1 - discount, sweeps alone are too slow. */
+#define AMSA_SLOW_LEAK 0.004
+
+/* Values are final once a backup changes them by this share of the largest. */
+static inline double amsa_final_change(double leak) { return fmax(1e-13 * leak, 2e-15); }
 
 /* Local. mean(s) = sum_a policy(a|s) dp->rewards(s,a) */
 void amsa_mean_rewards(const amsa_dp *dp, const double *policy, double *mean);

@@ -1,24 +1,29 @@
 #include "dp/plan.h"
 
-#include "dp/range.h"
-
-static const double precision = 1e-13; /* of a value, relative to the terms that it sums */
-
-void amsa_plan_values(const amsa_model *model, const double *policy, const double *q,
-                      double *value) {
+AMSA_VECTORISED(, amsa_plan_values,
+                (const amsa_model *model, const double *policy, const double *q, double *value),
+                (model, policy, q, value)) {
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
-  memset(value, 0, (size_t)model->space.nodes * sizeof(double));
-  for (int64_t tile = 0; tile < model->space.tiles; tile++)
+  for (int64_t tile = 0; tile < model->space.tiles; tile++) {
+    double sum[AMSA_LANES] = {0};
     for (int64_t row = tile * rows; row < (tile + 1) * rows; row += AMSA_LANES)
-      for (int l = 0; l < AMSA_LANES; l++)
-        value[tile * AMSA_LANES + l] += policy[row + l] > 0 ? policy[row + l] * q[row + l] : 0;
+      for (int l = 0; l < AMSA_LANES; l++) {
+        double term = policy[row + l] * q[row + l];
+        sum[l] += policy[row + l] > 0 ? term : 0;
+      }
+    amsa_quads_store(amsa_read_quads(sum), value + tile * AMSA_LANES);
+  }
   amsa_space_clear_padding(&model->space, 1, value);
 }
 
 int amsa_planner_open(amsa_planner *self, amsa_model *moves, amsa_model *paid, amsa_arena *arena,
                       amsa_error *error) {
-  self->paid = paid;
-  return amsa_dp_open(&self->dp, moves, arena, error);
+  *self = (amsa_planner){.paid = paid};
+  AMSA_TRY(amsa_dp_open(&self->dp, moves, arena, error));
+  if (!amsa_plan_is_large(self)) return AMSA_OK;
+  self->sketch.own = AMSA_NEW(arena, double, moves->space.nodes);
+  self->sketch.best = AMSA_NEW(arena, double, moves->space.nodes);
+  return amsa_comm_agree(moves->space.comm, amsa_arena_check(arena, error), error);
 }
 
 /* Sets gap = best - own. Where those are huge, as in a state with a penalty, a difference of the
@@ -27,7 +32,8 @@ static void subtract(const amsa_space *space, double ordinary, const double *bes
                      const double *own, double *gap) {
   for (int64_t i = 0; i < space->nodes; i++) {
     double size = fabs(best[i]), apart = best[i] - own[i];
-    bool noise = size > AMSA_WIDE_RANGE * ordinary && fabs(apart) <= 10 * precision * size;
+    bool noise =
+        size > AMSA_WIDE_RANGE * ordinary && fabs(apart) <= 10 * AMSA_PLAN_PRECISION * size;
     gap[i] = noise ? 0 : apart;
   }
 }
@@ -97,7 +103,7 @@ static bool evaluate_finite(amsa_planner *self, const amsa_plan *plan, amsa_shor
     step_back(self, &now, NULL, dp->best, NULL);
     double ordinary = amsa_ordinary_size(space->comm, space->nodes, dp->best);
     subtract(space, ordinary, dp->best, dp->own, found.gap);
-    found.rounding = precision * ordinary;
+    found.rounding = AMSA_PLAN_PRECISION * ordinary;
   }
   if (shortfall) *shortfall = found;
   return true;
@@ -133,13 +139,15 @@ static bool has_far_goals(amsa_planner *self, double *common) {
          -*common <= AMSA_WIDE_RANGE * amsa_ordinary_size(space->comm, model->table, dp->rewards);
 }
 
-/* With `faint`, the solves are to tell apart even the traces of far goals. */
-static void set_rewards(amsa_planner *self, bool faint) {
+void amsa_planner_load(amsa_planner *self, bool faint) {
   amsa_dp *dp = &self->dp;
   amsa_model *model = dp->model;
   amsa_model_freeze(model, &(amsa_crowd){0}, NULL);
+  int asked = self->paid->clip ? AMSA_UNLOADED : faint ? AMSA_LOADED_FAINT : AMSA_LOADED;
+  if (asked != AMSA_UNLOADED && asked == (int)self->loaded) return;
+  self->loaded = asked;
   amsa_model_rewards(self->paid, &(amsa_crowd){0}, dp->rewards);
-  faint = (faint || dp->chain.direct_first) && has_far_goals(self, &self->offset);
+  self->far_goals = faint = (faint || dp->chain.direct_first) && has_far_goals(self, &self->offset);
   if (!faint)
     self->offset = amsa_game_is_episodic(model->info)
                        ? 0
@@ -170,12 +178,12 @@ static void add_infinite(amsa_dp *dp, const double *value, double infinity, doub
   for (int64_t i = 0; i < model->table; i++) q[i] += dp->choice[i] > 0 ? infinity : 0;
 }
 
-/* The plan's q and gain, from values and dp->gain that lack the offset. */
-static void write_values(amsa_planner *self, double *value, const amsa_plan *plan) {
+void amsa_planner_write_values(amsa_planner *self, double *value, const amsa_plan *plan) {
   amsa_dp *dp = &self->dp;
   amsa_model *model = dp->model;
   const amsa_space *space = &model->space;
   bool average = is_average(self);
+  double level = self->offset * steps_of(self);
   if (average) centre(dp, value);
   for (int64_t i = 0; i < space->nodes; i++) dp->spare[i] = isinf(value[i]) ? 0 : value[i];
   const double *shared = amsa_model_share(model, dp->spare, 0);
@@ -183,8 +191,8 @@ static void write_values(amsa_planner *self, double *value, const amsa_plan *pla
   for (int64_t tile = 0; tile < space->tiles; tile++) {
     double *q = plan->q + tile * rows, *gain = dp->gain + tile * AMSA_LANES;
     amsa_tile_q(model, tile, dp->rewards + tile * rows, shared, q);
-    for (int64_t i = 0; i < rows; i++)
-      q[i] += average ? -gain[i % AMSA_LANES] : self->offset * steps_of(self);
+    for (int64_t row = 0; row < rows; row += AMSA_LANES)
+      for (int l = 0; l < AMSA_LANES; l++) q[row + l] += average ? -gain[l] : level;
   }
   amsa_space_clear_padding(space, model->actions, plan->q);
   for (int64_t i = 0; average && i < space->local_states; i++)
@@ -194,19 +202,17 @@ static void write_values(amsa_planner *self, double *value, const amsa_plan *pla
   add_infinite(dp, value, INFINITY, plan->q);
 }
 
-static bool optimise_stationary(amsa_planner *self, const amsa_plan *plan) {
+bool amsa_planner_finish(amsa_planner *self, const amsa_plan *plan) {
   amsa_dp *dp = &self->dp;
   amsa_model *model = dp->model;
   size_t bytes = (size_t)model->space.nodes * sizeof(double);
-  set_rewards(self, true);
-  memcpy(dp->best, plan->progress, bytes);
   memset(dp->gain, 0, bytes);
   bool found = amsa_best_policy(dp);
   if (dp->budget->interrupted || dp->budget->failure) return false;
   if (!found && amsa_game_is_episodic(model->info)) return false; /* it may not end yet */
   memcpy(plan->policy, dp->choice, (size_t)model->table * sizeof(double));
   memcpy(plan->progress, dp->best, bytes);
-  write_values(self, dp->best, plan);
+  amsa_planner_write_values(self, dp->best, plan);
   return found;
 }
 
@@ -215,11 +221,11 @@ static bool evaluate_stationary(amsa_planner *self, const amsa_plan *plan,
   amsa_dp *dp = &self->dp;
   const amsa_space *space = &dp->model->space;
   size_t bytes = (size_t)space->nodes * sizeof(double);
-  set_rewards(self, plan->progress != NULL);
+  amsa_planner_load(self, plan->progress != NULL);
   memset(dp->own, 0, bytes);
   if (plan->progress && !is_average(self)) memcpy(dp->own, plan->progress, bytes);
   if (!amsa_stationary_values(dp, plan->policy, dp->own)) return false;
-  write_values(self, dp->own, plan);
+  amsa_planner_write_values(self, dp->own, plan);
   if (!shortfall) return true;
 
   /* Without a discount the search takes no guess, and would only repeat the planner's. */
@@ -232,19 +238,24 @@ static bool evaluate_stationary(amsa_planner *self, const amsa_plan *plan,
   double ordinary = amsa_ordinary_size(space->comm, space->nodes, best);
   double at_start = fabs(amsa_space_dot(space, space->nodes, dp->model->initial, best));
   subtract(space, fmax(least, ordinary), best, dp->own, dp->spare);
-  *shortfall = (amsa_shortfall){.own = dp->own,
-                                .gap = dp->spare,
-                                .level = self->offset * steps_of(self),
-                                .q_error = largest_loss(dp, dp->spare),
-                                .rounding = precision * fmax(least, fmin(ordinary, at_start))};
+  *shortfall =
+      (amsa_shortfall){.own = dp->own,
+                       .gap = dp->spare,
+                       .level = self->offset * steps_of(self),
+                       .q_error = largest_loss(dp, dp->spare),
+                       .rounding = AMSA_PLAN_PRECISION * fmax(least, fmin(ordinary, at_start))};
   return true;
 }
 
 bool amsa_plan_optimise(amsa_planner *self, amsa_budget *budget, const amsa_plan *plan) {
   self->dp.budget = budget;
-  if (!self->paid->info->horizon) return optimise_stationary(self, plan);
-  optimise_finite(self, plan);
-  return true;
+  if (self->paid->info->horizon) {
+    optimise_finite(self, plan);
+    return true;
+  }
+  amsa_planner_load(self, true);
+  amsa_dp_copy(&self->dp, self->dp.best, plan->progress);
+  return amsa_planner_finish(self, plan);
 }
 
 bool amsa_plan_evaluate(amsa_planner *self, amsa_budget *budget, const amsa_plan *plan,

@@ -2,20 +2,43 @@
 
 #include "model/policy.h"
 
+AMSA_INLINE void take_in(int lanes, const double *restrict barred, const double *restrict x,
+                         double *restrict down, double *restrict up) {
+#pragma GCC unroll 1
+  for (int l = 0; l < lanes; l++) {
+    double minus = barred ? barred[l] - x[l] : -x[l], plus = barred ? barred[l] + x[l] : x[l];
+    down[l] = minus > down[l] ? minus : down[l];
+    up[l] = plus > up[l] ? plus : up[l];
+  }
+}
+
+/* top = the largest of -x and of x */
+AMSA_VECTORISED(static, find_tops,
+                (const amsa_space *space, int width, const double *barred, const double *x,
+                 double *top),
+                (space, width, barred, x, top)) {
+  double down[AMSA_LANES], up[AMSA_LANES];
+  for (int l = 0; l < AMSA_LANES; l++) down[l] = up[l] = -INFINITY;
+  for (int64_t tile = 0, at = 0; tile < space->tiles; tile++) {
+    int lanes = amsa_tile_lanes(space, tile);
+    for (int column = 0; column < width; column++, at += AMSA_LANES)
+      if (lanes == AMSA_LANES && !barred)
+        take_in(AMSA_LANES, NULL, x + at, down, up);
+      else
+        take_in(lanes, barred ? barred + at : NULL, x + at, down, up);
+  }
+  for (int l = 0; l < AMSA_LANES; l++) {
+    top[0] = down[l] > top[0] ? down[l] : top[0];
+    top[1] = up[l] > top[1] ? up[l] : top[1];
+  }
+}
+
 static amsa_range range_of(const amsa_space *space, int width, const double *barred,
                            const double *x) {
-  double top[2] = {-INFINITY, -INFINITY}; /* of -x and of x */
-  for (int64_t tile = 0; tile < space->tiles; tile++) {
-    int lanes = amsa_tile_lanes(space, tile);
-    for (int64_t row = tile * width; row < (tile + 1) * width; row++)
-      for (int64_t at = row * AMSA_LANES; at < row * AMSA_LANES + lanes; at++) {
-        double legal = barred ? barred[at] : 0, down = legal - x[at], up = legal + x[at];
-        top[0] = down > top[0] ? down : top[0];
-        top[1] = up > top[1] ? up : top[1];
-      }
-  }
+  double top[2] = {-INFINITY, -INFINITY};
+  find_tops(space, width, barred, x, top);
   amsa_comm_max(space->comm, 2, top);
-  return (amsa_range){0 - top[0], top[1]};
+  return (amsa_range){0 - top[0], 0 + top[1]};
 }
 
 amsa_range amsa_vector_range(const amsa_model *model, const double *vector) {

@@ -14,10 +14,11 @@ typedef struct amsa_range {
 amsa_range amsa_vector_range(const amsa_model *model, const double *vector);
 amsa_range amsa_table_range(const amsa_model *model, const double *table);
 
+static inline double amsa_range_width(amsa_range range) { return range.most - range.least; }
+
 /* The largest entry less the least. */
 static inline double amsa_span(const amsa_model *model, const double *vector) {
-  amsa_range range = amsa_vector_range(model, vector);
-  return range.most - range.least;
+  return amsa_range_width(amsa_vector_range(model, vector));
 }
 
 static inline double amsa_range_size(amsa_range range) {

@@ -4,34 +4,34 @@
 static const double tie = 1e-13; /* relative to the anchor */
 
 /* The extremes of one kind of reward. Each is negated as needed, so that all are maxima. */
-typedef struct {
-  double minus_low, high, reach, minus_beyond;
-} extremes;
+enum { MINUS_LOW, HIGH, REACH, MINUS_BEYOND, EXTREMES };
 
 /* The distances from the anchor that are not ties: how many, and the sum of their leading bits,
  * which grow as their logarithms do. */
 enum { COUNT, LOGARITHMS, SUMS, LOW_BITS = 44 };
 
-static void scan_tile(const amsa_model *model, int64_t tile, const double *barred, int actions,
-                      const double *reward, double anchor, double limit, extremes *found,
-                      amsa_sum *sums) {
-  int lanes = amsa_tile_lanes(&model->space, tile);
+AMSA_INLINE double larger(double x, double y) { return x > y ? x : y; }
+
+/* `found` is [extreme][lane]. */
+AMSA_VECTORISED(static, scan_tile,
+                (int64_t lanes, const double *restrict barred, int actions,
+                 const double *restrict reward, double anchor, double limit,
+                 double (*restrict found)[AMSA_LANES], amsa_sum *sums),
+                (lanes, barred, actions, reward, anchor, limit, found, sums)) {
   double least = tie * fabs(anchor);
   uint64_t count = 0, logarithms = 0;
   for (int64_t row = 0; row < (int64_t)actions * AMSA_LANES; row += AMSA_LANES)
-    for (int64_t i = row; i < row + lanes; i++) {
-      if (barred && barred[i] != 0) continue;
-      double distance = fabs(reward[i] - anchor);
-      if (distance > limit + least) {
-        if (-distance > found->minus_beyond) found->minus_beyond = -distance;
-        continue;
-      }
-      if (-reward[i] > found->minus_low) found->minus_low = -reward[i];
-      if (reward[i] > found->high) found->high = reward[i];
-      if (distance <= least) continue;
-      if (distance > found->reach) found->reach = distance;
-      count++;
-      logarithms += amsa_bits_of(distance) >> LOW_BITS;
+    for (int64_t l = 0; l < lanes; l++) {
+      /* An illegal action's NaN fails every comparison. */
+      double x = reward[row + l] + (barred ? 0 * barred[row + l] : 0), distance = fabs(x - anchor);
+      bool within = distance <= limit + least, counts = within & (distance > least);
+      found[MINUS_LOW][l] = larger(within ? -x : -INFINITY, found[MINUS_LOW][l]);
+      found[HIGH][l] = larger(within ? x : -INFINITY, found[HIGH][l]);
+      found[REACH][l] = larger(counts ? distance : 0, found[REACH][l]);
+      found[MINUS_BEYOND][l] =
+          larger(distance > limit + least ? -distance : -INFINITY, found[MINUS_BEYOND][l]);
+      count += counts;
+      logarithms += counts ? amsa_bits_of(distance) >> LOW_BITS : 0;
     }
   amsa_sum_add(&sums[COUNT], (double)count);
   amsa_sum_add(&sums[LOGARITHMS], (double)logarithms);
@@ -40,25 +40,32 @@ static void scan_tile(const amsa_model *model, int64_t tile, const double *barre
 /* One pass: the rewards within `limit` of their anchors become the ordinary ones. */
 static void scan(amsa_reward_range *range, amsa_model *model, const amsa_flow *crowd, double limit,
                  double *table) {
-  extremes found[2] = {{-INFINITY, -INFINITY, 0, -INFINITY}, {-INFINITY, -INFINITY, 0, -INFINITY}};
+  double by_lane[2 * EXTREMES][AMSA_LANES], found[2 * EXTREMES]; /* the terminal ones come second */
+  for (int i = 0; i < 2 * EXTREMES; i++) {
+    found[i] = i % EXTREMES == REACH ? 0 : -INFINITY;
+    for (int l = 0; l < AMSA_LANES; l++) by_lane[i][l] = found[i];
+  }
   amsa_sum sums[SUMS] = {{0}};
   amsa_crowd last = amsa_flow_crowd(model, crowd, amsa_flow_layers(model->game) - 1);
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
+    int lanes = amsa_tile_lanes(&model->space, tile);
     for (int64_t t = 0; t < model->layers; t++) {
       amsa_crowd now = amsa_flow_crowd(model, crowd, t);
       amsa_model_tile_rewards(model, &now, tile, table);
-      scan_tile(model, tile, amsa_tile_barred(model, tile), model->actions, table, range->anchor,
-                limit, &found[0], sums);
+      scan_tile(lanes, amsa_tile_barred(model, tile), model->actions, table, range->anchor, limit,
+                by_lane, sums);
     }
     if (last.time < model->layers) continue;
     amsa_model_tile_terminal_rewards(model, &last, tile, table);
-    scan_tile(model, tile, NULL, 1, table, range->terminal_anchor, limit, &found[1], sums);
+    scan_tile(lanes, NULL, 1, table, range->terminal_anchor, limit, by_lane + EXTREMES, sums);
   }
-  amsa_comm_max(model->space.comm, 2 * sizeof(extremes) / sizeof(double), (double *)found);
-  range->bounds =
-      (amsa_clip){-found[0].minus_low, found[0].high, -found[1].minus_low, found[1].high};
-  range->reach = fmax(found[0].reach, found[1].reach);
-  range->beyond = -fmax(found[0].minus_beyond, found[1].minus_beyond);
+  for (int i = 0; i < 2 * EXTREMES; i++)
+    for (int l = 0; l < AMSA_LANES; l++) found[i] = larger(by_lane[i][l], found[i]);
+  amsa_comm_max(model->space.comm, 2 * EXTREMES, found);
+  const double *terminal = found + EXTREMES;
+  range->bounds = (amsa_clip){-found[MINUS_LOW], found[HIGH], -terminal[MINUS_LOW], terminal[HIGH]};
+  range->reach = fmax(found[REACH], terminal[REACH]);
+  range->beyond = -fmax(found[MINUS_BEYOND], terminal[MINUS_BEYOND]);
   double totals[SUMS];
   amsa_comm_sum(model->space.comm, SUMS, sums, totals);
   range->count = totals[COUNT];

@@ -7,14 +7,19 @@ static const amsa_wide zero = {0, 0}, one = {1, 0};
 
 void amsa_elimination_allow(amsa_elimination *self, int64_t from, int64_t to) {
   int64_t low = from < to ? from : to, high = from + to - low;
-  if (low < self->first[high]) self->first[high] = (int32_t)low;
   self->entries++;
+  if (low >= self->first[high]) return;
+  self->size += self->first[high] - low;
+  self->first[high] = (int32_t)low;
 }
+
+bool amsa_elimination_is_too_wide(const amsa_elimination *self) { return self->size > MOST_SIZE; }
 
 static void find_envelope(amsa_elimination *self) {
   const amsa_comm *comm = self->space->comm;
   for (int32_t k = 0; k < self->nodes; k++) self->first[k] = k;
   self->transitions.possible(self->transitions.context);
+  self->size = 0;
   if (comm->size > 1) { /* the sum is of whole numbers */
     MPI_Allreduce(MPI_IN_PLACE, self->first, (int)self->nodes, MPI_INT32_T, MPI_MIN, comm->mpi);
     MPI_Allreduce(MPI_IN_PLACE, &self->entries, 1, MPI_DOUBLE, MPI_SUM, comm->mpi);

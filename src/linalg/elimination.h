@@ -52,6 +52,8 @@ typedef struct amsa_elimination {
 } amsa_elimination;
 
 void amsa_elimination_allow(amsa_elimination *self, int64_t from, int64_t to);
+/* What this rank has allowed so far rules elimination out, so the rest need not be listed. */
+bool amsa_elimination_is_too_wide(const amsa_elimination *self);
 void amsa_elimination_add_wide(amsa_elimination *self, int64_t at, double x, double y);
 
 /* P(from, to) += weight * probability, even where a double would underflow. */

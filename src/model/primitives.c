@@ -282,6 +282,28 @@ AMSA_INLINE void back_up_band(int actions, const amsa_tile *tile, bool even, con
   }
 }
 
+/* It waits for the successors' values, so the fewer its instructions, the more of those are on
+ * their way at once. That also keeps the processor from reading on by itself. */
+__attribute__((noinline)) static void
+back_up_rows(int64_t rows, const amsa_tile *tile, const amsa_tile *later,
+             const double *restrict weight, const double *restrict shared, double *restrict mean) {
+  const int32_t *restrict start = tile->start, *restrict slot = tile->slot,
+                          *later_slot = later->slot;
+  const double *later_weight = later->weight;
+  for (int64_t row = 0; row < rows; row++) {
+    /* Two chains of additions halve the wait for each. */
+    double first = 0, second = 0;
+    int64_t i = start[row], end = start[row + 1];
+    __builtin_prefetch(later_weight + i);
+    __builtin_prefetch(later_slot + i);
+    for (; i + 1 < end; i += 2) {
+      first += weight[i] * shared[slot[i]];
+      second += weight[i + 1] * shared[slot[i + 1]];
+    }
+    mean[row] = (i < end ? first + weight[i] * shared[slot[i]] : first) + second;
+  }
+}
+
 AMSA_VECTORISED(, amsa_model_backup,
                 (amsa_model * model, int64_t t, const double *shared, double *mean),
                 (model, t, shared, mean)) {
@@ -292,16 +314,9 @@ AMSA_VECTORISED(, amsa_model_backup,
     back_up_band(model->actions, tile, true, weight, shared, mean);
   else if (pattern)
     back_up_band(model->actions, tile, false, weight, shared, mean);
-  for (int row = 0; !pattern && row < model->actions * AMSA_LANES; row++) {
-    /* Two chains of additions halve the wait for each. */
-    double first = 0, second = 0;
-    int32_t i = tile->start[row], end = tile->start[row + 1];
-    for (; i + 1 < end; i += 2) {
-      first += weight[i] * shared[tile->slot[i]];
-      second += weight[i + 1] * shared[tile->slot[i + 1]];
-    }
-    mean[row] = (i < end ? first + weight[i] * shared[tile->slot[i]] : first) + second;
-  }
+  else
+    back_up_rows((int64_t)model->actions * AMSA_LANES, tile, tile + (t + 1 < model->space.tiles),
+                 weight, shared, mean);
 }
 
 void amsa_model_backup_all(amsa_model *model, const double *vector, double *table) {

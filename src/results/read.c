@@ -383,6 +383,7 @@ static int restore_item(const amsa_result *result, const amsa_result_content *co
   /* Format 1 lacks these two, and the run finds them again. */
   bool found_again =
       strcmp(array->path, "/state/yardstick") == 0 || strcmp(array->path, "/state/knows_bar") == 0;
+  found_again |= strncmp(array->path, "/state/gap_", 11) == 0; /* policy_iteration can do without */
   if (!path && (item->group != AMSA_IN_STATE || found_again)) return AMSA_OK;
   if (!path)
     return amsa_fail(error, AMSA_BAD_INPUT,

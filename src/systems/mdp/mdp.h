@@ -17,6 +17,7 @@ typedef struct amsa_mdp {
   amsa_plan kept;
   int64_t decided; /* the policy is kept.policy, and not the greedy one */
   bool passing;    /* the next iteration replaces that policy, so its score may be rough */
+  double bound;    /* unless 0, on the kept policy's gap in every state, and on the error of q */
 
   amsa_plan reported; /* the solution */
   double *reported_value;

@@ -33,7 +33,7 @@ int64_t amsa_mdp_iterations(const amsa_problem *problem, double functions) {
 
 double amsa_mdp_bytes(const amsa_problem *problem, int ranks, double tables, int planners,
                       int functions) {
-  double numbers = (tables * problem->game->info.actions + 2) * layers_of(problem);
+  double numbers = (tables * problem->game->info.actions + 4) * layers_of(problem);
   return amsa_tabular_bytes(problem, ranks, numbers, functions) +
          planners * amsa_dp_bytes(problem->game, problem->sampling.type->has_agents ? 1 : ranks);
 }
@@ -129,10 +129,30 @@ static bool measure(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
   return true;
 }
 
+/* On its way to the optimum of a large game, the planner scores by bounds: an exact score would
+ * take that optimum. */
+static bool report_bound(amsa_mdp *self, amsa_budget *budget, amsa_score *score) {
+  amsa_model *model = self->model;
+  amsa_planner *planner = &self->planner;
+  double bound = self->bound;
+  if (bound > 0) {
+    memcpy(self->reported.q, self->kept.q, (size_t)model->table * sizeof(double));
+    amsa_planner_load(planner, true);
+  } else {
+    bool uniform = amsa_space_largest(&model->space, model->table, self->kept.q) == 0;
+    if (!amsa_plan_bound(planner, budget, &self->reported, uniform, &bound)) return false;
+  }
+  amsa_plan_values(model, self->reported.policy, self->reported.q, self->reported_value);
+  score->metric[EXPLOITABILITY] = score->metric[Q_ERROR] = bound;
+  score->metric[RETURN] = weigh(&planner->dp, model->initial, self->reported_value);
+  score->provisional = planner->far_goals;
+  return true;
+}
+
 /* Returns whether the reported values are those of the reported policy. */
-static bool appraise(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+static bool appraise(amsa_trial *trial, bool by_bound, amsa_budget *budget, amsa_score *score) {
   if (!amsa_tabular_can_score(trial, budget, score)) return false;
-  if (measure(trial->self, budget, score)) return true;
+  if ((by_bound ? report_bound : measure)(trial->self, budget, score)) return true;
   score->missing = amsa_tabular_failure(budget);
   return false;
 }
@@ -154,10 +174,14 @@ void amsa_mdp_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   const amsa_model *model = self->model;
   const double *q = amsa_trial_point(trial, 0);
   size_t bytes = (size_t)(model->layers * model->table) * sizeof(double);
+  bool by_bound =
+      self->bound > 0 || (self->passing && !self->decided && budget->passes > 0 &&
+                          amsa_plan_is_large(&self->planner) &&
+                          amsa_plan_sketch(&self->planner, budget, self->reported.policy));
   if (self->decided) memcpy(self->reported.policy, self->kept.policy, bytes);
   for (int64_t t = 0; !self->decided && t < model->layers; t++)
     amsa_policy_greedy(model, q + t * model->table, self->reported.policy + t * model->table);
-  score->estimated = !appraise(trial, budget, score);
+  score->estimated = !appraise(trial, by_bound, budget, score);
   if (score->estimated) memcpy(self->reported.q, q, bytes);
   if (score->estimated && self->kept.gain)
     memcpy(self->reported.gain, self->kept.gain, (size_t)model->space.nodes * sizeof(double));
@@ -169,7 +193,7 @@ static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, a
   const amsa_model *model = self->model;
   AMSA_TRY(amsa_policy_check(model, self->reported.policy, error));
   self->reported.progress = NULL;
-  if (!appraise(trial, budget, score)) {
+  if (!appraise(trial, false, budget, score)) {
     for (int64_t i = 0; i < model->layers * model->table; i++) self->reported.q[i] = NAN;
     for (int64_t i = 0; self->reported.gain && i < model->space.nodes; i++)
       self->reported.gain[i] = NAN;
@@ -205,6 +229,10 @@ static double initial_yardstick(amsa_mdp *self, amsa_budget *budget) {
 static double yardstick(amsa_trial *trial, amsa_budget *budget) {
   amsa_mdp *self = trial->self;
   const amsa_game_info *info = self->model->info;
+  if (amsa_plan_is_large(&self->planner)) {
+    const amsa_sketch *sketch = amsa_plan_sketch(&self->planner, budget, self->reported.policy);
+    if (sketch) return sketch->yardstick;
+  }
   bool cheap = info->horizon || self->planner.dp.chain.direct_first;
   return cheap && !amsa_game_is_episodic(info) ? amsa_yardstick(self->model, budget)
                                                : initial_yardstick(self, budget);
