@@ -1,5 +1,4 @@
-/* Setting up a block's transitions: its tiles, the nodes of other ranks that they reach, and the
- * two exchanges with those ranks. */
+/* Reading a block's transitions into tiles, with global nodes in place of slots. */
 #include "model/kernel.h"
 
 #include "base/elementary.h"
@@ -30,16 +29,7 @@ typedef struct {
   const amsa_pattern *known[KNOWN_PATTERNS]; /* by hash; a collision only costs memory */
   int32_t *slots;                            /* room for banded tiles' slots, taken in bulk */
   int64_t slots_left;
-
-  /* The ghosts, which are other ranks' nodes that this rank reaches. */
-  int64_t first, end, all; /* this rank's own nodes, and the number of all nodes */
-  int32_t *targets;        /* the ghost that each entry of `outgoing` is for */
-  uint64_t *bits;          /* the set of them, from node `low` on */
-  int64_t low;
-  int32_t *before; /* how many precede each word */
 } builder;
-
-/* ---- Tiles, with global nodes in place of slots ---- */
 
 static int read_rows(amsa_model *model, builder *self, const amsa_crowd *crowd, int64_t tile,
                      amsa_error *error) {
@@ -222,103 +212,6 @@ static int read_tile(amsa_model *model, builder *self, const amsa_crowd *crowd, 
   return amsa_arena_check(&model->arena, error);
 }
 
-/* ---- Other ranks ---- */
-
-/* Goes through the contributions to other ranks in the order in which a push adds them. Without
- * `targets` it counts them by owner; with them, `next` is where each owner's run goes on. */
-static void list_exports(amsa_model *model, const builder *self, int64_t *next) {
-  amsa_kernel *kernel = model->kernel;
-  kernel->exports = 0;
-  for (int32_t t = 0; t < model->space.tiles; t++) {
-    const amsa_tile *tile = &kernel->tile[t];
-    int lanes = tile->pattern ? AMSA_LANES : 1, last_owner = -1;
-    amsa_export last = {0};
-    for (int32_t i = 0, slots = (int32_t)amsa_tile_slots(model, tile); i < slots; i++) {
-      if (tile->slot[i] >= self->first && tile->slot[i] + lanes <= self->end) continue;
-      for (int l = 0; l < lanes; l++) {
-        int32_t node = tile->slot[i] + l;
-        if (node < 0 || node >= self->all || (node >= self->first && node < self->end)) continue;
-        int owner = amsa_space_owner(&model->space, node);
-        int64_t position = next[owner]++;
-        bool adjacent = owner == last_owner &&
-                        i * lanes + l == last.contribution + (int)last.count &&
-                        (lanes > 1 ? l > 0 : last.count < AMSA_LANES);
-        if (!adjacent) {
-          last = (amsa_export){t, i * lanes + l, (uint64_t)position, 0};
-          last_owner = owner;
-          kernel->exports++;
-        }
-        last.count++;
-        if (!self->targets) continue;
-        self->targets[position] = node;
-        kernel->export[kernel->exports - 1] = last;
-      }
-    }
-  }
-}
-
-static int find_exports(amsa_model *model, builder *self, amsa_error *error) {
-  amsa_kernel *kernel = model->kernel;
-  int ranks = model->space.comm->size;
-  int64_t *next = AMSA_NEW(&self->scratch, int64_t, ranks + 1);
-  AMSA_TRY(amsa_arena_check(&self->scratch, error));
-  list_exports(model, self, next + 1);
-  for (int rank = 0; rank < ranks; rank++) next[rank + 1] += next[rank];
-  kernel->outgoing_count = next[ranks];
-  self->targets = AMSA_NEW(&self->scratch, int32_t, kernel->outgoing_count);
-  kernel->export = AMSA_NEW(&model->arena, amsa_export, kernel->exports);
-  kernel->outgoing = AMSA_NEW(&model->arena, double, kernel->outgoing_count);
-  AMSA_TRY(amsa_arena_check(&self->scratch, error));
-  AMSA_TRY(amsa_arena_check(&model->arena, error));
-  list_exports(model, self, next);
-  return AMSA_OK;
-}
-
-static int64_t ghosts_before(const builder *self, int64_t node) {
-  int64_t at = node - self->low;
-  return self->before[at / 64] +
-         __builtin_popcountll(self->bits[at / 64] & (((uint64_t)1 << at % 64) - 1));
-}
-
-static int find_ghosts(amsa_model *model, builder *self, amsa_error *error) {
-  amsa_kernel *kernel = model->kernel;
-  int64_t high = self->first;
-  self->low = self->first;
-  for (int64_t i = 0; i < kernel->outgoing_count; i++) {
-    if (self->targets[i] < self->low) self->low = self->targets[i];
-    if (self->targets[i] > high) high = self->targets[i];
-  }
-  int64_t words = (high - self->low) / 64 + 1;
-  self->bits = AMSA_NEW(&self->scratch, uint64_t, words);
-  self->before = AMSA_NEW(&self->scratch, int32_t, words + 1);
-  AMSA_TRY(amsa_arena_check(&self->scratch, error));
-  for (int64_t i = 0; i < kernel->outgoing_count; i++) {
-    int64_t at = self->targets[i] - self->low;
-    self->bits[at / 64] |= (uint64_t)1 << at % 64;
-  }
-  for (int64_t i = 0; i < words; i++)
-    self->before[i + 1] = self->before[i] + __builtin_popcountll(self->bits[i]);
-
-  kernel->ghosts = self->before[words];
-  kernel->ghost = AMSA_NEW(&model->arena, int32_t, kernel->ghosts);
-  AMSA_TRY(amsa_arena_check(&model->arena, error));
-  for (int64_t i = 0, count = 0; i < words; i++)
-    for (uint64_t bits = self->bits[i]; bits; bits &= bits - 1)
-      kernel->ghost[count++] = (int32_t)(self->low + 64 * i + __builtin_ctzll(bits));
-  kernel->ghosts_below = ghosts_before(self, self->first);
-  kernel->own = (kernel->ghosts_below + 2 * AMSA_LANES - 1) / AMSA_LANES * AMSA_LANES;
-  kernel->slots =
-      kernel->own + model->space.nodes + kernel->ghosts - kernel->ghosts_below + AMSA_LANES;
-  return AMSA_OK;
-}
-
-static int64_t slot_of(const amsa_kernel *kernel, const builder *self, int64_t node) {
-  if (node < 0) return slot_of(kernel, self, 0) + node;
-  if (node >= self->first && node < self->end) return kernel->own + node - self->first;
-  int64_t slot = kernel->own - kernel->ghosts_below + ghosts_before(self, node);
-  return node < self->first ? slot : slot + self->end - self->first;
-}
-
 static int build(amsa_model *model, builder *self, const amsa_crowd *start, amsa_error *error) {
   amsa_arena *arena = &model->arena;
   amsa_kernel *kernel = model->kernel = AMSA_NEW(arena, amsa_kernel, 1);
@@ -333,15 +226,6 @@ static int build(amsa_model *model, builder *self, const amsa_crowd *start, amsa
     int64_t weights = amsa_tile_weights(model, &kernel->tile[t]);
     if (weights > most_weights) most_weights = weights;
   }
-  AMSA_TRY(find_exports(model, self, error));
-  AMSA_TRY(find_ghosts(model, self, error));
-  for (const amsa_tile *tile = kernel->tile; tile < kernel->tile + model->space.tiles; tile++)
-    for (int64_t i = 0, slots = amsa_tile_slots(model, tile); i < slots; i++)
-      tile->slot[i] = (int32_t)slot_of(kernel, self, tile->slot[i]);
-
-  kernel->shelf[0] = AMSA_NEW(arena, double, kernel->slots);
-  kernel->shelf[1] = AMSA_NEW(arena, double, kernel->slots);
-  kernel->arrivals = AMSA_NEW(arena, double, kernel->slots);
   kernel->flow = AMSA_NEW(arena, double, rows);
   kernel->words = AMSA_NEW(arena, uint64_t, rows);
   kernel->contributions = AMSA_NEW(arena, double, most_weights);
@@ -350,24 +234,8 @@ static int build(amsa_model *model, builder *self, const amsa_crowd *start, amsa
 }
 
 int amsa_kernel_open(amsa_model *model, const amsa_crowd *start, amsa_error *error) {
-  const amsa_space *space = &model->space;
-  amsa_arena *arena = &model->arena;
-  builder self = {.first = space->first_tile * AMSA_LANES, .all = space->all_tiles * AMSA_LANES};
-  self.end = self.first + space->nodes;
-  int code = amsa_comm_agree(space->comm, build(model, &self, start, error), error);
-  amsa_kernel *kernel = model->kernel;
-  if (!code)
-    code = amsa_halo_open(&kernel->reads, space, kernel->ghosts, kernel->ghost, arena, error);
-  if (!code)
-    code =
-        amsa_halo_open(&kernel->writes, space, kernel->outgoing_count, self.targets, arena, error);
+  builder self = {0};
+  int code = amsa_comm_agree(model->space.comm, build(model, &self, start, error), error);
   amsa_arena_release(&self.scratch);
-  return code;
-}
-
-int64_t amsa_model_slot_node(const amsa_model *model, int64_t slot) {
-  const amsa_kernel *kernel = model->kernel;
-  int64_t local = slot - kernel->own;
-  if (local >= 0 && local < model->space.nodes) return model->space.first_tile * AMSA_LANES + local;
-  return kernel->ghost[kernel->ghosts_below + (local < 0 ? local : local - model->space.nodes)];
+  return code ? code : amsa_ghosts_open(model, error);
 }

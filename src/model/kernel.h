@@ -61,6 +61,9 @@ typedef struct amsa_kernel {
   uint64_t *words;
 } amsa_kernel;
 
+/* Collective, with failures agreed. Turns the tiles' global nodes into slots. */
+int amsa_ghosts_open(amsa_model *model, amsa_error *error);
+
 /* A tile's weights as the shares of kernel->draws, in kernel->drawn. */
 const double *amsa_tile_draw(amsa_model *model, int64_t tile);
 

@@ -1,6 +1,6 @@
 /* A rank's block of a game in the layout of parallel/space.h, and the exact primitives on it.
- * Each file of this folder calls only those before it: game, model, rewards, aggregates, kernel,
- * primitives, policy, flow, open, conformance. */
+ * Each file of this folder calls only those before it: game, model, rewards, aggregates, ghosts,
+ * kernel, primitives, policy, flow, open, conformance. */
 #ifndef AMSA_MODEL_MODEL_H
 #define AMSA_MODEL_MODEL_H
 
@@ -181,6 +181,15 @@ void amsa_model_push(amsa_model *model, const double *density, const double *pol
 /* Collective. Copies a vector and fetches its entries at other ranks' successors, for the calls
  * below. There are two shelves, 0 and 1; a push overwrites neither. */
 const double *amsa_model_share(amsa_model *model, const double *vector, int shelf);
+
+/* The same two in halves, so that other work can hide the messages. One push and one share may be
+ * under way at once. The arrays, and for a push the frozen transitions, stay as they are meanwhile.
+ */
+void amsa_model_begin_push(amsa_model *model, const double *density, const double *policy);
+void amsa_model_end_push(amsa_model *model, const double *density, const double *policy,
+                         double *next);
+void amsa_model_begin_share(amsa_model *model, const double *vector, int shelf);
+const double *amsa_model_end_share(amsa_model *model, const double *vector, int shelf);
 
 /* mean[action][lane] = sum_s' P(s'|s,a) v(s') for a tile; 0 at illegal actions and in padding. */
 void amsa_model_backup(amsa_model *model, int64_t tile, const double *shared, double *mean);

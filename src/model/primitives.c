@@ -210,8 +210,8 @@ AMSA_INLINE void push_tile(amsa_model *model, int64_t t, double *arrivals) {
   }
 }
 
-/* Copies one tile's exports to `outgoing`, and returns the next tile's first. Of a banded tile only
- * the diagonals that leave the rank are summed: in a thin block, most tiles have one. */
+/* Writes one tile's exports to `outgoing`, and returns the next tile's first. Of a banded tile only
+ * the diagonals that leave the rank are summed. */
 AMSA_INLINE const amsa_export *export_tile(amsa_model *model, const amsa_export *export) {
   amsa_kernel *kernel = model->kernel;
   int32_t t = export->tile;
@@ -224,30 +224,37 @@ AMSA_INLINE const amsa_export *export_tile(amsa_model *model, const amsa_export 
       listed[i] = weight[i] * leaving;
   }
   for (; export < kernel->export + kernel->exports && export->tile == t; export ++) {
+    double *to = kernel->outgoing + export->position;
+    bool whole = tile->pattern && export->count == AMSA_LANES;
     if (tile->pattern) {
       int64_t diagonal = export->contribution / AMSA_LANES;
       amsa_quad sum[AMSA_QUADS];
-      sum_diagonal(tile->pattern, diagonal, false, weight, flow, sum);
-      amsa_quads_store(sum, listed + diagonal * AMSA_LANES);
+      sum_diagonal(tile->pattern, diagonal, is_even(tile, weight), weight, flow, sum);
+      amsa_quads_store(sum, whole ? to : listed + diagonal * AMSA_LANES);
     }
-    amsa_copy_few(export->count, listed + export->contribution,
-                  kernel->outgoing + export->position);
+    if (!whole) amsa_copy_few(export->count, listed + export->contribution, to);
   }
   return export;
 }
 
-AMSA_VECTORISED(, amsa_model_push,
-                (amsa_model * model, const double *density, const double *policy, double *next),
-                (model, density, policy, next)) {
+AMSA_VECTORISED(, amsa_model_begin_push,
+                (amsa_model * model, const double *density, const double *policy),
+                (model, density, policy)) {
   amsa_kernel *kernel = model->kernel;
   for (const amsa_export *export = kernel->export; export < kernel->export + kernel->exports;) {
     find_flow(model, export->tile, density, policy);
     export = export_tile(model, export);
   }
-  amsa_halo *halo = &kernel->writes;
-  amsa_halo_deliver(halo, kernel->outgoing);
+  amsa_halo_begin_delivery(&kernel->writes, kernel->outgoing);
+}
 
+AMSA_VECTORISED(, amsa_model_end_push,
+                (amsa_model * model, const double *density, const double *policy, double *next),
+                (model, density, policy, next)) {
+  amsa_kernel *kernel = model->kernel;
+  amsa_halo *halo = &kernel->writes;
   double *arrivals = kernel->arrivals, *own = arrivals + kernel->own;
+  amsa_halo_wait(halo);
   memset(arrivals, 0, (size_t)kernel->slots * sizeof(double));
   amsa_halo_add(halo, true, own);
   for (int64_t t = 0; t < model->space.tiles; t++) {
@@ -259,13 +266,28 @@ AMSA_VECTORISED(, amsa_model_push,
   model->passes++;
 }
 
-const double *amsa_model_share(amsa_model *model, const double *vector, int shelf) {
+void amsa_model_push(amsa_model *model, const double *density, const double *policy, double *next) {
+  amsa_model_begin_push(model, density, policy);
+  amsa_model_end_push(model, density, policy, next);
+}
+
+void amsa_model_begin_share(amsa_model *model, const double *vector, int shelf) {
   amsa_kernel *kernel = model->kernel;
-  double *own = kernel->shelf[shelf] + kernel->own, *below = own - kernel->ghosts_below;
-  memcpy(own, vector, (size_t)model->space.nodes * sizeof(double));
-  amsa_halo_fetch(&kernel->reads, vector, below, below + model->space.nodes);
+  double *below = kernel->shelf[shelf] + kernel->own - kernel->ghosts_below;
+  amsa_halo_begin_fetch(&kernel->reads, vector, below, below + model->space.nodes);
+}
+
+const double *amsa_model_end_share(amsa_model *model, const double *vector, int shelf) {
+  amsa_kernel *kernel = model->kernel;
+  memcpy(kernel->shelf[shelf] + kernel->own, vector, (size_t)model->space.nodes * sizeof(double));
+  amsa_halo_wait(&kernel->reads);
   model->passes++;
   return kernel->shelf[shelf];
+}
+
+const double *amsa_model_share(amsa_model *model, const double *vector, int shelf) {
+  amsa_model_begin_share(model, vector, shelf);
+  return amsa_model_end_share(model, vector, shelf);
 }
 
 AMSA_INLINE void back_up_band(int actions, const amsa_tile *tile, bool even, const double *weight,

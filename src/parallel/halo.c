@@ -1,41 +1,91 @@
 #include "parallel/halo.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
-enum { TAG = 1 };
+enum { TAG = 1, COUNT_TAG = 2 };
 
-/* Lists the ranks that have a count, each with its run of entries. Returns the sum of the counts.
- */
-static int64_t list_peers(amsa_peers *peers, const int64_t *counts, int ranks, amsa_arena *arena) {
-  int64_t total = 0;
-  for (int rank = 0; rank < ranks; rank++) {
-    if (!counts[rank]) continue;
-    peers->peer = amsa_arena_grow(arena, peers->peer, peers->count + 1, sizeof *peers->peer);
-    if (!peers->peer) return 0;
-    peers->peer[peers->count++] = (amsa_peer){rank, (int)counts[rank], total};
-    total += counts[rank];
-  }
-  return total;
+static void add_peer(amsa_peers *peers, amsa_peer peer, amsa_arena *arena) {
+  amsa_peer *list = amsa_arena_grow(arena, peers->peer, peers->count + 1, sizeof peer);
+  if (!list) return;
+  peers->peer = list;
+  list[peers->count++] = peer;
 }
 
-/* Sends each of `receivers` its run of `from`, and receives the run of each of `senders`: into
- * `below` from a lower rank, and else into `above`. */
-static void exchange(amsa_halo *halo, MPI_Datatype type, size_t size, amsa_peers receivers,
-                     const void *from, amsa_peers senders, void *below, void *above) {
+static int list_owners(amsa_halo *halo, const amsa_space *space, int64_t count,
+                       const int32_t *nodes, amsa_arena *arena, amsa_error *error) {
+  for (int64_t start = 0, end = 0; start < count; start = end) {
+    int owner = amsa_space_owner(space, nodes[start]);
+    int64_t beyond = amsa_space_first_tile(space, owner + 1) * AMSA_LANES;
+    while (end < count && nodes[end] < beyond) end++;
+    if (end - start > INT_MAX)
+      return amsa_fail(error, AMSA_BAD_INPUT,
+                       "game: two ranks share over 2^31 transitions; use more ranks");
+    add_peer(&halo->owners, (amsa_peer){owner, (int)(end - start), start}, arena);
+  }
+  halo->requests = AMSA_NEW(arena, MPI_Request, halo->owners.count);
+  return amsa_arena_check(arena, error);
+}
+
+/* Tells each owner its count, and listens for the askers' until all that were sent have been heard.
+ * Unlike MPI_Alltoall, that needs no list of all ranks. */
+static void meet_askers(amsa_halo *halo, amsa_arena *arena) {
+  MPI_Comm mpi = halo->comm->mpi;
+  for (int i = 0; i < halo->owners.count; i++) {
+    const amsa_peer *owner = &halo->owners.peer[i];
+    MPI_Isend(&owner->count, 1, MPI_INT, owner->rank, COUNT_TAG, mpi,
+              &halo->requests[halo->pending++]);
+  }
+  for (int64_t balance = halo->owners.count, unheard = 1; unheard;) {
+    for (;;) {
+      int found = 0, count = 0;
+      MPI_Status status;
+      MPI_Iprobe(MPI_ANY_SOURCE, COUNT_TAG, mpi, &found, &status);
+      if (!found) break;
+      MPI_Recv(&count, 1, MPI_INT, status.MPI_SOURCE, COUNT_TAG, mpi, MPI_STATUS_IGNORE);
+      add_peer(&halo->askers, (amsa_peer){status.MPI_SOURCE, count, 0}, arena);
+      balance--;
+    }
+    MPI_Allreduce(&balance, &unheard, 1, MPI_INT64_T, MPI_SUM, mpi);
+  }
+  amsa_halo_wait(halo);
+}
+
+static int by_rank(const void *left, const void *right) {
+  return ((const amsa_peer *)left)->rank - ((const amsa_peer *)right)->rank;
+}
+
+static void order_askers(amsa_halo *halo) {
+  amsa_peers askers = halo->askers;
+  if (askers.count) qsort(askers.peer, (size_t)askers.count, sizeof *askers.peer, by_rank);
+  for (int i = 0; i < askers.count; i++) {
+    askers.peer[i].start = halo->served;
+    halo->served += askers.peer[i].count;
+    if (askers.peer[i].rank < halo->comm->rank) halo->served_below = halo->served;
+  }
+}
+
+/* Begins to send each of `receivers` its run of `from`, and to receive the run of each of
+ * `senders`: into `below` from a lower rank, and else into `above`. */
+static void begin_exchange(amsa_halo *halo, MPI_Datatype type, size_t size, amsa_peers receivers,
+                           const void *from, amsa_peers senders, void *below, void *above) {
   const amsa_comm *comm = halo->comm;
-  int pending = 0;
   for (int i = 0; i < senders.count; i++) {
     amsa_peer peer = senders.peer[i];
     char *to = peer.rank < comm->rank ? below : above;
     MPI_Irecv(to + peer.start * size, peer.count, type, peer.rank, TAG, comm->mpi,
-              &halo->requests[pending++]);
+              &halo->requests[halo->pending++]);
   }
   for (int i = 0; i < receivers.count; i++) {
     amsa_peer peer = receivers.peer[i];
     MPI_Isend((const char *)from + peer.start * size, peer.count, type, peer.rank, TAG, comm->mpi,
-              &halo->requests[pending++]);
+              &halo->requests[halo->pending++]);
   }
-  if (pending) MPI_Waitall(pending, halo->requests, MPI_STATUSES_IGNORE);
+}
+
+void amsa_halo_wait(amsa_halo *halo) {
+  if (halo->pending) MPI_Waitall(halo->pending, halo->requests, MPI_STATUSES_IGNORE);
+  halo->pending = 0;
 }
 
 /* Counts the stretches of a list of global nodes, and writes them if there is room. */
@@ -57,43 +107,45 @@ int amsa_halo_open(amsa_halo *halo, const amsa_space *space, int64_t count, cons
   const amsa_comm *comm = space->comm;
   *halo = (amsa_halo){.comm = comm};
   if (comm->size == 1) return AMSA_OK;
-  int64_t asked_of[comm->size], asked_by[comm->size];
-  memset(asked_of, 0, sizeof asked_of);
-  int code = AMSA_OK;
-  for (int64_t i = 0; i < count && !code; i++)
-    if (++asked_of[amsa_space_owner(space, nodes[i])] > INT_MAX)
-      code = amsa_fail(error, AMSA_BAD_INPUT,
-                       "game: two ranks share over 2^31 transitions; use more ranks");
-  AMSA_TRY(amsa_comm_agree(comm, code, error));
-  MPI_Alltoall(asked_of, 1, MPI_INT64_T, asked_by, 1, MPI_INT64_T, comm->mpi);
-  list_peers(&halo->owners, asked_of, comm->size, arena);
-  halo->served = list_peers(&halo->askers, asked_by, comm->size, arena);
-  for (int rank = 0; rank < comm->rank; rank++) halo->served_below += asked_by[rank];
+  AMSA_TRY(amsa_comm_agree(comm, list_owners(halo, space, count, nodes, arena, error), error));
+  meet_askers(halo, arena);
+  order_askers(halo);
   halo->requests = AMSA_NEW(arena, MPI_Request, halo->owners.count + halo->askers.count);
   halo->buffer = AMSA_NEW(arena, double, halo->served);
   AMSA_TRY(amsa_comm_agree(comm, amsa_arena_check(arena, error), error));
 
   int32_t *named = (int32_t *)halo->buffer;
-  exchange(halo, MPI_INT32_T, sizeof *nodes, halo->owners, nodes, halo->askers, named, named);
+  begin_exchange(halo, MPI_INT32_T, sizeof *nodes, halo->owners, nodes, halo->askers, named, named);
+  amsa_halo_wait(halo);
   find_stretches(halo, named, 0);
   halo->stretch = AMSA_NEW(arena, amsa_stretch, halo->stretches);
   find_stretches(halo, named, space->first_tile * AMSA_LANES);
   return amsa_comm_agree(comm, amsa_arena_check(arena, error), error);
 }
 
-void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, double *above) {
+void amsa_halo_begin_fetch(amsa_halo *halo, const double *vector, double *below, double *above) {
   if (halo->comm->size == 1) return;
   double *packed = halo->buffer;
   for (int64_t i = 0; i < halo->stretches; packed += halo->stretch[i++].count)
     amsa_copy_few(halo->stretch[i].count, vector + halo->stretch[i].node, packed);
-  exchange(halo, MPI_DOUBLE, sizeof *vector, halo->askers, halo->buffer, halo->owners, below,
-           above);
+  begin_exchange(halo, MPI_DOUBLE, sizeof *vector, halo->askers, halo->buffer, halo->owners, below,
+                 above);
+}
+
+void amsa_halo_begin_delivery(amsa_halo *halo, const double *values) {
+  if (halo->comm->size == 1) return;
+  begin_exchange(halo, MPI_DOUBLE, sizeof *values, halo->owners, values, halo->askers, halo->buffer,
+                 halo->buffer);
+}
+
+void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, double *above) {
+  amsa_halo_begin_fetch(halo, vector, below, above);
+  amsa_halo_wait(halo);
 }
 
 void amsa_halo_deliver(amsa_halo *halo, const double *values) {
-  if (halo->comm->size == 1) return;
-  exchange(halo, MPI_DOUBLE, sizeof *values, halo->owners, values, halo->askers, halo->buffer,
-           halo->buffer);
+  amsa_halo_begin_delivery(halo, values);
+  amsa_halo_wait(halo);
 }
 
 AMSA_VECTORISED(, amsa_halo_add, (const amsa_halo *halo, bool lower, double *restrict vector),

@@ -29,6 +29,7 @@ typedef struct amsa_halo {
   int64_t stretches, stretches_below;
   double *buffer;
   MPI_Request *requests;
+  int pending;
 } amsa_halo;
 
 /* Collective. `nodes` are global nodes of other ranks, grouped by owner in rank order. */
@@ -41,6 +42,12 @@ void amsa_halo_fetch(amsa_halo *halo, const double *vector, double *below, doubl
 
 /* Collective. Sends a value for each list entry to its owner's `buffer`. */
 void amsa_halo_deliver(amsa_halo *halo, const double *values);
+
+/* The same two without the wait, which must follow before the halo or their arrays are used again.
+ * All ranks begin their halos' exchanges in the same order. */
+void amsa_halo_begin_fetch(amsa_halo *halo, const double *vector, double *below, double *above);
+void amsa_halo_begin_delivery(amsa_halo *halo, const double *values);
+void amsa_halo_wait(amsa_halo *halo);
 
 /* Adds what the lower ranks delivered, or the higher ones, to a vector, in their lists' order. */
 void amsa_halo_add(const amsa_halo *halo, bool lower, double *vector);
