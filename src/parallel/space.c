@@ -106,6 +106,19 @@ AMSA_VECTORISED(, amsa_space_totals,
   find_totals(space, 1, vector, totals);
 }
 
+AMSA_VECTORISED(, amsa_space_normalise_by,
+                (const amsa_space *space, int64_t layers, const double *totals, double *vectors),
+                (space, layers, totals, vectors)) {
+  for (int64_t layer = 0; layer < layers; layer++, totals += space->populations) {
+    double scales[AMSA_MAX_POPULATIONS];
+    for (int p = 0; p < space->populations; p++) scales[p] = totals[p] > 0 ? 1 / totals[p] : 0;
+    for (int64_t tile = 0; tile < space->tiles; tile++, vectors += AMSA_LANES) {
+      double scale = scales[amsa_tile_population(space, tile)];
+      for (int l = 0; l < AMSA_LANES; l++) vectors[l] = (vectors[l] > 0 ? vectors[l] : 0) * scale;
+    }
+  }
+}
+
 AMSA_VECTORISED(static, normalise_tiles, (const amsa_space *space, int64_t layers, double *vectors),
                 (space, layers, vectors)) {
   double totals[TOTALS_AT_ONCE];
@@ -115,13 +128,8 @@ AMSA_VECTORISED(static, normalise_tiles, (const amsa_space *space, int64_t layer
   for (int64_t first = 0; first < layers; first += most) {
     int count = layers - first < most ? (int)(layers - first) : most;
     find_totals(space, count, vectors, totals);
-    for (int i = 0; i < count * space->populations; i++)
-      totals[i] = totals[i] > 0 ? 1 / totals[i] : 0;
-    for (int layer = 0; layer < count; layer++)
-      for (int64_t tile = 0; tile < space->tiles; tile++, vectors += AMSA_LANES) {
-        double scale = totals[layer * space->populations + amsa_tile_population(space, tile)];
-        for (int l = 0; l < AMSA_LANES; l++) vectors[l] *= scale;
-      }
+    amsa_space_normalise_by(space, count, totals, vectors);
+    vectors += count * space->nodes;
   }
 }
 

@@ -94,6 +94,10 @@ void amsa_space_totals(const amsa_space *space, const double *vector, double *to
 /* Collective. Clips `layers` adjacent vectors at zero, and scales each population in them to 1. */
 void amsa_space_normalise(const amsa_space *space, int64_t layers, double *vectors);
 
+/* Local. The same, given what the clipped vectors sum to, as [layer][population]. */
+void amsa_space_normalise_by(const amsa_space *space, int64_t layers, const double *totals,
+                             double *vectors);
+
 /* Collective. Shifts each population's entries to a mean of zero. */
 void amsa_space_centre(const amsa_space *space, double *vector);
 

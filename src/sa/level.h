@@ -113,6 +113,18 @@ AMSA_INLINE void amsa_level_update(amsa_level *level, double lambda, bool plain)
   support->whole_steps = lambda == 1 ? support->whole_steps + 1 : 0;
 }
 
+/* A level that looked ahead by just its step arrives at its point, which is already projected. */
+AMSA_INLINE bool amsa_level_arrives_ahead(const amsa_level *level, bool plain) {
+  return level->keeps_ahead && !plain && level->point == level->ahead &&
+         level->lookahead == level->step;
+}
+
+/* For such a level, before its update: an entry of the next point, if the look-ahead stays. */
+AMSA_INLINE double amsa_entry_foresee(const amsa_level *level, double lambda, int64_t i) {
+  return level->ahead[i] -
+         level->lookahead * ((1 - lambda) * level->f[i] + lambda * level->sample[i]);
+}
+
 /* `point` still says whether the last iteration looked ahead. */
 AMSA_INLINE void amsa_level_look_ahead(const amsa_level *level) {
   const double *restrict theta = level->theta, *restrict f = level->f;

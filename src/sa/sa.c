@@ -78,15 +78,23 @@ void amsa_sa_prepare(amsa_sa *sa) {
   set_steps_and_points(sa);
 }
 
-/* A level that looked ahead by just its step arrives at its point, whose projection is already
- * made. That saves a reduction. */
 AMSA_INLINE void project_theta(const amsa_sa *sa, int i) {
   const amsa_level *level = &sa->level[i];
-  if (level->keeps_ahead && !sa->plain && level->point == level->ahead &&
-      level->lookahead == level->step)
+  if (amsa_level_arrives_ahead(level, sa->plain))
     memcpy(level->theta, level->ahead, (size_t)level->size * sizeof(double));
   else
     sa->operators->project(sa->system, i, level->theta);
+}
+
+static bool any_has_trouble(const amsa_sa *sa, bool mine) {
+  amsa_riders *riders = sa->riders;
+  if (!riders || !riders->count) return amsa_comm_any(sa->comm, mine);
+  riders->sum[riders->count] = (amsa_sum){0};
+  amsa_sum_add(&riders->sum[riders->count], mine);
+  amsa_comm_sum(sa->comm, riders->count + 1, riders->sum, riders->total);
+  bool any = riders->total[riders->count] > 0;
+  if (any) riders->count = 0;
+  return any;
 }
 
 AMSA_VECTORISED(static, iterate, (amsa_sa * sa, bool *finite), (sa, finite)) {
@@ -97,7 +105,7 @@ AMSA_VECTORISED(static, iterate, (amsa_sa * sa, bool *finite), (sa, finite)) {
   double samples = operators->sample(sa->system, sa);
   bool trouble = false;
   for (int i = 0; i < levels; i++) trouble |= amsa_level_diverges(&level[i], sa->lambda);
-  *finite = !amsa_comm_any(sa->comm, trouble);
+  *finite = !any_has_trouble(sa, trouble);
   if (!*finite) return;
 
   for (int i = 0; i < levels; i++) amsa_level_update(&level[i], sa->lambda, sa->plain);
@@ -111,5 +119,6 @@ bool amsa_sa_iterate(amsa_sa *sa) {
   bool finite = false;
   iterate(sa, &finite);
   (finite ? set_steps_and_points : amsa_sa_prepare)(sa);
+  if (sa->riders) sa->riders->count = 0;
   return finite;
 }

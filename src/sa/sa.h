@@ -18,6 +18,21 @@ double amsa_schedule_step(const amsa_schedule *given, double automatic, int64_t 
 
 typedef struct amsa_sa amsa_sa;
 
+enum { AMSA_MOST_RIDERS = 65 };
+
+/* Sums that a system's `sample` may leave, to share the reduction that tests for divergence. Their
+ * totals are there for `observe` and `project`; then `count` returns to 0. */
+typedef struct amsa_riders {
+  int count;
+  amsa_sum sum[AMSA_MOST_RIDERS + 1];
+  double total[AMSA_MOST_RIDERS + 1];
+} amsa_riders;
+
+static inline void amsa_riders_clear(amsa_riders *riders, int count) {
+  riders->count = count;
+  memset(riders->sum, 0, (size_t)count * sizeof *riders->sum);
+}
+
 /* What A-MSA asks of a system. All are collective. */
 typedef struct amsa_operators {
   /* Writes every level's `sample` at its `point`, and moves the Markov chain. `sample` is zero on
@@ -36,6 +51,7 @@ struct amsa_sa {
   const amsa_operators *operators;
   void *system;
   const amsa_comm *comm; /* the ranks that hold different parts of the levels */
+  amsa_riders *riders;   /* optional, and the system's */
   bool plain;            /* MSA */
   int levels;
   amsa_level *level;

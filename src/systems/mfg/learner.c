@@ -20,7 +20,10 @@ static double bytes(const amsa_problem *problem, int ranks) {
 
 static void project(void *system, int level, double *x) {
   const amsa_model *model = ((const amsa_learner *)system)->model;
-  if (level == AMSA_DENSITY_LEVEL)
+  const double *masses = level == AMSA_DENSITY_LEVEL ? amsa_foreseen_masses(system) : NULL;
+  if (masses)
+    amsa_space_normalise_by(&model->space, amsa_flow_layers(model->game), masses, x);
+  else if (level == AMSA_DENSITY_LEVEL)
     amsa_space_normalise(&model->space, amsa_flow_layers(model->game), x);
   if (level == AMSA_VALUE_LEVEL && model->info->criterion == AMSA_AVERAGE)
     amsa_space_centre(&model->space, x);
@@ -199,6 +202,8 @@ static int allocate(amsa_trial *trial, amsa_error *error) {
                          .next = AMSA_NEW(arena, double, rows),
                          .swept = AMSA_NEW(arena, double, model->space.nodes)};
   allocate_levels(self, arena);
+  if (model->space.comm->size > 1)
+    trial->sa->riders = self->riders = AMSA_NEW(arena, amsa_riders, 1);
   self->logits->overwritten = self->value->overwritten = !self->few;
   self->density->overwritten = self->density->keeps_ahead = true;
   self->value->keeps_ahead = model->info->criterion == AMSA_AVERAGE;

@@ -41,6 +41,9 @@ typedef struct amsa_learner {
   double *reward, *next;      /* a tile's table each */
   double *swept;              /* a vector */
   amsa_mfg_solution solution; /* in the levels' samples, which are free between iterations */
+
+  amsa_riders *riders; /* if several ranks share the model */
+  double foreseen_lookahead;
 } amsa_learner;
 
 /* Whether a rank holds a block of the model and the levels, and not all of them. */
@@ -62,12 +65,23 @@ amsa_flow amsa_learner_flow(amsa_learner *self, const double *policy);
 void amsa_learner_open_steps(amsa_trial *trial);
 int amsa_learner_step_tables(const amsa_problem *problem);
 
+/* Whether step control will measure the operator of the iteration that is under way. */
+bool amsa_learner_will_measure(const amsa_learner *self);
+
+/* Local, after sampling: fills the riders. After the update, the others give the total of
+ * amsa_add_operator_squares and the masses of the density's new point, or NULL. */
+void amsa_learner_foresee(amsa_learner *self, const amsa_sa *sa);
+const double *amsa_foreseen_squares(const amsa_learner *self);
+const double *amsa_foreseen_masses(const amsa_learner *self);
+
 /* Measurements of the last iteration, collective over the ranks that share the model. Each state
  * counts by its share of the population and each action by its share in the state, so that a norm
  * of logits tells how much the population's behaviour changes. */
 
 /* The mean square of the policy's operator, less its mean in each state. */
 double amsa_measure_operator(const amsa_learner *self);
+/* Local: this rank's part of the sum behind it. */
+void amsa_add_operator_squares(const amsa_learner *self, amsa_sum *sum);
 
 /* The largest share of a population in one state. */
 double amsa_measure_largest_share(const amsa_learner *self);

@@ -49,7 +49,8 @@ static double visits_scatter(const amsa_learner *self) {
   return square;
 }
 
-AMSA_VECTORISED(static, add_scatter, (const amsa_learner *self, amsa_sum *sum), (self, sum)) {
+AMSA_VECTORISED(, amsa_add_operator_squares, (const amsa_learner *self, amsa_sum *sum),
+                (self, sum)) {
   const amsa_model *model = self->model;
   bool agents = self->sampler.agents != NULL;
   for (int64_t node = 0; node < all_nodes(model); node += AMSA_LANES) {
@@ -68,9 +69,11 @@ double amsa_measure_operator(const amsa_learner *self) {
   double square = 0;
   if (self->few) {
     square = visits_scatter(self);
+  } else if (amsa_foreseen_squares(self)) {
+    square = *amsa_foreseen_squares(self);
   } else {
     amsa_sum sum = {0};
-    add_scatter(self, &sum);
+    amsa_add_operator_squares(self, &sum);
     amsa_comm_sum(sampler->model->space.comm, 1, &sum, &square);
   }
   double mass = self->sampler.agents ? sampler->samples : total_mass(sampler->model);

@@ -268,8 +268,11 @@ static double sample_states(amsa_learner *self, int64_t iteration) {
   } else {
     amsa_crowd crowd = amsa_flow_crowd(model, &flow, 0);
     amsa_sampler_freeze(&self->sampler, &crowd, iteration);
-    amsa_model_push(model, flow.density, policy, self->density->sample);
-    map_layer(self, &crowd, policy, amsa_model_share(model, self->value->point, 0));
+    /* The values travel while the exports are summed, and those during the backup. */
+    amsa_model_begin_share(model, self->value->point, 0);
+    amsa_model_begin_push(model, flow.density, policy);
+    map_layer(self, &crowd, policy, amsa_model_end_share(model, self->value->point, 0));
+    amsa_model_end_push(model, flow.density, policy, self->density->sample);
   }
   double *restrict of_density = self->density->sample;
   for (int64_t i = 0; i < self->density->size; i++) of_density[i] = flow.density[i] - of_density[i];
@@ -280,6 +283,8 @@ static double sample_states(amsa_learner *self, int64_t iteration) {
 
 double amsa_learner_sample(void *learner, amsa_sa *sa) {
   amsa_learner *self = learner;
-  return self->sampler.agents ? sample_agents(self, sa->iteration)
-                              : sample_states(self, sa->iteration);
+  double samples = self->sampler.agents ? sample_agents(self, sa->iteration)
+                                        : sample_states(self, sa->iteration);
+  if (self->riders) amsa_learner_foresee(self, sa);
+  return samples;
 }

@@ -150,12 +150,18 @@ static void notice_warm_start(amsa_learner *self) {
         amsa_step_control_start_warm(amsa_space_largest(space, logits->size, logits->sample));
 }
 
+bool amsa_learner_will_measure(const amsa_learner *self) {
+  const amsa_mfg_steps *steps = &self->steps;
+  return steps->controlled && (steps->watchful || steps->state.seen + 1 >= steps->state.window_end);
+}
+
 void amsa_learner_observe(void *learner, amsa_sa *sa) {
   amsa_learner *self = learner;
   if (self->steps.controlled && self->steps.state.seen == 0) notice_warm_start(self);
+  bool measures = amsa_learner_will_measure(self);
   bool over = ++self->steps.state.seen >= self->steps.state.window_end;
   /* A rare large reward must not meet a step that was made for small ones: it ends the window. */
-  if (self->steps.controlled && (over || self->steps.watchful)) {
+  if (measures) {
     double square = amsa_measure_operator(self);
     self->steps.state.squares += square;
     self->steps.state.measured++;
