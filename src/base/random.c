@@ -44,7 +44,7 @@ uint64_t amsa_random_word(uint64_t seed, uint64_t sequence, uint64_t index) {
 }
 
 double amsa_random_uniform(uint64_t *word) {
-  *word += 0x9e3779b97f4a7c15U;
+  *word += AMSA_RANDOM_STRIDE;
   return ((double)(amsa_mix(*word) >> 12) + 0.5) * 0x1p-52;
 }
 

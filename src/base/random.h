@@ -32,6 +32,12 @@ static inline uint64_t amsa_mix(uint64_t x) {
   return x ^ (x >> 31);
 }
 
+/* Word `index` of the SplitMix64 sequence that a random word seeds. */
+#define AMSA_RANDOM_STRIDE 0x9e3779b97f4a7c15U
+static inline uint64_t amsa_random_after(uint64_t word, uint64_t index) {
+  return amsa_mix(word + index * AMSA_RANDOM_STRIDE);
+}
+
 /* The entry of a distribution on which a uniform number in [0,1) falls. What rounding leaves short
  * of 1 goes to the last entry with any probability. */
 static inline int amsa_pick(int count, const double *probability, double uniform) {
