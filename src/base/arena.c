@@ -56,6 +56,12 @@ void *amsa_arena_take(amsa_arena *arena, int64_t count, size_t size) {
   return memory;
 }
 
+void *amsa_arena_take_scattered(amsa_arena *arena, int64_t count, size_t size) {
+  if ((double)count * (double)size < HUGE_PAGE / 4.0) return amsa_arena_take(arena, count, size);
+  char *memory = amsa_arena_take(arena, count + (int64_t)(2 * (size_t)HUGE_PAGE / size) + 1, size);
+  return memory ? align_up(memory, HUGE_PAGE) : NULL;
+}
+
 static void drop(amsa_arena *arena, block *header) {
   if (header->previous) header->previous->next = header->next;
   if (header->next) header->next->previous = header->previous;

@@ -14,6 +14,10 @@ typedef struct amsa_arena {
 void *amsa_arena_take(amsa_arena *arena, int64_t count, size_t size);
 #define AMSA_NEW(arena, type, count) ((type *)amsa_arena_take(arena, count, sizeof(type)))
 
+/* The same for an array that is read at random. Unless it is small it lies in huge pages, for which
+ * it may take 4 MB more. */
+void *amsa_arena_take_scattered(amsa_arena *arena, int64_t count, size_t size);
+
 /* Makes room for `needed` entries in an array of the arena (or NULL), keeping its contents. */
 void *amsa_arena_grow(amsa_arena *arena, void *array, int64_t needed, size_t size);
 

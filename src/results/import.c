@@ -161,3 +161,23 @@ int amsa_import_levels(const char *path, int64_t trial, const amsa_arrays *state
   amsa_h5_close(&file);
   return code;
 }
+
+int amsa_import_census(const amsa_h5_dataset *agents, int64_t trial, const amsa_array *census,
+                       amsa_error *error) {
+  const amsa_space *space = census->space;
+  int64_t all = agents->shape[agents->axes - 1];
+  double *counts = memset(census->data, 0, (size_t)space->nodes * sizeof(double));
+  amsa_arena arena = {0};
+  int64_t *node = AMSA_NEW(&arena, int64_t, all < SLAB ? all : SLAB);
+  int code = amsa_arena_check(&arena, error);
+  for (int64_t first = 0; !code && first < all; first += SLAB) {
+    int64_t count = all - first < SLAB ? all - first : SLAB;
+    code = amsa_h5_read(agents, H5T_NATIVE_INT64, trial * all + first, count, node, error);
+    for (int64_t i = 0; !code && i < count; i++) {
+      int64_t local = node[i] - space->first_tile * AMSA_LANES;
+      if (local >= 0 && local < space->nodes) counts[local]++;
+    }
+  }
+  amsa_arena_release(&arena);
+  return code;
+}

@@ -23,4 +23,9 @@ const char *amsa_import_path(const char *source, char *path, size_t size);
 int amsa_import_levels(const char *path, int64_t trial, const amsa_arrays *state,
                        amsa_error *error);
 
+/* Results of amsa 0.1 list every agent's global node, as [trial, agent], where later ones have a
+ * census. Counts one trial's agents into that. */
+int amsa_import_census(const amsa_h5_dataset *agents, int64_t trial, const amsa_array *census,
+                       amsa_error *error);
+
 #endif

@@ -2,6 +2,7 @@
  * does. */
 #include "base/floats.h"
 #include "base/interval.h"
+#include "results/import.h"
 #include "results/layout.h"
 #include "storage/digest.h"
 
@@ -374,12 +375,24 @@ static void take_piece(void *context, const amsa_piece *piece) {
   if (piece->history) memcpy(piece->history, from, (size_t)piece->count * sizeof(double));
 }
 
+static int count_listed_agents(const amsa_result *result, const amsa_result_content *content,
+                               amsa_error *error) {
+  const amsa_h5_dataset *agents = NULL;
+  AMSA_TRY(find_verified(result, "/state/agents", &agents, error));
+  for (const amsa_record *r = content->records; r < content->records + content->count; r++)
+    AMSA_TRY(
+        amsa_import_census(agents, r->index, amsa_arrays_find(&r->trial->state, "census"), error));
+  return AMSA_OK;
+}
+
 static int restore_item(const amsa_result *result, const amsa_result_content *content,
                         const amsa_layout *layout, int index, char *buffer, amsa_error *error) {
   const amsa_item *item = &layout->item[index];
   const amsa_result_array *array = &item->array;
   if (item->group == AMSA_IN_SOLUTION) return AMSA_OK; /* it follows from the state */
   const char *path = source_of(result, array->path);
+  if (strcmp(array->path, "/state/census") == 0 && !path)
+    return count_listed_agents(result, content, error);
   /* Format 1 lacks these two, and the run finds them again. */
   bool found_again =
       strcmp(array->path, "/state/yardstick") == 0 || strcmp(array->path, "/state/knows_bar") == 0;

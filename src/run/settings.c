@@ -294,7 +294,7 @@ const amsa_option amsa_method_options[] = {
     {"sampler.name", AMSA_TEXT, AT(sampler.name), NULL, NULL,
      "agents, states or exact. By default exact; agents if sampler.agents is set or there is no "
      "model"},
-    {"sampler.agents", AMSA_INTEGER, AT(sampler.agents), NULL, "[1,100000000000]",
+    {"sampler.agents", AMSA_INTEGER, AT(sampler.agents), NULL, "[1,1000000000000]",
      "Agents over all ranks; by default about 16 a state and action, from 1024 to 1048576"},
     {"sampler.draws", AMSA_INTEGER, AT(sampler.draws), NULL, "[1,1000000]",
      "Successors that the states sampler draws for each state and action; by default 1"},

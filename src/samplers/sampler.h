@@ -6,9 +6,12 @@
 
 #include "model/model.h"
 
+/* So many agents of a simulator leave 25 bits for each one's term of a fixed-point sum. */
+#define AMSA_MOST_SIMULATED INT64_C(100000000000)
+
 typedef struct amsa_sampling {
   const struct amsa_sampler_type *type;
-  int64_t agents, draws; /* 10^11 agents leave 25 bits for each one's term of a sum */
+  int64_t agents, draws;
   uint64_t seed;
   int64_t trial;
 } amsa_sampling;
@@ -32,7 +35,8 @@ typedef struct amsa_request {
   /* Without an integrand the one function is V(s'). */
   amsa_integrand *integrand;
   const void *context;
-  double bound; /* no result of the integrand is larger in size; it sets the agents' fixed point */
+  double
+      bound; /* no result of the integrand is larger in size; it sets a simulator's fixed point */
 
   /* For agents alone: how they choose actions, by probabilities or else by logits, and the chance
    * that one jumps to a uniform state after its sample was taken. */
@@ -62,8 +66,8 @@ typedef struct amsa_sampler {
   double samples;       /* how many transitions that took, over all ranks */
   const double *played; /* the agents' policy as probabilities, at least at the visited nodes */
 
-  struct amsa_agents *agents;
-  double *results; /* room for the integrand */
+  struct amsa_agents *agents; /* NULL for a sampler without any */
+  double *results;            /* room for the integrand */
 } amsa_sampler;
 
 /* One value of sampler.name. Its functions are collective, but for `bytes` and `draws`. */

@@ -25,6 +25,10 @@ static int check_game(const amsa_problem *problem, amsa_error *error) {
   if (sampling->type->has_agents && sampling->agents < info->populations)
     return REFUSE("sampler.agents: %" PRId64 " is too few for the game's %d populations",
                   sampling->agents, info->populations);
+  if (sampling->agents > AMSA_MOST_SIMULATED && !problem->game->calls.transition)
+    return REFUSE("sampler.agents: a simulator steps its agents one by one, and takes at most "
+                  "%" PRId64 "; more need a game that gives its rows of probabilities",
+                  AMSA_MOST_SIMULATED);
   return AMSA_OK;
 }
 

@@ -118,7 +118,7 @@ def test_a_link_and_the_permissions_survive_a_save(tmp_path):
 def large(tmp_path_factory):
     """A checkpoint that takes several parcels from each rank to save."""
     path = tmp_path_factory.mktemp("large") / "r.h5"
-    solve(path, *RUN, "sampler.agents=3000000", "stop.iterations=1")
+    solve(path, "system.name=nested", "sampler.agents=4000000", "stop.iterations=1")
     return path
 
 

@@ -77,6 +77,18 @@ def test_it_resumes_from_its_own_state(name, old, tmp_path):
     np.testing.assert_array_equal(later[f"history/{metric}"][:, : kept.shape[1]], kept)
 
 
+@pytest.mark.parametrize(("name", "ranks"), [("v1_agents", 1), ("v1_populations", 2)])
+def test_its_listed_agents_are_counted(old, ranks):
+    nodes = read(old)["state/agents"]
+    census = resume(old, "stop.tolerance=1e9", ranks=ranks)["state/census"]
+    census = census.reshape(len(nodes), -1, census.shape[-1])
+    # A node is a lane of a tile, and the populations' tiles of 32 states take turns.
+    block, population = np.divmod(nodes // 32, census.shape[1])
+    expected = np.zeros_like(census)
+    np.add.at(expected, (np.arange(len(nodes))[:, None], population, 32 * block + nodes % 32), 1)
+    np.testing.assert_array_equal(census, expected)
+
+
 @pytest.mark.parametrize("name", ["v1_newton", "v2_newton"])
 def test_newtons_method_goes_on_from_half_way_to_the_equilibrium(old, tmp_path):
     saved, goal = read(old), ["stop.iterations=100", "stop.tolerance=1e-10"]

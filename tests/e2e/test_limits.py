@@ -7,7 +7,7 @@ import signal
 import numpy as np
 import pytest
 from launching import FOREVER, background, build_awkward_game, wait_until
-from support import DATA, PROGRAM, amsa, read, refusal, write_game
+from support import DATA, PROGRAM, ROOT, amsa, build_plugin, read, refusal, write_game
 from walk import peak_memory
 
 GAME = ["game.name=random_mfg", "game.states=6", "game.actions=3"]
@@ -23,6 +23,12 @@ def plugin(tmp_path_factory):
     return build_awkward_game(tmp_path_factory.mktemp("plugin"))
 
 
+@pytest.fixture(scope="module")
+def simulator(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulator")
+    return f"game.plugin={build_plugin(ROOT / 'tests/plugins/simulated_game.c', folder)}"
+
+
 @pytest.mark.parametrize("output", ["absent/a.h5", ".", "game.h5/a.h5", "game.h5"])
 def test_an_unusable_output_is_refused_before_computing(tmp_path, output):
     game = shutil.copy(DATA / "mfg_random.h5", tmp_path / "game.h5")
@@ -34,7 +40,7 @@ def test_an_unusable_output_is_refused_before_computing(tmp_path, output):
 @pytest.mark.parametrize(
     ("words", "limit"),
     [
-        (["sampler.agents=100000000001"], "100000000000"),
+        (["sampler.agents=1000000000001"], "1000000000000"),
         (["trials=1000001"], "1000000"),
         (["stop.iterations=1e30"], "stop.iterations"),
         (["game.criterion=finite", "game.horizon=1000001"], "1000000"),
@@ -44,10 +50,15 @@ def test_a_limit_is_named(words, limit):
     assert limit in refusal("run", *GAME, *words)
 
 
+def test_only_counted_agents_may_be_a_trillion(simulator):
+    assert estimate(*GAME, "sampler.agents=1e12") < 1e8
+    assert "one by one" in refusal("run", simulator, "sampler.agents=1e12")
+
+
 @pytest.mark.parametrize(
     "words",
     [
-        [*GAME, "sampler.agents=1e11", "trials=1e6"],
+        ["system.name=nested", "sampler.agents=1e11", "trials=1e6"],
         ["game.name=beach_bar", "game.n=2e9", "game.horizon=1e6"],
         [*GAME, FOREVER, "output.metrics_every=1", "output.record=[theta]"],
     ],
@@ -63,8 +74,8 @@ def estimate(*words):
     return float(figure) * {"M": 1e6, "G": 1e9}[unit]
 
 
-def test_check_estimates_for_other_rank_counts():
-    words = [*GAME, "sampler.agents=1e11"]
+def test_check_estimates_for_other_rank_counts(simulator):
+    words = [simulator, "sampler.agents=1e11"]
     assert estimate(*words, "--ranks", "100") == pytest.approx(estimate(*words) / 100, rel=0.05)
 
 
@@ -78,7 +89,8 @@ def peak_bytes(*words):
 @pytest.mark.parametrize(
     "words",
     [
-        [*GAME, "sampler.agents=1e8"],
+        ["game.name=garnet_mfg", "game.states=2e5", "metrics.passes=3", "sampler.agents=1e12"],
+        ["game.name=grid_crowd", "game.width=20000", "metrics.passes=3", "sampler.agents=1e7"],
         [*GAME, "sampler.agents=8", "trials=10000"],
         ["game.name=grid_crowd", "game.width=1000", "game.height=1000", "metrics.passes=3"],
         [
@@ -94,6 +106,11 @@ def peak_bytes(*words):
 def test_the_estimate_is_near_the_peak(words):
     words = [*words, "stop.iterations=2"]
     assert 0.8 < estimate(*words) / peak_bytes(*words) < 2.5
+
+
+@pytest.mark.long
+def test_the_estimate_counts_a_simulators_agents(simulator):
+    test_the_estimate_is_near_the_peak([simulator, "sampler.agents=1e8"])
 
 
 @pytest.mark.parametrize(
@@ -135,8 +152,8 @@ def test_a_rank_that_sees_other_inputs_ends_the_run(tmp_path, change, cause):
     assert cause in refusal(*words, ":", "-n", 1, PROGRAM, *words, change, ranks=2, timeout=60)
 
 
-def test_a_rank_with_a_low_memory_limit_ends_the_run():
-    words = ["run", *GAME, "sampler.agents=2e9"]
+def test_a_rank_with_a_low_memory_limit_ends_the_run(simulator):
+    words = ["run", simulator, "sampler.agents=2e9"]
     limited = [":", "-n", 1, "prlimit", "--data=500000000", PROGRAM, *words]
     done = amsa(*words, *limited, ranks=2, status=1, timeout=60)
     assert done.stderr.count("amsa: error: not enough memory") == 1

@@ -29,12 +29,13 @@ CASES = {
     "populations": "game.name=predator_prey sampler.agents=5000",
     "agents_in_blocks": f"{WIDE} game.criterion=finite sampler.agents=20000",
     "agents_in_blocks_moving": "game.name=random_mfg game.states=100 sampler.agents=20000",
+    "trillion_agents": f"{GRID} game.criterion=discounted sampler.agents=1e12",
     "vanilla": f"{GRID} system.gradient=vanilla system.entropy=0.1 method=msa",
     "omd": f"{GRID} method=omd steps.policy.initial=0.01",
     "fictitious_play": f"{GRID} {CRITERIA['finite']} method=fictitious_play",
 }
 QUICK = ["exact-average", "states-finite", "three_agents-discounted", "reference_file"]
-QUICK += ["three_states", "agents_in_blocks"]
+QUICK += ["three_states", "agents_in_blocks", "trillion_agents"]
 
 
 def words_of(case):
