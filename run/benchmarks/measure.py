@@ -28,11 +28,11 @@ class Launch:
     peaks: list[int]  # each rank's largest resident memory, in bytes
 
 
-def launch(words: Sequence[str], ranks: int = 1) -> Launch:
+def launch(words: Sequence[str], ranks: int = 1, program: Path = PROGRAM) -> Launch:
     """Runs amsa, which must succeed, with each rank under GNU time."""
     with tempfile.NamedTemporaryFile("r") as report:
         launcher = ["mpirun", "--oversubscribe", "-n", str(ranks)] if ranks > 1 else []
-        command = [*launcher, "time", "-f", "%M", "-ao", report.name, str(PROGRAM), *words]
+        command = [*launcher, "time", "-f", "%M", "-ao", report.name, str(program), *words]
         since = time.perf_counter()
         done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
         if done.returncode:
@@ -45,10 +45,11 @@ class Timing:
     iteration: float  # seconds, in the best round
     peaks: list[int]
     exploitability: float  # at the end
+    mean: float  # seconds an iteration, over the whole run
 
 
 def time_iterations(
-    words: Sequence[str], count: int, ranks: int = 1, scored: bool = False
+    words: Sequence[str], count: int, ranks: int = 1, scored: bool = False, program: Path = PROGRAM
 ) -> Timing:
     """Whole iterations by the run's own history: a round to warm up, then ROUNDS of `count`."""
     with tempfile.TemporaryDirectory() as folder:
@@ -58,11 +59,14 @@ def time_iterations(
             if scored
             else [f"output.metrics_every={count}", "metrics.exploitability=false"]
         )
-        peaks = launch(["run", *words, *settings], ranks).peaks
+        peaks = launch(["run", *words, *settings], ranks, program).peaks
         with h5py.File(f"{folder}/result.h5") as result:
             seconds = result["history/seconds"][:: count if scored else 1]
             return Timing(
-                np.diff(seconds[1:]).min() / count, peaks, result["metrics/exploitability"][0]
+                np.diff(seconds[1:]).min() / count,
+                peaks,
+                result["metrics/exploitability"][0],
+                np.diff(seconds).mean() / count,
             )
 
 
