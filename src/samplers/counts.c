@@ -164,6 +164,7 @@ static void sum_values(void *context, int count, const uint32_t *row, const uint
   pair *restrict sums = self->sums;
   landing *restrict window = self->window;
   uint32_t low = (uint32_t)self->low;
+  for (int i = 0; i < count; i++) __builtin_prefetch(window + (next[i] - low), 0, 2);
   for (int i = 0; agents && i < count; i++) {
     landing *to = window + (next[i] - low);
     to->arrivals += agents[i];

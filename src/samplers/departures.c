@@ -194,7 +194,8 @@ AMSA_INLINE void accumulate(int64_t rows, const double *restrict policy, double 
 }
 
 /* Single draws read a tile's columns in no order, which the processor cannot foresee. If they will
- * read most of them, each lane fetches some cache lines of the next tile's, which lie behind. */
+ * read most of them, each lane fetches some cache lines of the next tile's, which lie behind. They
+ * are fetched as used only once, so that they do not evict the arrivals. */
 AMSA_INLINE int64_t lines_to_fetch(const amsa_departures *self, const amsa_tile_rows *rows,
                                    double agents) {
   int64_t count = (int64_t)self->actions * AMSA_LANES, entries = rows->start[count];
@@ -220,7 +221,7 @@ AMSA_VECTORISED(, amsa_depart,
   int64_t lines = lines_to_fetch(self, tile->rows, all);
   const char *ahead = (const char *)(tile->rows->column + tile->rows->start[actions * AMSA_LANES]);
   for (int l = 0; l < AMSA_LANES; l++) {
-    for (int64_t i = 0; i < lines; i++, ahead += 64) __builtin_prefetch(ahead, 0, 2);
+    for (int64_t i = 0; i < lines; i++, ahead += 64) __builtin_prefetch(ahead, 0, 0);
     if (tile->agents[l] <= most) {
       choose_singly(&w, l, (int64_t)tile->agents[l], word[l]);
       continue;
