@@ -58,7 +58,7 @@ target_include_directories(amsa_games PRIVATE include)
 target_compile_definitions(amsa_games PRIVATE AMSA_BUILT_IN)
 
 # The numerical core needs MPI, and ICU for base/text.c.
-amsa_sources(core_sources base parallel linalg model dp samplers sa solver systems simulate)
+amsa_sources(core_sources base parallel linalg model dp samplers empirical sa solver systems simulate)
 add_library(amsa_core STATIC ${core_sources} $<TARGET_OBJECTS:amsa_games>)
 target_include_directories(amsa_core PUBLIC include src)
 target_link_libraries(amsa_core PUBLIC MPI::MPI_C ICU::i18n ICU::uc m)

@@ -9,8 +9,8 @@ void amsa_moments_add(amsa_moments *moments, double sample) {
   moments->squares += distance * (sample - moments->mean);
 }
 
-/* The 97.5% point of Student's t: tabulated, then by Fisher's expansion in 1 / freedom. */
-static double student_quantile(int64_t freedom) {
+/* Tabulated, then by Fisher's expansion in 1 / freedom. */
+double amsa_student_quantile(int64_t freedom) {
   static const double few[] = {NAN, 12.7062, 4.3027, 3.1824, 2.7764, 2.5706, 2.4469};
   if (freedom < (int64_t)(sizeof few / sizeof *few)) return few[freedom];
   double x = 1 / (double)freedom;
@@ -20,7 +20,7 @@ static double student_quantile(int64_t freedom) {
 double amsa_moments_interval(const amsa_moments *moments) {
   if (moments->count < 2) return NAN;
   double count = (double)moments->count;
-  return student_quantile(moments->count - 1) * sqrt(moments->squares / (count - 1) / count);
+  return amsa_student_quantile(moments->count - 1) * sqrt(moments->squares / (count - 1) / count);
 }
 
 amsa_mean amsa_moments_mean(const amsa_moments *moments, const char *name) {

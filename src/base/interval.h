@@ -13,6 +13,9 @@ typedef struct amsa_moments {
 
 void amsa_moments_add(amsa_moments *moments, double sample);
 
+/* The 97.5% point of Student's t. */
+double amsa_student_quantile(int64_t freedom);
+
 /* Half the width of the 95% interval for the mean; NaN with fewer than two samples. */
 double amsa_moments_interval(const amsa_moments *moments);
 

@@ -12,7 +12,10 @@ typedef enum {
   AMSA_FOR_SIMULATOR, /* the words that a game's or a user's callback receives */
   AMSA_FOR_DRAWS,     /* the states sampler's successors */
   AMSA_FOR_PILOT,     /* a system's own set-up */
-  AMSA_FOR_PLAYERS    /* the N-player game */
+  AMSA_FOR_PLAYERS,   /* the N-player game */
+  AMSA_FOR_EXPLORING, /* a learner's samples beside its agents' */
+  AMSA_FOR_SCORING,   /* a simulator's score; the layer is the iteration */
+  AMSA_FOR_YARDSTICK
 } amsa_purpose;
 
 /* The key of an independent stream. */

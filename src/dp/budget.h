@@ -12,6 +12,7 @@ typedef struct amsa_budget {
   void *context;
   bool interrupted;    /* should_stop said so on some rank of the communicator */
   const char *failure; /* why a solve failed although passes were left, for the user; or NULL */
+  double samples;      /* that the score of a simulator is to draw */
 } amsa_budget;
 
 /* About twenty seconds of one core. On a large game the default is longer, so as to suffice for a

@@ -130,7 +130,7 @@ int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int
   amsa_field field = amsa_model_field(model, crowd, node);
   int64_t state = amsa_node_state(&model->space, node);
   int count = model->simulator ? list_successors(model, state, field.population, action)
-                               : game->calls.transition(game->data, &field, state, action,
+                               : game->calls.transition(model->row_data, &field, state, action,
                                                         model->row_next, model->row_probability);
   if (fits(model, count) &&
       is_sound(count, model->info->states, model->row_next, model->row_probability))

@@ -38,6 +38,8 @@ typedef struct amsa_model {
 
   const amsa_clip *clip; /* only while a yardstick is taken; amsa_model_node_rewards ignores it */
 
+  const void *row_data; /* what `transition` takes: the game's data, unless its rows are replaced */
+
   int64_t passes; /* over the transitions so far, for the count of samples */
 
   /* The first bad value that a callback gave. It is replaced by something harmless, so that no rank
@@ -64,6 +66,11 @@ typedef enum { AMSA_TO_SWEEP, AMSA_TO_PLAY } amsa_model_use;
 int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const amsa_comm *comm,
                     amsa_model_use use, amsa_error *error);
 void amsa_model_close(amsa_model *model);
+
+/* Collective. `model` is a copy of an open one, with an arena of its own. It keeps that one's
+ * rewards and aggregates, and takes its rows from game->calls.transition(data, ...). */
+int amsa_model_replace_rows(amsa_model *model, const amsa_game_instance *game, const void *data,
+                            amsa_error *error);
 
 /* Local. Its first part, for any block: the legal actions, initial mass and aggregate weights. */
 int amsa_model_open_block(amsa_model *model, const amsa_game_instance *game, amsa_space space,

@@ -69,7 +69,8 @@ int amsa_model_open_block(amsa_model *model, const amsa_game_instance *game, ams
                         .actions = amsa_game_width(info),
                         .layers = info->horizon ? info->horizon : 1,
                         .simulator = !game->calls.transition,
-                        .moving = info->transition_sees != 0};
+                        .moving = info->transition_sees != 0,
+                        .row_data = game->data};
   model->table = space.nodes * model->actions;
   int64_t unseen = (int64_t)info->populations * AMSA_BATCH + info->aggregates;
   model->unseen = AMSA_NEW(&model->arena, double, unseen);
@@ -117,6 +118,19 @@ int amsa_model_open(amsa_model *model, const amsa_game_instance *game, const ams
   int code = open_at_start(model, use, &scratch, error);
   amsa_arena_release(&scratch);
   return code;
+}
+
+int amsa_model_replace_rows(amsa_model *model, const amsa_game_instance *game, const void *data,
+                            amsa_error *error) {
+  model->game = game;
+  model->info = &game->info;
+  model->simulator = false;
+  model->row_data = data;
+  model->row_next = AMSA_NEW(&model->arena, int64_t, game->info.successors);
+  model->row_probability = AMSA_NEW(&model->arena, double, game->info.successors);
+  double *aggregates = AMSA_NEW(&model->arena, double, game->info.aggregates);
+  AMSA_TRY(amsa_comm_agree(model->space.comm, amsa_arena_check(&model->arena, error), error));
+  return amsa_kernel_open(model, &(amsa_crowd){0, model->initial, aggregates}, error);
 }
 
 void amsa_model_close(amsa_model *model) { amsa_arena_release(&model->arena); }

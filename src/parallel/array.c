@@ -65,7 +65,9 @@ static size_t bytes_of(const amsa_array *array, int64_t count) {
 
 void amsa_array_get(const amsa_array *array, int64_t outer, int64_t first, int64_t count,
                     void *to) {
-  if (!array->space && count) memcpy(to, locate(array, outer, first), bytes_of(array, count));
+  int64_t left = array->first + array->count - first, held = left < count ? left : count;
+  if (held < count) memset(to, 0, bytes_of(array, count)); /* the end of a list */
+  if (!array->space && held > 0) memcpy(to, locate(array, outer, first), bytes_of(array, held));
   for (int64_t i = 0; array->space && i < count; i++) {
     const double *row = locate(array, outer, first + i);
     for (int64_t j = 0; j < array->inner; j++)

@@ -12,6 +12,17 @@ enum { AMSA_MAX_AXES = 5 };
 
 typedef enum { AMSA_FLOAT64, AMSA_INT64, AMSA_UINT32, AMSA_BYTE } amsa_element;
 
+struct amsa_array;
+
+/* For a list of rows of doubles that grows as a trial goes on. In a result it is as long as the
+ * longest trial's, and rows of zeros fill the others up. */
+typedef struct amsa_list_calls {
+  /* Collective, before a save. Sets `data` and `count` to this rank's rows. */
+  int (*show)(void *context, struct amsa_array *array, amsa_error *error);
+  /* Local, on resume. Each rank is offered every stored row, in order. */
+  int (*take)(void *context, const double *row, amsa_error *error);
+} amsa_list_calls;
+
 typedef struct amsa_array {
   const char *name;
   amsa_element element;
@@ -26,7 +37,9 @@ typedef struct amsa_array {
   int64_t outer, length, inner;
   int64_t first, count;
   const amsa_comm *comm; /* the ranks that share it in rank order; of size 1 if it is replicated */
-  const amsa_space *space; /* set if the memory is in tiles */
+  const amsa_space *space;     /* set if the memory is in tiles */
+  const amsa_list_calls *list; /* set if its length varies */
+  void *context;               /* of those calls */
 } amsa_array;
 
 /* A replicated list, or a scalar if `axis` is NULL. */

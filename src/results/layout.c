@@ -2,6 +2,10 @@
 
 #include "storage/digest.h"
 
+#include <math.h>
+
+enum { MOST_LISTS = 4 }; /* in a method's state */
+
 const char *const amsa_group_names[AMSA_GROUPS] = {"solution", "metrics", "trials", "history",
                                                    "state"};
 
@@ -67,10 +71,42 @@ int amsa_layout_open(amsa_layout *layout, const amsa_result_content *content, in
   return amsa_arena_check(arena, error);
 }
 
+/* Collective over the array's ranks. Returns where this rank's rows end. */
+static double place_list(amsa_array *array) {
+  array->first = 0;
+  if (array->comm->size > 1)
+    MPI_Exscan(&array->count, &array->first, 1, MPI_INT64_T, MPI_SUM, array->comm->mpi);
+  if (array->comm->rank == 0) array->first = 0;
+  return (double)(array->first + array->count);
+}
+
+int amsa_layout_measure_lists(const amsa_comm *world, const amsa_result_content *content,
+                              amsa_error *error) {
+  double longest[MOST_LISTS] = {0};
+  int code = AMSA_OK;
+  for (int pass = 0; pass < 2; pass++) {
+    for (int64_t i = 0; i < content->count; i++) {
+      const amsa_arrays *state = &content->records[i].trial->state;
+      double *length = longest;
+      for (amsa_array *array = state->item; array < state->item + state->count; array++) {
+        if (!array->list) continue;
+        if (pass == 0) {
+          code |= array->list->show(array->context, array, error);
+          *length = fmax(*length, place_list(array));
+        }
+        array->shape[0] = array->length = (int64_t)fmax(*length++, 1);
+      }
+    }
+    if (pass == 0) amsa_comm_max(world, MOST_LISTS, longest);
+  }
+  return amsa_comm_agree(world, code, error);
+}
+
 static void walk_trial(const amsa_layout *layout, const amsa_record *record, amsa_piece piece,
                        void (*visit)(void *, const amsa_piece *), void *context) {
   const amsa_array *array = piece.array;
   int64_t points = piece.is_history ? layout->points : 1, end = array->first + array->count;
+  if (array->list && array->comm->rank + 1 == array->comm->size) end = array->length;
   int64_t most = (int64_t)(layout->slab / piece.size) / array->inner;
   for (int64_t point = 0; point < points; point++) {
     bool kept = piece.is_history && point < record->points;

@@ -34,6 +34,11 @@ typedef struct amsa_layout {
   size_t slab; /* the most bytes that are moved at once; it holds any array's inner axes */
 } amsa_layout;
 
+/* Collective, with failures agreed; before a save. Gives the lists in the trials' state their rows,
+ * and each the same length in all trials. */
+int amsa_layout_measure_lists(const amsa_comm *world, const amsa_result_content *content,
+                              amsa_error *error);
+
 /* Local. The layout of a rank that holds no trial has no items. */
 int amsa_layout_open(amsa_layout *layout, const amsa_result_content *content, int64_t trials,
                      int64_t points, amsa_arena *arena, amsa_error *error);

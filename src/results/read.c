@@ -385,10 +385,24 @@ static int count_listed_agents(const amsa_result *result, const amsa_result_cont
   return AMSA_OK;
 }
 
+static int restore_list(const window *w, const amsa_record *record, int position) {
+  const amsa_array *array = &record->trial->state.item[position];
+  int64_t length = w->dataset->shape[1], most = (int64_t)w->capacity / 8 / array->inner;
+  double *rows = (double *)w->buffer;
+  for (int64_t first = 0; first < length; first += most) {
+    int64_t count = length - first < most ? length - first : most;
+    AMSA_TRY(amsa_h5_read(w->dataset, w->type, (record->index * length + first) * array->inner,
+                          count * array->inner, rows, w->error));
+    for (int64_t i = 0; i < count; i++)
+      AMSA_TRY(array->list->take(array->context, rows + i * array->inner, w->error));
+  }
+  return AMSA_OK;
+}
+
 static int restore_item(const amsa_result *result, const amsa_result_content *content,
                         const amsa_layout *layout, int index, char *buffer, amsa_error *error) {
   const amsa_item *item = &layout->item[index];
-  const amsa_result_array *array = &item->array;
+  amsa_result_array wanted = item->array, *array = &wanted;
   if (item->group == AMSA_IN_SOLUTION) return AMSA_OK; /* it follows from the state */
   const char *path = source_of(result, array->path);
   if (strcmp(array->path, "/state/census") == 0 && !path)
@@ -405,6 +419,9 @@ static int restore_item(const amsa_result *result, const amsa_result_content *co
   window w = {.type = amsa_element_type(item->element), .capacity = layout->slab, .error = error};
   w.buffer = buffer;
   AMSA_TRY(find_verified(result, path, &w.dataset, error));
+  bool is_list =
+      item->group == AMSA_IN_STATE && content->records->trial->state.item[item->position].list;
+  if (is_list) wanted.shape[1] = w.dataset->shape[1];
   char found[AMSA_H5_SHAPE_SIZE], needed[AMSA_H5_SHAPE_SIZE];
   amsa_h5_shape_text(w.dataset->axes, w.dataset->shape, found);
   if (strcmp(found, amsa_h5_shape_text(array->axes, array->shape, needed)) != 0)
@@ -413,7 +430,9 @@ static int restore_item(const amsa_result *result, const amsa_result_content *co
                      result->header.format > 1
                          ? ""
                          : ", as its game is not read as amsa 0.1.0 read it; begin a new run");
-  amsa_layout_walk(layout, index, content, false, take_piece, &w);
+  if (!is_list) amsa_layout_walk(layout, index, content, false, take_piece, &w);
+  for (int64_t i = 0; is_list && i < content->count; i++)
+    AMSA_TRY(restore_list(&w, &content->records[i], item->position));
   return w.code;
 }
 

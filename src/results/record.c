@@ -18,7 +18,7 @@ int amsa_record_open(amsa_record *record, amsa_trial *trial, int64_t index, int 
   *record = (amsa_record){.trial = trial, .index = index, .status = AMSA_RUNNING};
   const amsa_outline *outline = &trial->problem->outline;
   for (int i = 0; i < AMSA_MAX_METRICS; i++) record->score.metric[i] = NAN;
-  record->score.coverage = NAN;
+  record->score.coverage = record->score.low = record->score.high = NAN;
 
   for (int i = 0; i < outline->metrics; i++)
     add_number(record, outline->metric[i], &record->score.metric[i]);

@@ -203,6 +203,7 @@ static int allocate(saving *s, amsa_error *error) {
 int amsa_result_write(const amsa_comm *world, const amsa_output *output, const char *path,
                       const amsa_result_content *content, amsa_error *error) {
   saving s = {.world = world, .content = content, .header = content->header};
+  AMSA_TRY(amsa_layout_measure_lists(world, content, error));
   int code = amsa_comm_agree(world, allocate(&s, error), error);
   if (!code) {
     summarise(&s);

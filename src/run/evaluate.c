@@ -111,6 +111,19 @@ static int score_levels(amsa_record *record, const amsa_evaluate_request *reques
   return amsa_trial_score(trial, budget, &record->score, error);
 }
 
+/* A simulator is scored again from more samples while it may or may not be at an equilibrium. */
+static int score_policies(const amsa_settings *settings, amsa_record *record, amsa_error *error) {
+  bool given = settings->metrics.samples != AMSA_UNSET;
+  double samples = given ? (double)settings->metrics.samples : 1 << 24;
+  for (int narrowing = 4;; narrowing /= 2, samples *= 4) {
+    amsa_budget budget = {.passes = settings->passes, .samples = samples};
+    AMSA_TRY(amsa_trial_evaluate(record->trial, &budget, &record->score, error));
+    if (given ||
+        !amsa_verdict_is_in_doubt(&settings->stop, record->trial, &record->score, narrowing))
+      return AMSA_OK;
+  }
+}
+
 static int score(amsa_run *run, const amsa_evaluate_request *request, amsa_error *error) {
   amsa_record *record = run->ensemble.records;
   amsa_trial *trial = record->trial;
@@ -125,7 +138,7 @@ static int score(amsa_run *run, const amsa_evaluate_request *request, amsa_error
   amsa_trial_take_yardstick(trial, &budget);
   AMSA_TRY(amsa_ensemble_score(&run->ensemble, 0, NULL, error));
   AMSA_TRY(amsa_comm_agree(trial->comm, import_policies(trial, request, error), error));
-  if (!amsa_trial_evaluate(trial, &budget, &record->score, error)) return AMSA_OK;
+  if (!score_policies(&run->settings, record, error)) return AMSA_OK;
   return request->policy ? amsa_error_place(error, "%s", request->policy) : error->code;
 }
 

@@ -10,6 +10,8 @@
 
 #define ROUND_SECONDS 0.05
 #define RUN_TO_SAVE_RATIO 25
+#define SCORE_SHARE 0.2
+#define MOST_LOOKS 3
 
 /* What the ranks tell each other after a round: of each entry, the largest. */
 typedef struct round_summary {
@@ -104,20 +106,37 @@ static int advance(loop *self, int64_t until, amsa_error *error) {
   return AMSA_OK;
 }
 
-/* Scores a trial in full, unless a stop has cut this round's scoring short. */
-static int score(loop *self, int64_t i, amsa_error *error) {
-  amsa_budget budget = {.passes = self->run->settings.passes,
+/* Scores a trial in full, unless a stop has cut this round's scoring short. For a simulator that
+ * draws a share of the trial's samples so far. */
+static int score(loop *self, int64_t i, double share, amsa_error *error) {
+  const amsa_settings *settings = &self->run->settings;
+  amsa_trial *trials = self->run->ensemble.trials;
+  bool given = settings->metrics.samples != AMSA_UNSET;
+  amsa_budget budget = {.passes = settings->passes,
+                        .samples =
+                            given ? (double)settings->metrics.samples : share * trials[i].samples,
                         .should_stop = amsa_stopping_interrupts,
                         .context = &self->run->stopping};
   /* Many quick scorings never ask for a stop themselves. A communicator with several trials is one
    * rank. */
   if (i > 0 && amsa_stopping_interrupts(budget.context)) self->round.interrupted = true;
-  amsa_trial *trials = self->run->ensemble.trials;
   if (isnan(trials[i].yardstick)) trials[i].yardstick = trials[0].yardstick;
   AMSA_TRY(amsa_ensemble_score(&self->run->ensemble, i, self->round.interrupted ? NULL : &budget,
                                error));
   if (budget.interrupted) self->round.interrupted = true;
   return AMSA_OK;
+}
+
+/* All points of a history together draw about as many samples as the trial. */
+static double share_at_point(const loop *self, int64_t iteration) {
+  int64_t every = self->run->settings.output.metrics_every;
+  return every == AMSA_UNSET ? SCORE_SHARE : fmin(SCORE_SHARE, (double)every / (double)iteration);
+}
+
+/* Whether a large simulator's score would take more samples than the trial has so far. */
+static bool is_too_early(const amsa_trial *trial) {
+  return trial->model && trial->model->simulator &&
+         amsa_holdout_least(trial->model->info) > fmax(trial->samples, 1 << 20);
 }
 
 /* A user who waits for a tolerance should hear early that it cannot be tested. */
@@ -143,10 +162,12 @@ static int add_point(loop *self, int64_t iteration, int64_t point, amsa_error *e
     if (record->status != AMSA_RUNNING || record->points != point ||
         ensemble->trials[i].iteration != iteration)
       continue;
-    AMSA_TRY(score(self, i, error));
+    bool early = is_too_early(record->trial);
+    AMSA_TRY(early ? amsa_ensemble_score(ensemble, i, NULL, error)
+                   : score(self, i, share_at_point(self, iteration), error));
     if (self->round.interrupted) break;
     if (!code) code = amsa_record_add_point(record, error);
-    warn_if_untested(self, record, error);
+    if (!early) warn_if_untested(self, record, error);
     if (!code) record->status = amsa_run_verdict(self->run, record, record->score.provisional);
   }
   self->round.score_seconds = amsa_clock() - self->run->stopping.busy_since;
@@ -160,7 +181,7 @@ static int test_goal(loop *self, amsa_error *error) {
   for (int64_t i = 0; i < ensemble->share.count && !self->round.misses_goal; i++) {
     const amsa_record *record = &ensemble->records[i];
     if (record->status != AMSA_RUNNING) continue;
-    AMSA_TRY(score(self, i, error));
+    AMSA_TRY(score(self, i, SCORE_SHARE, error));
     self->round.misses_goal =
         !amsa_verdict_meets_goal(&self->run->settings.stop, record->trial, record->score.metric);
   }
@@ -244,14 +265,36 @@ static int run_round(loop *self, amsa_error *error) {
   return AMSA_OK;
 }
 
+/* A simulator's last score draws more samples for as long as those could still show that the trial
+ * has met its goal. Each look halves the interval. */
+static int settle_doubt(loop *self, int64_t i, amsa_error *error) {
+  const amsa_settings *settings = &self->run->settings;
+  const amsa_record *record = &self->run->ensemble.records[i];
+  const amsa_trial *trial = record->trial;
+  if (isnan(record->score.high) || settings->metrics.samples != AMSA_UNSET) return AMSA_OK;
+  bool thin = share_at_point(self, trial->iteration) < SCORE_SHARE;
+  for (int look = !thin; look <= MOST_LOOKS && !self->round.interrupted; look++) {
+    double narrowing = 2 << (MOST_LOOKS - look);
+    if (look && (amsa_verdict_at_end(&settings->stop, trial, &record->score) != AMSA_UNCONVERGED ||
+                 !amsa_verdict_is_in_doubt(&settings->stop, trial, &record->score, narrowing)))
+      break;
+    self->run->ensemble.scored[i] = -1;
+    AMSA_TRY(score(self, i, SCORE_SHARE * (1 << 2 * look), error));
+  }
+  return AMSA_OK;
+}
+
 static int score_last_iterates(loop *self, bool stopping, amsa_error *error) {
   const amsa_run *run = self->run;
   const amsa_ensemble *ensemble = &run->ensemble;
   self->run->stopping.busy_since = amsa_clock();
   for (int64_t i = 0; i < ensemble->share.count; i++) {
     amsa_record *record = &ensemble->records[i];
-    AMSA_TRY(score(self, i, error));
+    double share = record->status == AMSA_RUNNING ? SCORE_SHARE
+                                                  : share_at_point(self, record->trial->iteration);
+    AMSA_TRY(score(self, i, share, error));
     if (record->status != AMSA_RUNNING) continue;
+    if (!stopping) AMSA_TRY(settle_doubt(self, i, error));
     bool scored = ensemble->scored[i] == ensemble->trials[i].iteration;
     record->status = stopping || !scored
                          ? AMSA_STOPPED

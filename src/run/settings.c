@@ -126,10 +126,6 @@ static int resolve_game_and_system(amsa_settings *settings, const amsa_input *in
 
 /* ---- The sampler and the steps ---- */
 
-static bool is_simulator(const amsa_problem *problem) {
-  return problem->game && !problem->game->calls.transition;
-}
-
 static int64_t default_agents(const amsa_game_instance *game) {
   const amsa_game_info *info = game ? &game->info : NULL;
   double rows = info ? (double)info->states * info->populations * amsa_game_width(info) : 0;
@@ -183,8 +179,12 @@ static int bind_steps(amsa_settings *settings, amsa_error *error) {
 static int resolve_metrics(amsa_settings *settings, amsa_error *error) {
   const amsa_problem *problem = &settings->problem;
   bool limited = settings->metrics.passes != AMSA_UNSET;
-  if (limited && (!settings->metrics.exploitability || !problem->game || is_simulator(problem)))
+  if (limited &&
+      (!settings->metrics.exploitability || !problem->game || !amsa_problem_can_score(problem)))
     return REFUSE("metrics.passes: this run makes no passes over a model for its metrics");
+  if (settings->metrics.samples != AMSA_UNSET &&
+      (!problem->game || problem->game->calls.transition))
+    return REFUSE("metrics.samples: only a game that is a simulator is scored from samples");
   settings->passes = limited ? settings->metrics.passes
                              : amsa_budget_default(problem->game ? &problem->game->info : NULL);
   if (!settings->metrics.exploitability) settings->passes = 0;
@@ -206,8 +206,9 @@ static int resolve_metrics(amsa_settings *settings, amsa_error *error) {
 static int check_start_and_stop(const amsa_settings *settings, amsa_error *error) {
   if (settings->start.policy && settings->start.file)
     return REFUSE("start: give start.policy or start.file, not both");
-  const char *obstacle = settings->stop.metric < 0           ? "the system has no metrics"
-                         : is_simulator(&settings->problem)  ? "the game is only a simulator"
+  const char *obstacle = settings->stop.metric < 0 ? "the system has no metrics"
+                         : !amsa_problem_can_score(&settings->problem)
+                             ? "the game is only a simulator"
                          : !settings->metrics.exploitability ? "metrics.exploitability is false"
                                                              : NULL;
   if (!obstacle) return AMSA_OK;
@@ -322,6 +323,8 @@ const amsa_option amsa_run_options[] = {
      "false leaves out every metric that takes passes over the model"},
     {"metrics.passes", AMSA_INTEGER, AT(metrics.passes), NULL, "[1,inf)",
      "The most passes over the model for scoring one iterate; by default it suits the game"},
+    {"metrics.samples", AMSA_INTEGER, AT(metrics.samples), NULL, "[1,1000000000000000]",
+     "A simulator's samples for scoring one iterate; by default they grow with the run's"},
     {"output.file", AMSA_PATH, AT(output.file), "result.h5", NULL,
      "The result, which is also the checkpoint"},
     {"output.checkpoint_seconds", AMSA_REAL, AT(output.checkpoint_seconds), "300", "[0,inf)",

@@ -26,7 +26,7 @@ typedef struct amsa_settings {
   double stop_seconds; /* NaN for none */
   struct amsa_metric_settings {
     int exploitability;
-    int64_t passes;
+    int64_t passes, samples;
   } metrics;
   struct amsa_output_settings {
     const char *file;

@@ -125,25 +125,26 @@ int64_t amsa_problem_useful_ranks(const amsa_problem *problem) {
   return (problem->game->info.states + AMSA_LANES - 1) / AMSA_LANES;
 }
 
-static bool is_in_blocks(const amsa_problem *problem) {
+bool amsa_problem_is_in_blocks(const amsa_problem *problem) {
   if (problem->system->is_in_blocks) return problem->system->is_in_blocks(problem);
   return !problem->sampling.type->has_agents;
 }
 
 static amsa_model_use model_use(const amsa_problem *problem) {
-  return problem->sampling.type->has_agents ? AMSA_TO_PLAY : AMSA_TO_SWEEP;
+  bool plays = problem->sampling.type->has_agents || problem->method->draws_rows;
+  return plays ? AMSA_TO_PLAY : AMSA_TO_SWEEP;
 }
 
 double amsa_problem_bytes(const amsa_problem *problem, int ranks, int64_t trials) {
   double own = (double)trials * problem->method->bytes(problem, ranks);
   if (!problem->game) return own;
-  return own +
-         amsa_model_bytes(problem->game, is_in_blocks(problem) ? ranks : 1, model_use(problem));
+  return own + amsa_model_bytes(problem->game, amsa_problem_is_in_blocks(problem) ? ranks : 1,
+                                model_use(problem));
 }
 
 int amsa_problem_open_model(const amsa_problem *problem, const amsa_comm *comm, amsa_model *model,
                             amsa_error *error) {
-  const amsa_comm *holders = is_in_blocks(problem) ? comm : amsa_comm_alone();
+  const amsa_comm *holders = amsa_problem_is_in_blocks(problem) ? comm : amsa_comm_alone();
   int code = amsa_model_open(model, problem->game, holders, model_use(problem), error);
   return amsa_comm_agree(comm, code, error);
 }

@@ -40,9 +40,10 @@ typedef struct amsa_score {
   int64_t iteration;               /* of the iterate that was scored */
   double metric[AMSA_MAX_METRICS]; /* NaN where not computed */
   const char *missing;             /* then why, as a clause for the user; else NULL */
-  bool estimated;  /* the solution holds the learner's estimates, not what its policy induces */
-  double coverage; /* the share of the legal rows that the last iteration sampled, or NaN */
-  double rounding; /* how far rounding alone may have moved the first metric */
+  bool estimated;   /* the solution holds the learner's estimates, not what its policy induces */
+  double coverage;  /* the share of the legal rows that the last iteration sampled, or NaN */
+  double rounding;  /* how far rounding alone may have moved the first metric */
+  double low, high; /* a 95% interval for that metric, if it is known from samples; else NaN */
   /* The first metric does not yet tell whether the method is done: it may still be changing the
    * values of unreachable states, say. A run without a tolerance then goes on. */
   bool provisional;
@@ -60,6 +61,7 @@ typedef struct amsa_method {
   bool takes_step;     /* otherwise: whether the user may give the first level's step */
   bool takes_levels;   /* and whether start.file may give its levels */
   bool few_iterations; /* they are so dear that its goal is also tested between history points */
+  bool draws_rows;     /* it samples rows one by one, and sweeps over no simulator's successors */
 
   /* Optional. Refuses a problem that the method cannot solve. */
   int (*check)(const amsa_problem *problem, amsa_error *error);
@@ -73,6 +75,8 @@ typedef struct amsa_method {
   /* Sets trial->self, from the trial's arena, and lists the state and the solution. Local but for
    * amsa_sampler_open, which must be reached on all ranks or on none. */
   int (*create)(amsa_trial *trial, amsa_error *error);
+  /* Optional and local. Frees what is not in the arena, if `create` has set trial->self. */
+  void (*release)(amsa_trial *trial);
   /* Optional. Sets the state, which is zero, for a fresh run. */
   int (*start)(amsa_trial *trial, amsa_error *error);
   /* Optional. After `start`: begins from the policies now in `solution`, after checking them. */
@@ -99,6 +103,7 @@ typedef struct amsa_system_type {
   unsigned game_kinds; /* a bit for each amsa_game_kind that it solves; 0 if it needs no game */
   bool episodes;       /* it takes a discount of 1 */
   bool needs_agents;
+  bool scores_simulators;
   const amsa_method *const *methods; /* it ends with NULL */
   const void *context;               /* for one that wraps a user's system */
 
@@ -142,11 +147,19 @@ static inline const char *amsa_problem_method(const amsa_problem *problem) {
 /* Whether the game and the system allow the exact sampler. */
 bool amsa_problem_has_exact(const amsa_problem *problem);
 
+/* False for a simulator that the system cannot score. */
+static inline bool amsa_problem_can_score(const amsa_problem *problem) {
+  return !problem->game || problem->game->calls.transition || problem->system->scores_simulators;
+}
+
 /* For a trial that only scores, and so needs no agents and no method's memory. */
 void amsa_problem_narrow(amsa_problem *problem);
 
 /* The most ranks that one trial can keep busy. */
 int64_t amsa_problem_useful_ranks(const amsa_problem *problem);
+
+/* Whether a rank holds a block of the model, and not all of it. */
+bool amsa_problem_is_in_blocks(const amsa_problem *problem);
 
 /* About what each of `ranks` ranks allocates for the model and `trials` trials. */
 double amsa_problem_bytes(const amsa_problem *problem, int ranks, int64_t trials);

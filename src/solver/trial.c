@@ -1,6 +1,6 @@
 #include "solver/trial.h"
 
-#include "dp/dp.h"
+#include "base/random.h"
 
 #include <math.h>
 
@@ -96,7 +96,10 @@ int amsa_trial_open(amsa_trial *trial, const amsa_problem *problem, amsa_model *
   return amsa_comm_agree(comm, amsa_arena_check(&trial->arena, error), error);
 }
 
-void amsa_trial_close(amsa_trial *trial) { amsa_arena_release(&trial->arena); }
+void amsa_trial_close(amsa_trial *trial) {
+  if (trial->self && trial->problem->method->release) trial->problem->method->release(trial);
+  amsa_arena_release(&trial->arena);
+}
 
 int amsa_trial_start(amsa_trial *trial, amsa_error *error) {
   AMSA_WITHOUT_SUBNORMALS;
@@ -146,7 +149,7 @@ int amsa_trial_advance(amsa_trial *trial, int64_t until, bool *diverged, amsa_er
 }
 
 static void clear_score(const amsa_trial *trial, amsa_score *score) {
-  *score = (amsa_score){.iteration = trial->iteration, .coverage = NAN};
+  *score = (amsa_score){.iteration = trial->iteration, .coverage = NAN, .low = NAN, .high = NAN};
   for (int i = 0; i < AMSA_MAX_METRICS; i++) score->metric[i] = NAN;
 }
 
@@ -154,6 +157,18 @@ static void clear_score(const amsa_trial *trial, amsa_score *score) {
  */
 static void share_interruption(const amsa_trial *trial, amsa_budget *budget) {
   if (budget->should_stop) budget->interrupted = amsa_comm_any(trial->comm, budget->interrupted);
+}
+
+amsa_holdout amsa_trial_holdout(const amsa_trial *trial, amsa_budget *budget) {
+  uint64_t stream = amsa_random_stream(trial->sampling.seed, trial->sampling.trial,
+                                       AMSA_FOR_SCORING, trial->iteration);
+  stream = amsa_random_word(stream, 0, (uint64_t)budget->samples); /* a second look is fresh too */
+  return (amsa_holdout){.explorer = {trial->model, trial->comm, stream, budget}};
+}
+
+amsa_holdout amsa_trial_yardstick_holdout(const amsa_trial *trial, amsa_budget *budget) {
+  uint64_t stream = amsa_random_stream(0, 0, AMSA_FOR_YARDSTICK, 0);
+  return (amsa_holdout){.explorer = {trial->model, trial->comm, stream, budget}};
 }
 
 /* The yardstick of a system that gives none. A trial starts only once, so this opens another. */
@@ -173,7 +188,7 @@ static double score_default_start(const amsa_trial *trial, amsa_budget *budget) 
 
 void amsa_trial_take_yardstick(amsa_trial *trial, amsa_budget *budget) {
   if (!isnan(trial->yardstick) || trial->lacks_yardstick || budget->passes <= 0 ||
-      !trial->problem->outline.metrics || (trial->model && trial->model->simulator))
+      !trial->problem->outline.metrics || !amsa_problem_can_score(trial->problem))
     return;
   amsa_budget own = *budget;
   AMSA_WITHOUT_SUBNORMALS;
@@ -198,8 +213,8 @@ static int finish_score(amsa_trial *trial, amsa_budget *budget, amsa_score *scor
                         amsa_error *error) {
   int metrics = trial->problem->outline.metrics;
   score->iteration = trial->iteration;
-  if (metrics)
-    score->metric[metrics - 1] = relative_gap(score->metric[0], score->rounding, trial->yardstick);
+  double gap = isnan(score->high) ? score->metric[0] : score->high;
+  if (metrics) score->metric[metrics - 1] = relative_gap(gap, score->rounding, trial->yardstick);
   if (trial->lacks_yardstick && !score->missing)
     score->missing = "relative_gap needs the score of the default start, which was not found";
   share_interruption(trial, budget);

@@ -8,6 +8,7 @@
 #ifndef AMSA_SOLVER_TRIAL_H
 #define AMSA_SOLVER_TRIAL_H
 
+#include "empirical/holdout.h"
 #include "solver/problem.h"
 
 struct amsa_trial {
@@ -63,6 +64,15 @@ int amsa_trial_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score, 
 /* For a system that has `evaluate`. */
 int amsa_trial_evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score,
                         amsa_error *error);
+
+/* Local. Yet to be drawn, the samples for a simulator's score at this iteration; and those for its
+ * yardstick, which are the same in every trial. */
+amsa_holdout amsa_trial_holdout(const amsa_trial *trial, amsa_budget *budget);
+amsa_holdout amsa_trial_yardstick_holdout(const amsa_trial *trial, amsa_budget *budget);
+
+static inline double amsa_yardstick_samples(const amsa_game_info *info) {
+  return fmax(1 << 20, 200 * amsa_tally_rows(info));
+}
 
 /* ---- For a method's `create`. These are local, and leave a failure in the arena. ---- */
 

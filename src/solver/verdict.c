@@ -60,8 +60,17 @@ bool amsa_verdict_meets_goal(const amsa_stop_rule *rule, const amsa_trial *trial
   if (relative <= (stops_itself(rule) ? aim(trial) : rule->relative)) return true;
   if (!is_below_tolerance(rule, metric)) return false;
   if (trial->problem->outline.inconclusive >> rule->metric & 1) return is_acceptable(trial, metric);
+  if (trial->model && trial->model->simulator) /* an estimate counts by its upper end */
+    return relative * trial->yardstick <= rule->tolerance;
   bool drowned = relative > negligible_gap && relative * trial->yardstick > 2 * rule->tolerance;
   return !(drowned && trial->model && rule->metric == 0);
+}
+
+bool amsa_verdict_is_in_doubt(const amsa_stop_rule *rule, const amsa_trial *trial,
+                              const amsa_score *score, double narrowing) {
+  double goal = fmax(rule->relative * trial->yardstick, rule->tolerance);
+  if (!has_tolerance(rule)) goal = amsa_acceptable_gap(trial->problem) * trial->yardstick;
+  return score->low <= goal && goal < score->high && score->high <= narrowing * goal;
 }
 
 int64_t amsa_next_extra_test(const amsa_stop_rule *rule, const amsa_method *method,

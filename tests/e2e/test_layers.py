@@ -17,7 +17,7 @@ LAYERS = [
     ["systems"],
     ["solver"],
     ["sa"],
-    ["samplers"],
+    ["samplers", "empirical"],
     ["dp"],
     ["model"],
     ["linalg"],

@@ -38,18 +38,12 @@ def test_dense_csr_csv_and_plugin_are_one_game(tmp_path, model, kind):
 
 
 @pytest.mark.parametrize("sampler", ["agents", "states"])
-def test_a_simulator_converges_and_has_no_exploitability(tmp_path, simulator, sampler):
+def test_a_simulator_converges_and_knows_it(tmp_path, simulator, sampler):
     path, datasets = tmp_path / "result.h5", walk.arrays(states=12)
-    words = [simulator, "game.states=12", f"sampler.name={sampler}", "stop.iterations=20000"]
-    words += ["sampler.agents=256"] if sampler == "agents" else []
-    done = amsa("run", *words, f"output.file={path}")
-    result = read(path)
-    assert np.isnan(result["metrics/exploitability"]).all()
-    assert "not available" in done.stdout + done.stderr
-    assert "only a simulator" in result["@metrics_missing"]
-    assert result["@metrics_missing"] in amsa("show", path).stdout
+    words = [simulator, "game.states=12", f"sampler.name={sampler}", "stop.relative=0.04"]
+    result = solve(path, *words)
     left = walk.exploitability(datasets, result["solution/policy"][0])
-    assert left < 0.04 * walk.exploitability(datasets)
+    assert left <= result["metrics/exploitability_high"][0] < 0.05 * walk.exploitability(datasets)
 
 
 @pytest.mark.long
@@ -77,7 +71,7 @@ def test_agents_need_no_list_of_successors(tmp_path, simulator, kind):
     """Listing every state for every row would take 500 GB."""
     unlisted = build_plugin(walk.PLUGIN, tmp_path, "-DSIMULATOR", "-DUNLISTED")
     words = [f"game.kind={kind}", "game.states=1e5", "sampler.agents=2e5", "stop.iterations=2"]
-    words += ["method=amsa"] if kind == "mdp" else []  # auto counts the successors that are listed
+    words += ["method=amsa", "metrics.exploitability=false"]
     found = solve(tmp_path / "unlisted.h5", f"game.plugin={unlisted}", *words)
     assert_same_bits(found, solve(tmp_path / "listed.h5", simulator, *words))
 

@@ -35,7 +35,7 @@ def test_run_replaces_a_result_only_by_force(path):
 
 def test_continue_starts_resumes_and_then_repeats_the_status(tmp_path):
     path = tmp_path / "a.h5"
-    words = [*GAME, "stop.iterations=300", "stop.tolerance=1e-12"]
+    words = [*GAME, "method=amsa", "stop.iterations=300", "stop.tolerance=1e-12"]
     go_on = ["run", *words, f"output.file={path}", "--continue"]
     amsa(*go_on, "stop.seconds=0", status=75)
     amsa(*go_on, status=3)

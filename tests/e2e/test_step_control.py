@@ -1,4 +1,4 @@
-"""Steps that the user leaves out. The long cases print the shares that docs/figures.md quotes."""
+"""The paper's method, with steps left out. The long cases print the shares that docs/figures.md quotes."""
 
 import shutil
 
@@ -10,9 +10,9 @@ from support import DATA, assert_reproducible, evaluate, solve, write_game
 LEVELS = ("policy", "mean_field", "value")
 MANY = "sampler.agents=65536"
 SAMPLERS = {
-    "one agent": ["sampler.agents=1"],
-    "agents": ["sampler.agents=1000"],
-    "states": ["sampler.name=states"],
+    "one agent": ["sampler.agents=1", "method=amsa"],
+    "agents": ["sampler.agents=1000", "method=amsa"],
+    "states": ["sampler.name=states", "method=amsa"],
     "exact": ["sampler.name=exact", "method=amsa"],
 }
 
@@ -60,7 +60,7 @@ def game(folder, kind, size, **rewards):
 
 
 def run(folder, *words, iterations):
-    return solve(folder / "result.h5", *words, f"stop.iterations={iterations}")
+    return solve(folder / "result.h5", "method=amsa", *words, f"stop.iterations={iterations}")
 
 
 def share(result):
@@ -199,7 +199,7 @@ def test_same_bits_on_any_ranks_and_across_a_resume(tmp_path, criterion, sampler
 )
 def test_same_bits_when_agents_meet_a_model_in_blocks(tmp_path, criterion, gradient):
     words = [*game(tmp_path, "grid", 58), *criterion, "sampler.agents=4000"]
-    words += [f"system.gradient={gradient}", "output.metrics_every=150"]
+    words += ["method=amsa", f"system.gradient={gradient}", "output.metrics_every=150"]
     result = assert_reproducible(tmp_path, *words, iterations=300, ranks=(3,))
     assert result["history/step/policy"][0, -1] > 0
 

@@ -144,15 +144,7 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_policy_softmax_all(model, self->logits->point, self->solution.policy);
   amsa_flow learner = amsa_learner_flow(self, solution->policy);
   score->coverage = find_coverage(self);
-  bool asked = budget->passes > 0;
-  bool found = amsa_mfg_solution_score(model, NULL, solution, &learner, NULL, budget, score);
-  if (asked) amsa_mfg_keep_fixed_point(trial, solution, &learner, budget, score);
-  if (found) return;
-  size_t vectors = (size_t)(model->layers * model->space.nodes) * sizeof(double);
-  memcpy(solution->flow.density, learner.density, vectors);
-  memcpy(solution->flow.aggregates, learner.aggregates,
-         (size_t)(model->layers * model->info->aggregates) * sizeof(double));
-  memcpy(solution->value, self->value->point, vectors);
+  amsa_mfg_score_learner(trial, solution, &learner, self->value->point, budget, score);
 }
 
 /* ---- Memory ---- */

@@ -4,7 +4,7 @@
 #include "systems/mfg/learner.h"
 
 /* Each is amsa_NAME_method, in a file here. `auto` gets no further than the learner. */
-#define METHODS(X) X(newton) X(learner) X(omd) X(munchausen) X(fictitious_play)
+#define METHODS(X) X(newton) X(matrix_gain) X(learner) X(omd) X(munchausen) X(fictitious_play)
 METHODS(AMSA_DECLARE_METHOD)
 static const amsa_method *const methods[] = {METHODS(AMSA_METHOD_ADDRESS) NULL};
 
@@ -30,12 +30,15 @@ static int describe(amsa_problem *problem, amsa_error *error) {
 static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
   const amsa_mfg_solution *solution = &((amsa_learner *)trial->self)->solution;
   AMSA_TRY(amsa_policy_check(trial->model, solution->policy, error));
-  if (!amsa_mfg_solution_score(trial->model, NULL, solution, NULL, NULL, budget, score))
+  if (trial->model->simulator
+          ? !amsa_mfg_simulator_score(trial, solution, NULL, budget, score)
+          : !amsa_mfg_solution_score(trial->model, NULL, solution, NULL, NULL, budget, score))
     amsa_mfg_solution_blank(trial->model, solution);
   return AMSA_OK;
 }
 
 static double yardstick(amsa_trial *trial, amsa_budget *budget) {
+  if (trial->model->simulator) return amsa_mfg_simulator_yardstick(trial, budget);
   return amsa_yardstick(trial->model, budget);
 }
 
@@ -45,6 +48,7 @@ const amsa_system_type amsa_mfg_system = {
     .options = options,
     .options_size = sizeof(amsa_mfg_options),
     .game_kinds = 1U << AMSA_MFG | 1U << AMSA_MDP,
+    .scores_simulators = true,
     .methods = methods,
     .describe = describe,
     .is_in_blocks = amsa_mfg_is_in_blocks,

@@ -51,15 +51,13 @@ static void find_learner_metrics(amsa_dp *dp, const amsa_mfg_solution *solution,
     metric[AMSA_GRADIENT_NORM] = found.gradient_norm;
 }
 
-static bool find_metrics(amsa_dp *dp, const amsa_mfg_solution *solution, const amsa_flow *learner,
-                         double *advantage, amsa_score *score) {
+bool amsa_mfg_find_metrics(amsa_dp *dp, const amsa_mfg_solution *solution, const amsa_flow *learner,
+                           double *advantage, amsa_score *score) {
   const amsa_flow *flow = &solution->flow;
   amsa_evaluation found = {.best = true, .visits = learner ? NULL : flow->density};
   found.value = solution->value;
   found.advantage = advantage;
-  if (!amsa_dp_mean_field(dp, solution->policy, NULL, flow) ||
-      !amsa_dp_evaluate(dp, solution->policy, flow, &found))
-    return false;
+  if (!amsa_dp_evaluate(dp, solution->policy, flow, &found)) return false;
   double *metric = score->metric;
   metric[AMSA_EXPLOITABILITY] = metric[AMSA_EXPLOITABILITY_LOW] = metric[AMSA_EXPLOITABILITY_HIGH] =
       found.exploitability;
@@ -83,7 +81,6 @@ bool amsa_mfg_solution_score(amsa_model *model, amsa_dp *dp, const amsa_mfg_solu
   static const char *const unfinished =
       "its solvers did not converge within the budget; raise metrics.passes";
   clear_fixed_point(model, solution);
-  if (model->simulator) return give_up(score, "the game is only a simulator");
   if (budget->passes <= 0) return give_up(score, "it was not asked for");
   amsa_arena scratch = {0};
   amsa_dp own;
@@ -92,7 +89,8 @@ bool amsa_mfg_solution_score(amsa_model *model, amsa_dp *dp, const amsa_mfg_solu
   if (ready) {
     dp = dp ? dp : &own;
     dp->budget = budget;
-    found = find_metrics(dp, solution, learner, advantage, score);
+    found = amsa_dp_mean_field(dp, solution->policy, NULL, &solution->flow) &&
+            amsa_mfg_find_metrics(dp, solution, learner, advantage, score);
   }
   amsa_arena_release(&scratch);
   if (!ready) return give_up(score, "there was not enough memory");
@@ -101,6 +99,23 @@ bool amsa_mfg_solution_score(amsa_model *model, amsa_dp *dp, const amsa_mfg_solu
                      : budget->failure   ? budget->failure
                                          : unfinished;
   return found || give_up(score, score->missing);
+}
+
+void amsa_mfg_score_learner(amsa_trial *trial, const amsa_mfg_solution *solution,
+                            const amsa_flow *own, const double *value, amsa_budget *budget,
+                            amsa_score *score) {
+  amsa_model *model = trial->model;
+  bool asked = budget->passes > 0;
+  bool found = model->simulator
+                   ? amsa_mfg_simulator_score(trial, solution, own, budget, score)
+                   : amsa_mfg_solution_score(model, NULL, solution, own, NULL, budget, score);
+  if (asked) amsa_mfg_keep_fixed_point(trial, solution, own, budget, score);
+  if (found) return;
+  size_t vectors = (size_t)(model->layers * model->space.nodes) * sizeof(double);
+  memcpy(solution->flow.density, own->density, vectors);
+  memcpy(solution->flow.aggregates, own->aggregates,
+         (size_t)(model->layers * model->info->aggregates) * sizeof(double));
+  memcpy(solution->value, value, vectors);
 }
 
 void amsa_mfg_solution_blank(const amsa_model *model, const amsa_mfg_solution *solution) {

@@ -46,6 +46,21 @@ bool amsa_mfg_solution_score(amsa_model *model, amsa_dp *dp, const amsa_mfg_solu
                              const amsa_flow *learner, double *advantage, amsa_budget *budget,
                              amsa_score *score);
 
+/* Collective. Its last part, once the solution has the crowd that its policy induces. */
+bool amsa_mfg_find_metrics(amsa_dp *dp, const amsa_mfg_solution *solution, const amsa_flow *learner,
+                           double *advantage, amsa_score *score);
+
+/* Collective. The same for a simulator, from budget->samples fresh ones; and its yardstick. */
+bool amsa_mfg_simulator_score(amsa_trial *trial, const amsa_mfg_solution *solution,
+                              const amsa_flow *learner, amsa_budget *budget, amsa_score *score);
+double amsa_mfg_simulator_yardstick(amsa_trial *trial, amsa_budget *budget);
+
+/* Collective. Scores a learner's policy in either way. If that fails, its own flow and values stand
+ * in. */
+void amsa_mfg_score_learner(amsa_trial *trial, const amsa_mfg_solution *solution,
+                            const amsa_flow *own, const double *value, amsa_budget *budget,
+                            amsa_score *score);
+
 /* Collective; follows a scoring, which leaves the fixed point NaN. Keeps the method's own crowd as
  * that, if the policy is an equilibrium there but induces another. */
 void amsa_mfg_keep_fixed_point(amsa_trial *trial, const amsa_mfg_solution *solution,

@@ -1,0 +1,105 @@
+#include "empirical/counter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LEAST_SLOTS = 1024, ROOMY_SLOTS = 1 << 15, MESSAGE = 2048, COUNTS_TAG = 7101 };
+
+static inline uint64_t key_of(amsa_count move) { return (uint64_t)move.row << 32 | move.next; }
+
+static inline amsa_count *home_of(const amsa_counter *self, amsa_count move) {
+  int bits = __builtin_ctzll((uint64_t)self->slots);
+  return self->slot + (key_of(move) * 0x9e3779b97f4a7c15U >> (64 - bits));
+}
+
+static inline void put(amsa_counter *self, amsa_count move) {
+  amsa_count *slot = home_of(self, move);
+  while (key_of(*slot) != key_of(move) && slot->count)
+    slot = slot + 1 < self->slot + self->slots ? slot + 1 : self->slot;
+  self->used += slot->count == 0;
+  move.count += slot->count;
+  *slot = move;
+}
+
+/* A collision is a mispredicted branch, so a table that fits the cache is kept nearly empty. */
+static bool make_room(amsa_counter *self, int64_t more) {
+  int64_t slots = self->slots ? self->slots : LEAST_SLOTS;
+  while (slots < (slots < ROOMY_SLOTS ? 16 : 2) * self->used + more + 1) slots *= 2;
+  if (slots == self->slots) return true;
+  amsa_counter larger = {.slots = slots};
+  larger.slot = AMSA_NEW(&larger.arena, amsa_count, slots);
+  self->arena.refused += larger.arena.refused;
+  if (!larger.slot) return false;
+  for (int64_t i = 0; i < self->slots; i++)
+    if (self->slot[i].count) put(&larger, self->slot[i]);
+  larger.arena.refused = self->arena.refused;
+  amsa_counter_clear(self);
+  *self = larger;
+  return true;
+}
+
+void amsa_counter_add(amsa_counter *self, int count, const uint32_t *rows, const uint32_t *next,
+                      const int64_t *times) {
+  if (!make_room(self, count)) return;
+  for (int i = 0; self->slots > ROOMY_SLOTS && i < count; i++)
+    __builtin_prefetch(home_of(self, (amsa_count){rows[i], next[i], 0}));
+  for (int i = 0; i < count; i++) put(self, (amsa_count){rows[i], next[i], times ? times[i] : 1});
+}
+
+void amsa_counter_clear(amsa_counter *self) {
+  amsa_arena_release(&self->arena);
+  *self = (amsa_counter){0};
+}
+
+/* This and the next move all counts to another rank, in messages of which the last is short. */
+static void send_all(amsa_counter *self, const amsa_comm *comm, int to) {
+  amsa_count message[MESSAGE];
+  int64_t at = 0;
+  for (int count = MESSAGE; count == MESSAGE;) {
+    for (count = 0; count < MESSAGE && at < self->slots; at++)
+      if (self->slot[at].count) message[count++] = self->slot[at];
+    MPI_Send(message, count * (int)sizeof *message, MPI_BYTE, to, COUNTS_TAG, comm->mpi);
+  }
+  if (self->slot) memset(self->slot, 0, (size_t)self->slots * sizeof *self->slot);
+  self->used = 0;
+}
+
+static void receive_all(amsa_counter *self, const amsa_comm *comm, int from) {
+  amsa_count message[MESSAGE];
+  for (int bytes = sizeof message; bytes == sizeof message;) {
+    MPI_Status status;
+    MPI_Recv(message, sizeof message, MPI_BYTE, from, COUNTS_TAG, comm->mpi, &status);
+    MPI_Get_count(&status, MPI_BYTE, &bytes);
+    int count = bytes / (int)sizeof *message;
+    if (!make_room(self, count)) continue;
+    for (int i = 0; i < count; i++) put(self, message[i]);
+  }
+}
+
+static int by_key(const void *left, const void *right) {
+  uint64_t a = key_of(*(const amsa_count *)left), b = key_of(*(const amsa_count *)right);
+  return (a > b) - (a < b);
+}
+
+int amsa_counter_reduce(amsa_counter *self, const amsa_comm *comm, amsa_arena *arena,
+                        amsa_counts *counts, amsa_error *error) {
+  for (int step = 1; step < comm->size && comm->rank % step == 0; step *= 2) {
+    if (comm->rank & step)
+      send_all(self, comm, comm->rank - step);
+    else if (comm->rank + step < comm->size)
+      receive_all(self, comm, comm->rank + step);
+  }
+  counts->length = self->used;
+  if (comm->size > 1) MPI_Bcast(&counts->length, 1, MPI_INT64_T, 0, comm->mpi);
+  counts->entry = AMSA_NEW(arena, amsa_count, counts->length);
+  int code = amsa_arena_check(counts->entry ? &self->arena : arena, error);
+  AMSA_TRY(amsa_comm_agree(comm, code, error));
+  for (int64_t at = 0, listed = 0; listed < self->used; at++)
+    if (self->slot[at].count) counts->entry[listed++] = self->slot[at];
+  qsort(counts->entry, (size_t)self->used, sizeof(amsa_count), by_key);
+  for (int64_t done = 0; comm->size > 1 && done < counts->length; done += 1 << 26) {
+    int64_t count = counts->length - done < 1 << 26 ? counts->length - done : 1 << 26;
+    MPI_Bcast(counts->entry + done, (int)count * (int)sizeof(amsa_count), MPI_BYTE, 0, comm->mpi);
+  }
+  return AMSA_OK;
+}

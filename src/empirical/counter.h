@@ -1,0 +1,40 @@
+/* Integer counts of moves from a row to a successor. Only moves that were made take room, since a
+ * simulator need not say where it may lead. Integers add to the same total in any order, so the
+ * counts do not depend on the ranks. */
+#ifndef AMSA_EMPIRICAL_COUNTER_H
+#define AMSA_EMPIRICAL_COUNTER_H
+
+#include "base/arena.h"
+#include "parallel/comm.h"
+
+typedef struct amsa_count {
+  uint32_t row, next;
+  int64_t count;
+} amsa_count;
+
+/* In order of row and successor. */
+typedef struct amsa_counts {
+  amsa_count *entry;
+  int64_t length;
+} amsa_counts;
+
+/* A hash table. A zeroed one is empty, and a failure to grow is left in its arena. */
+typedef struct amsa_counter {
+  amsa_count *slot;
+  int64_t slots, used;
+  amsa_arena arena;
+} amsa_counter;
+
+/* Counts moves from rows[i] to next[i], each times[i] times, or once if `times` is NULL. */
+void amsa_counter_add(amsa_counter *self, int count, const uint32_t *rows, const uint32_t *next,
+                      const int64_t *times);
+
+/* Collective, with failures agreed. Gives every rank of `comm` the counts of all. They stay in the
+ * counters too, though not each in its own. */
+int amsa_counter_reduce(amsa_counter *self, const amsa_comm *comm, amsa_arena *arena,
+                        amsa_counts *counts, amsa_error *error);
+
+/* Releases its memory, and leaves it empty. */
+void amsa_counter_clear(amsa_counter *self);
+
+#endif

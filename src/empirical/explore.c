@@ -1,0 +1,159 @@
+#include "empirical/explore.h"
+
+#include "base/binomial.h"
+#include "base/random.h"
+#include "empirical/dither.h"
+
+#include <math.h>
+
+enum { BETWEEN_POLLS = 1024 }; /* pieces */
+
+/* One crowd's draws. They are cut into *pieces*, which replicas take in turn: a row of a game that
+ * gives its rows, and up to AMSA_BATCH calls of a simulator. */
+typedef struct {
+  const amsa_explorer *explorer;
+  const amsa_comm *replicas;
+  amsa_crowd crowd;
+  uint64_t stream;
+  int64_t pieces;
+  amsa_counter counter;
+
+  int waiting; /* a simulator's calls, all of one population */
+  uint32_t node[AMSA_BATCH], row[AMSA_BATCH];
+  int action[AMSA_BATCH];
+  uint64_t word[AMSA_BATCH];
+} drawing;
+
+static bool takes_piece(drawing *self) {
+  amsa_budget *budget = self->explorer->budget;
+  if (++self->pieces % BETWEEN_POLLS == 0 && budget->should_stop && !budget->interrupted)
+    budget->interrupted = budget->should_stop(budget->context);
+  return !budget->interrupted && self->pieces % self->replicas->size == self->replicas->rank;
+}
+
+static void call_simulator(drawing *self) {
+  if (!self->waiting) return;
+  amsa_model *model = self->explorer->model;
+  int population = amsa_node_population(&model->space, self->node[0]);
+  int64_t state[AMSA_BATCH];
+  uint32_t next[AMSA_BATCH];
+  amsa_model_step(model, &self->crowd, self->waiting, self->node, self->action, self->word, state);
+  for (int i = 0; i < self->waiting; i++)
+    next[i] = (uint32_t)amsa_space_node(&model->space, state[i], population);
+  amsa_counter_add(&self->counter, self->waiting, self->row, next, NULL);
+  self->waiting = 0;
+}
+
+static void simulate_row(drawing *self, int64_t node, int action, uint32_t row, int64_t samples) {
+  for (int64_t done = 0; done < samples; done += AMSA_BATCH) {
+    if (!takes_piece(self)) continue;
+    int count = samples - done < AMSA_BATCH ? (int)(samples - done) : AMSA_BATCH;
+    if (self->waiting + count > AMSA_BATCH) call_simulator(self);
+    amsa_random_fill(self->stream, row, done, count, self->word + self->waiting);
+    for (int i = self->waiting; i < self->waiting + count; i++)
+      self->node[i] = (uint32_t)node, self->action[i] = action, self->row[i] = row;
+    self->waiting += count;
+  }
+}
+
+/* A multinomial, as one binomial for each successor among those that are left. */
+static void split_row(drawing *self, int64_t node, int action, uint32_t row, int64_t samples) {
+  if (!takes_piece(self)) return;
+  amsa_model *model = self->explorer->model;
+  int count = amsa_model_row(model, &self->crowd, node, action);
+  int population = amsa_node_population(&model->space, node);
+  double left = (double)samples, *mass = model->row_probability;
+  for (int i = 1; i < count; i++) mass[i] += mass[i - 1];
+  for (int i = count - 1; left > 0; i--) {
+    uint64_t word = amsa_random_word(self->stream, row, (uint64_t)i);
+    double chance = i ? 1 - mass[i - 1] / mass[i] : 1, taken = 0;
+    amsa_binomials(1, &left, &chance, &word, &taken);
+    uint32_t next = (uint32_t)amsa_space_node(&model->space, model->row_next[i], population);
+    if (taken > 0) amsa_counter_add(&self->counter, 1, &row, &next, &(int64_t){(int64_t)taken});
+    left -= taken;
+  }
+}
+
+/* A row's share of the weighted samples. One layer of tallies stands for all times. */
+static double weight_of(const amsa_model *model, const amsa_placement *where, int64_t time,
+                        int64_t node, int action) {
+  if (where->weighted == 0) return 0;
+  int64_t at = amsa_table_at(node, model->actions) + (int64_t)action * AMSA_LANES;
+  double sum = 0;
+  for (int64_t t = time; t < model->layers; t += amsa_tally_layers(model->info))
+    sum += where->occupancy[t * model->space.nodes + node] * where->policy[t * model->table + at];
+  return sum / (double)(model->layers * model->space.populations);
+}
+
+/* Draws part `part` of `parts` of each row's samples. Returns how many this block has. */
+static int64_t draw_layer(drawing *self, const amsa_placement *where, double even, int part,
+                          int parts) {
+  amsa_model *model = self->explorer->model;
+  int64_t layers = amsa_tally_layers(model->info), time = self->crowd.time, total = 0;
+  for (int64_t node = 0; node < model->space.nodes; node++) {
+    if (node % AMSA_LANES == 0 && model->space.populations > 1) call_simulator(self);
+    for (int a = 0; a < model->actions && !amsa_node_is_padding(&model->space, node); a++) {
+      if (!amsa_model_legal(model, node, a)) continue;
+      double wanted = even + where->weighted * weight_of(model, where, time, node, a);
+      int64_t samples = ((int64_t)fmin(fmax(wanted + 0.5, 1), 0x1p49) + part) / parts;
+      int64_t pair = (model->space.first_tile * AMSA_LANES + node) * model->actions + a;
+      uint32_t row = (uint32_t)(pair * layers + time);
+      if (samples) (model->simulator ? simulate_row : split_row)(self, node, a, row, samples);
+      total += samples;
+    }
+  }
+  call_simulator(self);
+  return total;
+}
+
+static int64_t over_blocks(const amsa_model *model, int64_t own) {
+  if (model->space.comm->size > 1)
+    MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_INT64_T, MPI_SUM, model->space.comm->mpi);
+  return own;
+}
+
+static int64_t count_legal_rows(const amsa_model *model) {
+  int64_t rows = 0;
+  for (int64_t node = 0; node < model->space.nodes; node++)
+    for (int a = 0; a < model->actions && !amsa_node_is_padding(&model->space, node); a++)
+      rows += amsa_model_legal(model, node, a);
+  return over_blocks(model, rows) * amsa_tally_layers(model->info);
+}
+
+int amsa_explore(const amsa_explorer *self, uint64_t round, const amsa_placement *where,
+                 amsa_exploration *batch, amsa_error *error) {
+  amsa_model *model = self->model;
+  *batch = (amsa_exploration){.draws = amsa_count_dithers(model->info)};
+  double even = where->even / (double)count_legal_rows(model);
+  for (int part = 0; part < batch->draws; part++) {
+    amsa_draw *draw = &batch->draw[part];
+    int code = amsa_dither(model, where->crowd, where->policy, where->dither, part, &batch->arena,
+                           &draw->crowd, error);
+    AMSA_TRY(amsa_comm_agree(self->comm, code, error));
+    drawing now = {self, amsa_replicas(model, self->comm),
+                   .stream = amsa_random_word(self->stream, round, (uint64_t)part)};
+    int64_t samples = 0;
+    for (int64_t t = 0; t < amsa_tally_layers(model->info); t++) {
+      now.crowd = where->crowd ? amsa_flow_crowd(model, &draw->crowd, t) : (amsa_crowd){.time = t};
+      samples += draw_layer(&now, where, even, (int)((part + round) % batch->draws), batch->draws);
+    }
+    batch->samples += (double)over_blocks(model, samples);
+    code = amsa_counter_reduce(&now.counter, now.replicas, &batch->arena, &draw->counts, error);
+    amsa_counter_clear(&now.counter);
+    self->budget->interrupted = amsa_comm_any(self->comm, self->budget->interrupted);
+    if (self->budget->interrupted) return amsa_fail(error, AMSA_ABANDONED, "the run was stopped");
+    AMSA_TRY(amsa_comm_agree(self->comm, code, error));
+  }
+  return AMSA_OK;
+}
+
+int amsa_tallies_add_exploration(amsa_tallies *sum, double kept, const amsa_tallies *old,
+                                 const amsa_model *model, const amsa_exploration *batch,
+                                 amsa_error *error) {
+  for (const amsa_draw *draw = batch->draw; draw < batch->draw + batch->draws; draw++) {
+    AMSA_TRY(amsa_tallies_add(sum, kept, old, model, draw->counts, &draw->crowd, error));
+    kept = 1;
+    old = sum;
+  }
+  return AMSA_OK;
+}
