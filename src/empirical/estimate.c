@@ -128,7 +128,7 @@ static int fit_rows(amsa_estimate *self, const amsa_tallies *tallies, amsa_arena
   AMSA_TRY(amsa_arena_check(arena, error));
   *longest = (double)list_successors(self, tallies);
   int64_t width = amsa_tallies_width(tallies), each = amsa_tally_layers(truth->info);
-  self->coefficient = AMSA_NEW(arena, double, self->start[truth->table] * each *(width - 2));
+  self->coefficient = AMSA_NEW(arena, double, self->start[truth->table] * each * (width - 2));
   AMSA_TRY(amsa_arena_check(arena, error));
   for (int64_t first = 0, end = 0; first < tallies->length; first = end) {
     const double *entry = tallies->entry + first * width;

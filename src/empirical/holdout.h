@@ -25,7 +25,8 @@ typedef struct amsa_fitted {
 /* The fewest samples that are drawn, so that every row has enough. */
 double amsa_holdout_least(const amsa_game_info *info);
 
-/* The rest is collective. Those that return a bool leave in the explorer's budget why they failed. */
+/* The rest is collective. Those that return a bool leave in the explorer's budget why they failed.
+ */
 
 /* About `samples`, or that least. `policy` is of the joint actions, in all layers.
  * amsa_holdout_close follows always. */

@@ -58,7 +58,8 @@ bool amsa_holdout_interval(amsa_holdout *holdout, const amsa_fitted *whole, doub
   for (int split = count_splits(holdout, whole); split > 0; split--)
     if (!score_split(holdout, calls, split, &own, crossed)) return false;
   *interval = (amsa_interval){0, fmax(widen(&own).high, estimate)};
-  for (int i = 0; i < AMSA_MOST_GAPS; i++) interval->low = fmax(interval->low, widen(&crossed[i]).low);
+  for (int i = 0; i < AMSA_MOST_GAPS; i++)
+    interval->low = fmax(interval->low, widen(&crossed[i]).low);
   interval->low = fmin(interval->low, estimate);
   return true;
 }

@@ -23,14 +23,16 @@ int amsa_aggregate_features(const amsa_game_info *info) {
 void amsa_read_features(const amsa_game_info *info, const amsa_field *field, double *x) {
   int aggregates = amsa_aggregate_features(info);
   for (int k = 0, all = amsa_count_features(info); k < all; k++)
-    x[k] = k < aggregates ? field->aggregates[k] : field->densities[(k - aggregates) * field->stride];
+    x[k] =
+        k < aggregates ? field->aggregates[k] : field->densities[(k - aggregates) * field->stride];
 }
 
 int amsa_tallies_check(const amsa_game_info *info, const char *key, amsa_error *error) {
   double nodes = amsa_space_largest_block(info->states, info->populations, 1);
   if (nodes * amsa_game_width(info) * (double)amsa_tally_layers(info) < 0x1p32) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT,
-                   "%s: transitions are counted for up to 2^32 pairs of a state and an action", key);
+                   "%s: transitions are counted for up to 2^32 pairs of a state and an action",
+                   key);
 }
 
 double amsa_tallies_bytes(const amsa_game_instance *game) {

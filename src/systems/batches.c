@@ -33,10 +33,14 @@ int amsa_batches_check(const amsa_problem *problem, const char *method, amsa_err
                    "method: %s needs samples; set sampler.name=agents or states", method);
 }
 
-int64_t amsa_batches_iterations(const amsa_problem *problem) {
+int64_t amsa_batches_iterations_within(const amsa_problem *problem, double most) {
   double wanted = fmin(fmax(8e7, 1e5 * amsa_tally_rows(&problem->game->info)), 1e9);
   double iterations = wanted / (2 * samples_per_iteration(problem));
-  return 1000 * (int64_t)fmin(ceil(iterations / 1000), 100);
+  return 1000 * (int64_t)fmin(ceil(iterations / 1000), most / 1000);
+}
+
+int64_t amsa_batches_iterations(const amsa_problem *problem) {
+  return amsa_batches_iterations_within(problem, 1e5);
 }
 
 double amsa_batches_bytes(const amsa_problem *problem, int ranks) {

@@ -36,6 +36,7 @@ typedef struct amsa_renewal {
 /* As in amsa_method, for a method of this name. The bytes are those of the batches alone. */
 int amsa_batches_check(const amsa_problem *problem, const char *method, amsa_error *error);
 int64_t amsa_batches_iterations(const amsa_problem *problem);
+int64_t amsa_batches_iterations_within(const amsa_problem *problem, double most);
 double amsa_batches_bytes(const amsa_problem *problem, int ranks);
 
 /* The rest is collective. */

@@ -63,6 +63,18 @@ def duality_gap(game, policy1, policy2, entropy):
     return game.get("initial", np.full(states, 1 / states)) @ (upper - lower)
 
 
+def finite_gap(game, policy1, policy2):
+    """The same over a horizon, for a policy at each time, from a uniform start."""
+    upper = lower = np.zeros(len(game["reward"]))
+    for pi, phi in zip(policy1[::-1], policy2[::-1], strict=True):
+        high, low = (
+            game["reward"] + game["discount"] * game["transition"] @ v for v in (upper, lower)
+        )
+        upper = np.einsum("sab,sb->sa", high, phi).max(axis=1)
+        lower = np.einsum("sab,sa->sb", low, pi).min(axis=1)
+    return np.mean(upper - lower)
+
+
 def pair_value(game, policy1, policy2, entropy):
     chain = np.einsum("sabt,sa,sb->st", game["transition"], policy1, policy2)
     reward = np.einsum("sab,sa,sb->s", game["reward"], policy1, policy2)

@@ -30,13 +30,13 @@ def simulators_model(*actions):
 
 
 @pytest.mark.parametrize("sampler", ["agents", "states"])
-def test_simulators_are_solved_and_get_no_metrics(tmp_path, simulator, sampler):
+def test_simulators_are_solved(tmp_path, simulator, sampler):
     words = [simulator, "sampler.agents=200" if sampler == "agents" else "sampler.name=states"]
     words.append("stop.iterations=10000")
     result = solve(tmp_path / "r.h5", *words, "game.players=two", "system.entropy=0.1")
     pair = result["solution/policy1"][0], result["solution/policy2"][0]
     assert duality_gap(simulators_model(2, 2), *pair, 0.1) < 1e-3
-    assert np.isnan(result["metrics/duality_gap"][0])
+    assert 0 < result["metrics/duality_gap"][0] < 1e-3
 
     result = solve(tmp_path / "r.h5", *words, "system.name=robust_q")
     np.testing.assert_allclose(result["solution/q"][0], robust_q(simulators_model(4), 0.1), 0.01)
@@ -44,7 +44,7 @@ def test_simulators_are_solved_and_get_no_metrics(tmp_path, simulator, sampler):
 
     result = solve(tmp_path / "r.h5", *words, "system.name=mdp")
     np.testing.assert_allclose(result["solution/q"][0], robust_q(simulators_model(4), 0), 0.01)
-    assert np.isnan(result["metrics/exploitability"][0]) and result["@estimated"]
+    assert result["metrics/exploitability_high"][0] < 1e-2 and result["@estimated"]
 
 
 def test_tdc_evaluates_on_a_simulator(tmp_path, simulator):
@@ -66,7 +66,7 @@ def test_the_portable_path_gives_the_same_bits(tmp_path, game):
 
 @pytest.mark.parametrize("game", FILES)
 def test_a_run_starts_from_recorded_levels(tmp_path, game):
-    first = solve(tmp_path / "first.h5", *game, *SHORT, "output.record=[theta,f]")
+    first = solve(tmp_path / "first.h5", *game, *SHORT, "method=amsa", "output.record=[theta,f]")
     recorded = [name for name in first if name.startswith(("history/theta/", "history/f/"))]
     recorded = [name for name in recorded if first[name].ndim > 2]
     with h5py.File(tmp_path / "start.h5", "w") as file:
@@ -98,6 +98,7 @@ FINITE = "game.criterion=finite game.horizon=3"
     [
         f"{ZERO_SUM} stop.iterations=0",
         f"{ZERO_SUM} {FINITE}",
+        f"{ZERO_SUM} {FINITE} sampler.agents=9",
         f"{ZERO_SUM} sampler.agents=9 system.entropy=0.1",
         f"{MDP} sampler.agents=9",
         f"{MDP} sampler.agents=9 game.criterion=average",

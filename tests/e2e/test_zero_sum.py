@@ -39,9 +39,10 @@ def with_illegal_actions(game):
     return game
 
 
-def test_agents_reach_the_reference_and_the_metrics_are_exact(tmp_path):
+@pytest.mark.parametrize("method", ["auto", "amsa"])
+def test_agents_reach_the_reference_and_the_metrics_are_exact(tmp_path, method):
     game = load(REFERENCE)
-    result = solve(tmp_path / "r.h5", FILE, "system.entropy=0.1", *AGENTS)
+    result = solve(tmp_path / "r.h5", FILE, "system.entropy=0.1", *AGENTS, f"method={method}")
     assert_policies(result, [game["policy1"], game["policy2"]], 0.01)
     pair = policies(result)
     for name, entropy in [("duality_gap", 0.1), ("exploitability", 0)]:
@@ -73,7 +74,9 @@ def test_the_summary_shows_both_gaps(tmp_path):
     assert "duality_gap" in done.stdout and "exploitability           0.5" in done.stdout
 
 
-@pytest.mark.parametrize("words", [AGENTS, ["sampler.name=states", "stop.iterations=100000"]])
+@pytest.mark.parametrize(
+    "words", [[*AGENTS, "method=amsa"], ["sampler.name=states", "stop.iterations=100000"]]
+)
 def test_illegal_actions_get_no_probability(tmp_path, words):
     game = with_illegal_actions(random_game(1, 7, 4, 3))
     settings, expected = equilibrium(tmp_path, game, 0.1)
@@ -85,8 +88,10 @@ def test_illegal_actions_get_no_probability(tmp_path, words):
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (1, -1000)])
 @pytest.mark.parametrize("entropy", [0, 0.1])
-def test_the_units_of_the_rewards_do_not_matter(tmp_path, scale, shift, entropy):
-    game, short = random_game(2, 10, 3, 3), ["sampler.agents=64", "stop.iterations=3000"]
+@pytest.mark.parametrize("method", ["auto", "amsa"])
+def test_the_units_of_the_rewards_do_not_matter(tmp_path, scale, shift, entropy, method):
+    game = random_game(2, 10, 3, 3)
+    short = ["sampler.agents=64", "stop.iterations=3000", f"method={method}"]
     words = [save(tmp_path / "game.h5", game), f"system.entropy={entropy}"]
     plain = solve(tmp_path / "plain.h5", *words, *short)
     game["reward"] = scale * game["reward"] + shift
@@ -118,12 +123,13 @@ def test_stage_games_are_solved_at_any_entropy(tmp_path, entropy, payoffs):
     "words",
     [
         "sampler.agents=3",
-        "sampler.agents=2000",
+        "sampler.agents=2000 method=amsa",
         "sampler.name=states",
         "method=amsa",
         "method=auto",
         "system.entropy=0.1",
-        "system.entropy=0.1 sampler.agents=2000",
+        "system.entropy=0.1 sampler.agents=2000 method=amsa",
+        pytest.param("system.entropy=0.1 sampler.agents=2000", marks=pytest.mark.long),
     ],
 )
 def test_the_bits_do_not_depend_on_ranks_or_resumes(tmp_path, words):

@@ -3,8 +3,8 @@
 import h5py
 import numpy as np
 import pytest
-from exact_answers import matrix_value, random_game, save
-from support import amsa, assert_reproducible, evaluate, read, refusal, solve
+from exact_answers import finite_gap, matrix_value, random_game, save
+from support import assert_reproducible, evaluate, refusal, solve
 from zero_sum_games import KINDS, awkward_game, exploitability, state_gaps, uniform_exploitability
 
 
@@ -52,22 +52,26 @@ def test_the_metric_of_an_early_iterate_is_exact(tmp_path, seed):
 
 @pytest.mark.parametrize(
     ("seed", "sampler"),
-    [(3, "sampler.agents=64"), (6, "sampler.name=states"), (7, "method=amsa"), (9, "method=msa")],
+    [
+        (3, "method=amsa sampler.agents=64"),
+        (6, "method=amsa sampler.name=states"),
+        (7, "method=amsa"),
+        (9, "method=msa"),
+    ],
 )
 def test_learners_approach_the_equilibrium(tmp_path, seed, sampler):
     _, game = awkward_game(seed)
-    result = solve_game(tmp_path, game, sampler, "stop.iterations=20000")
+    result = solve_game(tmp_path, game, *sampler.split(), "stop.iterations=20000")
     assert exploitability(game, *policies(result)) < 0.01 * uniform_exploitability(game)
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("seed", range(24))
-def test_a_learner_that_exits_with_0_is_near_the_equilibrium(tmp_path, seed):
+@pytest.mark.parametrize("seed", long_after(3, [6, 8, 10, *range(3000, 3048)]))
+@pytest.mark.parametrize("sampler", ["agents=256", "name=states", "agents=1"])
+def test_sampled_defaults_get_there(tmp_path, seed, sampler):
     _, game = awkward_game(seed)
-    words = [save(tmp_path / "game.h5", game), "sampler.agents=256", f"output.file={tmp_path}/r.h5"]
-    status = amsa("run", *words, status=None).returncode
-    share = exploitability(game, *policies(read(tmp_path / "r.h5"))) / uniform_exploitability(game)
-    assert status == (0 if share <= 0.01 else 3)
+    result = solve_game(tmp_path, game, f"sampler.{sampler}")
+    assert result["@method"] == "certainty_equivalence"
+    assert exploitability(game, *policies(result)) < 0.01 * uniform_exploitability(game)
 
 
 def test_the_big_match_keeps_its_digits(tmp_path):
@@ -181,14 +185,9 @@ def test_a_finite_games_policies_are_evaluated(tmp_path):
     pi, phi = (random.dirichlet(np.ones(count), (4, 5)) for count in actions)
     with h5py.File(tmp_path / "pair.h5", "w") as file:
         file["one"], file["two"] = pi, phi
-    upper = lower = np.zeros(5)
-    for t in reversed(range(4)):
-        high, low = (game["reward"] + 0.95 * game["transition"] @ v for v in (upper, lower))
-        upper = np.einsum("sab,sb->sa", high, phi[t]).max(axis=1)
-        lower = np.einsum("sab,sa->sb", low, pi[t]).min(axis=1)
     given = ["--policy1", f"{tmp_path}/pair.h5:/one", "--policy2", f"{tmp_path}/pair.h5:/two"]
     metrics = evaluate(save(tmp_path / "game.h5", game), *FINITE, *given)
-    assert metrics["exploitability"] == pytest.approx(np.mean(upper - lower), rel=1e-12)
+    assert metrics["exploitability"] == pytest.approx(finite_gap(game, pi, phi), rel=1e-12)
 
 
 def test_a_finite_games_bits_do_not_depend_on_ranks(tmp_path):
@@ -196,8 +195,16 @@ def test_a_finite_games_bits_do_not_depend_on_ranks(tmp_path):
     assert_reproducible(tmp_path, game, *FINITE, iterations=3, ranks=(2,))
 
 
-@pytest.mark.parametrize("word", ["sampler.agents=9", "system.entropy=0.1"])
-def test_a_finite_game_is_not_learnt(word):
+@pytest.mark.parametrize("sampler", ["sampler.agents=9", "sampler.name=states"])
+def test_a_finite_game_is_learnt(tmp_path, sampler):
+    game = finite_game(5)
+    pair = policies(solve_game(tmp_path, game, *FINITE, sampler))
+    uniform = np.full((4, 5, 3), 1 / 3), np.full((4, 5, 2), 1 / 2)
+    assert finite_gap(game, *pair) < 2e-3 * finite_gap(game, *uniform)
+
+
+@pytest.mark.parametrize("word", ["method=amsa", "system.entropy=0.1"])
+def test_a_finite_game_takes_no_steps_and_no_entropy(word):
     assert "backward induction" in refusal(
         "check", "game.name=soccer", *FINITE, "game.horizon=3", word
     )

@@ -39,12 +39,6 @@ static int transition(const void *data, const amsa_field *field, int64_t state, 
   return 2;
 }
 
-AMSA_GAME(endemic) = {AMSA_GAME_HEADER,
-                      .name = "endemic",
-                      .criterion = AMSA_DISCOUNTED,
-                      .discount = 0.97,
-                      .setup = setup,
-                      .initial = initial,
-                      .reward = reward,
-                      .transition = transition,
-                      .aggregate = aggregate};
+AMSA_GAME(endemic) = {AMSA_GAME_HEADER, .name = "endemic",        .criterion = AMSA_DISCOUNTED,
+                      .discount = 0.97, .setup = setup,           .initial = initial,
+                      .reward = reward, .transition = transition, .aggregate = aggregate};

@@ -6,8 +6,8 @@ int amsa_zero_sum_learner_check(const amsa_problem *problem, bool entropy, amsa_
   if (problem->game->info.horizon)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "game.horizon: a finite zero-sum game is solved by backward induction, which "
-                     "needs sampler.name=exact, method=auto, at most 2000 actions, and no "
-                     "system.entropy or steps");
+                     "needs method=auto, at most 2000 actions, and no system.entropy, steps or "
+                     "start.file");
   if (entropy == amsa_zero_sum_has_entropy(problem)) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT, "system.entropy: it calls for the other learner");
 }

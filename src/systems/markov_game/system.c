@@ -5,7 +5,8 @@
 
 /* Each is amsa_NAME_method, in a file here. */
 #define METHODS(X) \
-  X(damped_newton) X(shapley_iteration) X(backward_induction) X(annealing) X(regularized)
+  X(damped_newton) \
+  X(shapley_iteration) X(backward_induction) X(tallied_game) X(annealing) X(regularized)
 METHODS(AMSA_DECLARE_METHOD)
 static const amsa_method *const methods[] = {METHODS(AMSA_METHOD_ADDRESS) NULL};
 
@@ -35,6 +36,7 @@ static int describe(amsa_problem *problem, amsa_error *error) {
   static const char *const regularized[] = {"duality_gap", "exploitability", NULL};
   const amsa_game_instance *game = problem->game;
   amsa_problem_name(problem, level_names, isnan(entropy_of(problem)) ? nash : regularized);
+  amsa_name_interval(problem);
   if (game->info.criterion == AMSA_AVERAGE)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "game.criterion: the system zero_sum does not solve for the average reward; "
@@ -82,7 +84,7 @@ static void open_player(amsa_trial *trial, amsa_player *player, int index) {
   if (view->barred) bar_actions(model, index, view);
   player->rows = (int64_t)view->actions * AMSA_LANES;
   player->own = AMSA_NEW(arena, double, view->table);
-  player->response = AMSA_NEW(arena, double, view->table);
+  player->response = AMSA_NEW(arena, double, view->layers * view->table);
   player->entropy = AMSA_NEW(arena, double, model->space.nodes);
   amsa_array shape = amsa_array_widen(
       amsa_array_tiled(level_names[index], NULL, &model->space, model->info->horizon),
@@ -125,7 +127,7 @@ int amsa_zero_sum_adopt_policy(amsa_trial *trial, amsa_error *error) {
 double amsa_zero_sum_numbers(const amsa_game_info *info) {
   double actions = info->player_actions[0] + info->player_actions[1];
   return 2.0 * amsa_game_width(info) + 5 * actions + 16 + AMSA_CHAIN_VECTORS +
-         (double)info->horizon * (2 * actions + 3);
+         (double)info->horizon * (3 * actions + 3);
 }
 
 int amsa_zero_sum_create(amsa_trial *trial, size_t size, amsa_error *error) {
@@ -156,15 +158,20 @@ int amsa_zero_sum_create(amsa_trial *trial, size_t size, amsa_error *error) {
 }
 
 /* The values that the solution has on entry stand if the exact ones are not found. */
-static void measure(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+static void measure(amsa_trial *trial, bool learnt, amsa_budget *budget, amsa_score *score) {
   amsa_zero_sum *self = trial->self;
   memcpy(self->regularized_value, self->value,
          (size_t)(trial->model->layers * trial->model->space.nodes) * sizeof(double));
   score->estimated = true;
+  if (trial->model->simulator) {
+    amsa_simulator_score(trial, &amsa_zero_sum_responses, !learnt, budget, score);
+    return;
+  }
   if (!amsa_tabular_can_score(trial, budget, score)) return;
   score->estimated = self->entropy > 0 ? !amsa_zero_sum_duality_gap(self, budget, score)
                                        : !amsa_zero_sum_exploitability(self, budget, score);
   if (score->estimated) score->missing = amsa_tabular_failure(budget);
+  amsa_close_interval(trial, score);
 }
 
 void amsa_zero_sum_score(amsa_trial *trial, double offset, amsa_budget *budget, amsa_score *score) {
@@ -175,7 +182,7 @@ void amsa_zero_sum_score(amsa_trial *trial, double offset, amsa_budget *budget, 
   memcpy(self->value, amsa_trial_point(trial, AMSA_ZERO_SUM_VALUE),
          (size_t)(trial->model->layers * trial->model->space.nodes) * sizeof(double));
   amsa_zero_sum_raise(self, offset, self->value);
-  measure(trial, budget, score);
+  measure(trial, true, budget, score);
 }
 
 static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
@@ -184,7 +191,7 @@ static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, a
   /* There is no learner whose estimates could stand in. */
   for (int64_t i = 0; i < trial->model->layers * trial->model->space.nodes; i++)
     self->value[i] = NAN;
-  measure(trial, budget, score);
+  measure(trial, false, budget, score);
   return AMSA_OK;
 }
 
@@ -196,6 +203,7 @@ const amsa_system_type amsa_zero_sum_system = {
     .game_kinds = 1U << AMSA_ZERO_SUM,
     .describe = describe,
     .episodes = true,
+    .scores_simulators = true,
     .methods = methods,
     .evaluate = evaluate,
     .yardstick = amsa_zero_sum_yardstick};

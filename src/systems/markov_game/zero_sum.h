@@ -4,12 +4,15 @@
  *                   from the model    by learning      scored by
  *   Nash            nash.c            annealing.c      exploitability.c
  *   with entropy    shapley.c         regularized.c    duality_gap.c
+ *
+ * Those two learners are method=amsa. The default, certainty_equivalence.c, uses the first column.
  */
 #ifndef AMSA_SYSTEMS_MARKOV_GAME_ZERO_SUM_H
 #define AMSA_SYSTEMS_MARKOV_GAME_ZERO_SUM_H
 
 #include "dp/dp.h"
 #include "systems/markov_game/stage.h"
+#include "systems/simulator_score.h"
 #include "systems/tabular.h"
 
 enum { AMSA_ZERO_SUM_VALUE = 2 }; /* the level after the two players' logits */
@@ -19,7 +22,7 @@ typedef struct amsa_player {
   int64_t rows;    /* the entries of a tile of its tables */
   double *solution;
   double *entropy;        /* work: a vector, for the policy at hand */
-  double *own, *response; /* work: a best response's rewards, and its choices */
+  double *own, *response; /* work: a best response's rewards, and its choices in all layers */
 } amsa_player;
 
 typedef struct amsa_zero_sum {
@@ -34,7 +37,8 @@ typedef struct amsa_zero_sum {
   double *value, *regularized_value; /* of the solution */
   amsa_stage stage;                  /* a learner's has only its payoffs */
   amsa_chain chain;
-  double *joint; /* work: the product of two policies */
+  const amsa_player *given; /* if set, these players' responses are scored, and not the best */
+  double *joint;            /* work: the product of two policies */
   double *iterate, *change, *size, *correction, *gain[2], *tile; /* work */
 } amsa_zero_sum;
 
@@ -117,5 +121,7 @@ bool amsa_zero_sum_exploitability(amsa_zero_sum *self, amsa_budget *budget, amsa
 bool amsa_zero_sum_duality_gap(amsa_zero_sum *self, amsa_budget *budget, amsa_score *score);
 
 double amsa_zero_sum_yardstick(amsa_trial *trial, amsa_budget *budget);
+
+extern const amsa_response_calls amsa_zero_sum_responses;
 
 #endif

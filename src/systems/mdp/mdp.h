@@ -3,10 +3,8 @@
 #define AMSA_SYSTEMS_MDP_MDP_H
 
 #include "dp/plan.h"
+#include "systems/simulator_score.h"
 #include "systems/tabular.h"
-
-/* How often an agent jumps to a uniform state, so that absorbing states do not take all samples. */
-#define AMSA_MDP_RESTART 0.5
 
 typedef struct amsa_mdp {
   amsa_model *model;
@@ -27,13 +25,13 @@ typedef struct amsa_mdp {
  * amsa_mdp. A method that does not plan keeps no gain or progress. */
 int amsa_mdp_create(amsa_trial *trial, size_t size, amsa_error *error);
 
-/* Of a method with so many tables in each layer, so many planners, and a sampler's functions. */
-double amsa_mdp_bytes(const amsa_problem *problem, int ranks, double tables, int planners,
-                      int functions);
-int64_t amsa_mdp_iterations(const amsa_problem *problem, double functions);
+/* Of a method with so many tables in each layer, and a sampler's functions. */
+double amsa_mdp_bytes(const amsa_problem *problem, int ranks, double tables, int functions);
 
 /* As in amsa_method. The methods go on from an adopted policy's values. */
 int amsa_mdp_adopt_policy(amsa_trial *trial, amsa_error *error);
 void amsa_mdp_score(amsa_trial *trial, amsa_budget *budget, amsa_score *score);
+
+extern const amsa_response_calls amsa_mdp_responses;
 
 #endif

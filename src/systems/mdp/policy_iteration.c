@@ -67,7 +67,7 @@ static int64_t iterations(const amsa_problem *problem) {
 }
 
 static double bytes(const amsa_problem *problem, int ranks) {
-  return amsa_mdp_bytes(problem, ranks, 4, 1, 0);
+  return amsa_mdp_bytes(problem, ranks, 4, 0);
 }
 
 static int create(amsa_trial *trial, amsa_error *error) {

@@ -6,6 +6,9 @@
  * step with lambda = 1 makes A-MSA's points those of the classic method. */
 #include "systems/mdp/mdp.h"
 
+/* How often an agent jumps to a uniform state, so that absorbing states do not take all samples. */
+static const double restart = 0.5;
+
 typedef struct {
   amsa_mdp base;
   amsa_sampler sampler;
@@ -82,7 +85,7 @@ static double sample(void *system, amsa_sa *sa) {
     amsa_sampler_backup(&self->sampler, &(amsa_request){.iteration = sa->iteration,
                                                         .value = self->value,
                                                         .policy = self->uniform,
-                                                        .restart = AMSA_MDP_RESTART});
+                                                        .restart = restart});
     for (int64_t t = 0; t < model->layers; t++)
       apply(self, sa, t, self->sampler.mean + t * model->table, gain);
     return self->sampler.samples;
@@ -103,10 +106,13 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   for (int64_t i = 0; i < trial->model->space.local_states; i++) self->base.reported.gain[i] = gain;
 }
 
-static int64_t iterations(const amsa_problem *problem) { return amsa_mdp_iterations(problem, 1); }
+static int64_t iterations(const amsa_problem *problem) {
+  double layers = fmax(1, (double)problem->game->info.horizon);
+  return 1000 * (int64_t)fmax(1, (double)amsa_tabular_iterations(problem, 6, 0) / layers / 1125);
+}
 
 static double bytes(const amsa_problem *problem, int ranks) {
-  return amsa_mdp_bytes(problem, ranks, 10, 1, 1);
+  return amsa_mdp_bytes(problem, ranks, 10, 1);
 }
 
 static int create(amsa_trial *trial, amsa_error *error) {

@@ -2,7 +2,7 @@
 #include "systems/mdp/mdp.h"
 
 /* Each is amsa_NAME_method, in a file here. */
-#define METHODS(X) X(policy_iteration) X(certainty_equivalence) X(q_learning)
+#define METHODS(X) X(policy_iteration) X(tallied_mdp) X(q_learning)
 METHODS(AMSA_DECLARE_METHOD)
 static const amsa_method *const methods[] = {METHODS(AMSA_METHOD_ADDRESS) NULL};
 
@@ -19,23 +19,15 @@ static int describe(amsa_problem *problem, amsa_error *error) {
                                     .metrics = 3,
                                     .metric = {"exploitability", "q_error", "return"},
                                     .inconclusive = 1U << RETURN};
+  amsa_name_interval(problem);
   return AMSA_OK;
 }
 
-static double layers_of(const amsa_problem *problem) {
-  return fmax(1, (double)problem->game->info.horizon);
-}
-
-int64_t amsa_mdp_iterations(const amsa_problem *problem, double functions) {
-  double plain = (double)amsa_tabular_iterations(problem, 5 + functions, 0);
-  return 1000 * (int64_t)fmax(1, plain / (layers_of(problem) * (1 + functions / 8)) / 1000);
-}
-
-double amsa_mdp_bytes(const amsa_problem *problem, int ranks, double tables, int planners,
-                      int functions) {
-  double numbers = (tables * problem->game->info.actions + 4) * layers_of(problem);
+double amsa_mdp_bytes(const amsa_problem *problem, int ranks, double tables, int functions) {
+  double numbers =
+      (tables * problem->game->info.actions + 4) * fmax(1, (double)problem->game->info.horizon);
   return amsa_tabular_bytes(problem, ranks, numbers, functions) +
-         planners * amsa_dp_bytes(problem->game, problem->sampling.type->has_agents ? 1 : ranks);
+         amsa_dp_bytes(problem->game, problem->sampling.type->has_agents ? 1 : ranks);
 }
 
 static void allocate(amsa_trial *trial, amsa_mdp *self) {
@@ -151,10 +143,15 @@ static bool report_bound(amsa_mdp *self, amsa_budget *budget, amsa_score *score)
 
 /* Returns whether the reported values are those of the reported policy. */
 static bool appraise(amsa_trial *trial, bool by_bound, amsa_budget *budget, amsa_score *score) {
+  if (trial->model->simulator) {
+    amsa_simulator_score(trial, &amsa_mdp_responses, false, budget, score);
+    return false;
+  }
   if (!amsa_tabular_can_score(trial, budget, score)) return false;
-  if ((by_bound ? report_bound : measure)(trial->self, budget, score)) return true;
-  score->missing = amsa_tabular_failure(budget);
-  return false;
+  bool found = (by_bound ? report_bound : measure)(trial->self, budget, score);
+  if (!found) score->missing = amsa_tabular_failure(budget);
+  amsa_close_interval(trial, score);
+  return found;
 }
 
 /* Derives the values from q, which gets -infinity at illegal actions. */
@@ -193,7 +190,8 @@ static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, a
   const amsa_model *model = self->model;
   AMSA_TRY(amsa_policy_check(model, self->reported.policy, error));
   self->reported.progress = NULL;
-  if (!appraise(trial, false, budget, score)) {
+  if (model->simulator ? !amsa_simulator_score(trial, &amsa_mdp_responses, true, budget, score)
+                       : !appraise(trial, false, budget, score)) {
     for (int64_t i = 0; i < model->layers * model->table; i++) self->reported.q[i] = NAN;
     for (int64_t i = 0; self->reported.gain && i < model->space.nodes; i++)
       self->reported.gain[i] = NAN;
@@ -229,6 +227,7 @@ static double initial_yardstick(amsa_mdp *self, amsa_budget *budget) {
 static double yardstick(amsa_trial *trial, amsa_budget *budget) {
   amsa_mdp *self = trial->self;
   const amsa_game_info *info = self->model->info;
+  if (self->model->simulator) return amsa_simulator_yardstick(trial, budget);
   if (amsa_plan_is_large(&self->planner)) {
     const amsa_sketch *sketch = amsa_plan_sketch(&self->planner, budget, self->reported.policy);
     if (sketch) return sketch->yardstick;
@@ -244,6 +243,7 @@ const amsa_system_type amsa_mdp_system = {
     .game_kinds = 1U << AMSA_MDP,
     .describe = describe,
     .episodes = true,
+    .scores_simulators = true,
     .methods = methods,
     .evaluate = evaluate,
     .yardstick = yardstick};

@@ -95,7 +95,8 @@ static bool spread(amsa_fast_levels *self, const double *source, double *x) {
     x[i] = self->source[i] = source[i] - mass[amsa_node_population(space, i)] * density[i];
   if (!amsa_chain_solve(&self->crowds, AMSA_DENSITIES, 1 - leak, self->source, x)) return false;
   amsa_space_totals(space, x, mass);
-  for (int64_t i = 0; i < space->nodes; i++) x[i] -= mass[amsa_node_population(space, i)] * density[i];
+  for (int64_t i = 0; i < space->nodes; i++)
+    x[i] -= mass[amsa_node_population(space, i)] * density[i];
   return true;
 }
 
@@ -130,7 +131,8 @@ static double nudge_crowd(amsa_fast_levels *self, const double *change, const do
   for (int64_t i = 0; change && i < model->space.nodes; i++)
     largest = fmax(largest, fabs(change[i]) / (at->flow.density[i] + least_mass));
   int64_t size = move ? model->layers * model->table : 0;
-  for (int64_t i = 0; i < size; i++) largest = fmax(largest, fabs(move[i]) / (at->policy[i] + 1e-6));
+  for (int64_t i = 0; i < size; i++)
+    largest = fmax(largest, fabs(move[i]) / (at->policy[i] + 1e-6));
   amsa_comm_max(model->space.comm, 1, &largest);
   double h = nudge / largest;
   for (int64_t i = 0; i < size; i++) nudged->policy[i] = fmax(at->policy[i] + h * move[i], 0);
@@ -186,7 +188,8 @@ static bool find_crowd(amsa_fast_levels *self, const amsa_levels *levels) {
     bool near = apart < 0.05 && apart < before;
     if (near) add_feedback(self, change);
     for (int64_t i = 0; i < space->nodes; i++)
-      density[i] = fmax(density[i] + (near ? 1 : share) * change[i], fmin(density[i], limit[i]) / 4);
+      density[i] =
+          fmax(density[i] + (near ? 1 : share) * change[i], fmin(density[i], limit[i]) / 4);
     amsa_space_normalise(space, 1, density);
     before = apart;
   }
@@ -218,7 +221,8 @@ bool amsa_fast_levels_solve(amsa_fast_levels *self, amsa_levels *levels) {
   add_later(self, model, levels->value, levels->q);
   memcpy(levels->visits, levels->flow.density, (size_t)model->space.nodes * sizeof(double));
   if (model->info->criterion == AMSA_AVERAGE) return true;
-  if (!amsa_chain_solve(&self->values, AMSA_DENSITIES, self->discount, model->initial, levels->visits))
+  if (!amsa_chain_solve(&self->values, AMSA_DENSITIES, self->discount, model->initial,
+                        levels->visits))
     return false;
   amsa_space_normalise(&model->space, 1, levels->visits);
   return true;
@@ -226,7 +230,8 @@ bool amsa_fast_levels_solve(amsa_fast_levels *self, amsa_levels *levels) {
 
 /* ---- The derivative ---- */
 
-static void difference(int64_t size, double h, const double *after, const double *before, double *y) {
+static void difference(int64_t size, double h, const double *after, const double *before,
+                       double *y) {
   for (int64_t i = 0; i < size; i++) y[i] = (after[i] - before[i]) / h;
 }
 
@@ -285,16 +290,16 @@ int amsa_fast_levels_open(amsa_fast_levels *self, amsa_estimate *estimate,
   amsa_arena *arena = &model->arena;
   int64_t nodes = model->space.nodes;
   bool average = model->info->criterion == AMSA_AVERAGE;
-  *self = (amsa_fast_levels){model,
-                             budget,
-                             entropy,
-                             average ? patient_discount : model->info->discount,
-                             .nudged = amsa_levels_allocate(model, arena),
-                             .nudged_model = model,
-                             .move = AMSA_NEW(arena, double, model->layers * model->table),
-                             .tile = AMSA_NEW(arena, double, (int64_t)model->actions *LANES),
-                             .feedback = {&model->space, nodes, MOST_DIRECTIONS,
-                                          .matrix = {apply_feedback, self}}};
+  *self = (amsa_fast_levels){
+      model,
+      budget,
+      entropy,
+      average ? patient_discount : model->info->discount,
+      .nudged = amsa_levels_allocate(model, arena),
+      .nudged_model = model,
+      .move = AMSA_NEW(arena, double, model->layers * model->table),
+      .tile = AMSA_NEW(arena, double, (int64_t)model->actions *LANES),
+      .feedback = {&model->space, nodes, MOST_DIRECTIONS, .matrix = {apply_feedback, self}}};
   double **vectors[] = {&self->change, &self->source, &self->pushed, &self->last};
   for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++)
     *vectors[i] = AMSA_NEW(arena, double, nodes);
