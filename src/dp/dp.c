@@ -28,7 +28,8 @@ int amsa_dp_open(amsa_dp *dp, amsa_model *model, amsa_arena *arena, amsa_error *
 double amsa_dp_bytes(const amsa_game_instance *game, int ranks) {
   const amsa_game_info *info = &game->info;
   double vectors = info->horizon ? 2 : VECTORS + AMSA_CHAIN_VECTORS + 2.0 * info->actions;
-  if (!info->horizon && info->discount < 1) vectors += 2 + amsa_chosen_bytes(info) / 8;
+  if (!info->horizon && info->discount < 1 && game->calls.transition)
+    vectors += 2 + amsa_chosen_bytes(info) / 8;
   if (info->transition_sees) vectors += (double)amsa_flow_layers(game);
   return 8 * vectors * amsa_space_largest_block(info->states, info->populations, ranks);
 }

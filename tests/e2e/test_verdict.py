@@ -201,7 +201,7 @@ RANDOM = ["game.name=random_mfg", "game.states=6", "game.actions=3"]
     ("words", "status", "code", "bounds", "reason"),
     [
         ([], "converged", 0, (0, 1e-8), "reached 1e-08"),
-        (["sampler.agents=4096"], "converged", 0, (1e-8, 1e-3), "reached 0.001"),
+        (["method=amsa", "sampler.agents=4096"], "converged", 0, (1e-8, 1e-3), "reached 0.001"),
         (["method=fictitious_play"], "converged", 0, (1e-8, 1e-4), "budget"),
         (["system.entropy=1"], "unconverged", 3, (1e-2, 1), "stopped gaining"),
         (["stop.iterations=0"], "finished", 0, (1, 1 + 1e-12), "stop.iterations"),
