@@ -184,4 +184,7 @@ double amsa_avoid_penalties(amsa_dp *dp, const amsa_flow *crowd, const amsa_clip
  */
 double amsa_yardstick(amsa_model *model, amsa_budget *budget);
 
+/* Local. The steps whose rewards a value sums; 1 for the average reward. */
+double amsa_steps_ahead(const amsa_game_info *info);
+
 #endif

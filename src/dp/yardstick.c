@@ -226,7 +226,7 @@ static bool steer_clear(probe *self) {
   return !isnan(safe) && find_crowds(self);
 }
 
-static double steps_ahead(const amsa_game_info *info) {
+double amsa_steps_ahead(const amsa_game_info *info) {
   if (info->horizon) return (double)info->horizon;
   return info->discount < 1 ? 1 / (1 - info->discount) : 1;
 }
@@ -239,7 +239,7 @@ static double gap_of_policy(probe *self, bool penalties, double finest) {
   amsa_evaluation own = {.best = true}, tilted = own;
   bool found = amsa_dp_evaluate(dp, self->policy, &self->crowd, &own);
   if (found && model->info->kind == AMSA_MFG &&
-      own.exploitability < suspect_share * self->range.reach * steps_ahead(model->info))
+      own.exploitability < suspect_share * self->range.reach * amsa_steps_ahead(model->info))
     found = amsa_dp_evaluate(dp, self->policy, &self->tilted, &tilted);
   model->clip = NULL;
   if (!found) return NAN;

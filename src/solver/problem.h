@@ -62,6 +62,7 @@ typedef struct amsa_method {
   bool takes_levels;   /* and whether start.file may give its levels */
   bool few_iterations; /* they are so dear that its goal is also tested between history points */
   bool draws_rows;     /* it samples rows one by one, and sweeps over no simulator's successors */
+  bool keeps_score;    /* its scores cost nothing, so its goal is tested at every iteration */
 
   /* Optional. Refuses a problem that the method cannot solve. */
   int (*check)(const amsa_problem *problem, amsa_error *error);

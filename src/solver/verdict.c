@@ -76,6 +76,7 @@ bool amsa_verdict_is_in_doubt(const amsa_stop_rule *rule, const amsa_trial *tria
 int64_t amsa_next_extra_test(const amsa_stop_rule *rule, const amsa_method *method,
                              int64_t iteration) {
   static const int extra[] = {7, 12, 15, 25, 30, 40, 60, 80};
+  if (method->keeps_score && (has_tolerance(rule) || stops_itself(rule))) return iteration;
   if (!method->few_iterations || !(has_tolerance(rule) || stops_itself(rule))) return INT64_MAX;
   for (size_t i = 0; i < sizeof extra / sizeof *extra; i++)
     if (extra[i] >= iteration) return extra[i];

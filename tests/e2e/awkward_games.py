@@ -119,11 +119,11 @@ SHAPES = (dense, sure_moves, ring, fork, absorbing, wells, steep, leaks)
 TWISTS = (plain, scaled, shifted, patient, penalty, tied)
 
 
-def generate(seed):
+def generate(seed, sizes=(3, 9)):
     """Any 240 consecutive seeds have every kind with every shape and twist."""
     rng = np.random.default_rng(seed)
     kind, shape, twist = KINDS[seed % 5], SHAPES[seed % 8], TWISTS[seed // 8 % 6]
-    states = int(rng.integers(3, 9))
+    states = int(rng.integers(*sizes))
     actions = tuple(rng.integers(2, 4, 2 if kind == "zero_sum" else 1))
     moves, initial = shape(rng, states, int(np.prod(actions)))
     moves = (moves / moves.sum(-1, keepdims=True)).reshape(states, *actions, states)

@@ -11,7 +11,6 @@ import pytest
 from launching import FOREVER, background, wait_until
 from support import (
     DATA,
-    amsa,
     assert_reproducible,
     assert_same_bits,
     read,
@@ -79,9 +78,11 @@ def dense_congested(transition, reward):
         ("ring_finite", 1e-8),
     ],
 )
-def test_the_reference_games_come_to_rest(tmp_path, name, target):
-    result = solve(tmp_path / "result.h5", f"game.file={DATA}/mfg_{name}.h5", TO_REST)
-    assert (result["@method"], result["@status"]) == ("newton", "finished")
+@pytest.mark.parametrize(("method", "ran"), [("auto", "portfolio"), ("newton", "newton")])
+def test_the_reference_games_come_to_rest(tmp_path, name, target, method, ran):
+    words = [f"game.file={DATA}/mfg_{name}.h5", f"method={method}", TO_REST]
+    result = solve(tmp_path / "result.h5", *words)
+    assert (result["@method"], result["@status"]) == (ran, "finished")
     assert share(result) <= target
     assert result["history/samples"][0, -1] == result["history/samples"][0, -2], "it never rested"
 
@@ -289,9 +290,10 @@ def test_with_exploitability_off_the_solution_holds_good_estimates(tmp_path, ter
 def test_a_goal_is_met_between_history_points_and_leaves_no_trace_in_a_longer_run(tmp_path):
     words, path = [*game("crowd_modelling_2d", horizon=10), "trials=2"], tmp_path / "result.h5"
     every = solve(path, *words, "stop.iterations=15", "output.metrics_every=1")
-    goal = f"stop.relative={every['history/relative_gap'][0, 15]}"
+    gaps = every["history/relative_gap"][0]
+    goal = f"stop.relative={gaps[14]}"
     early = solve(path, *words, goal, ranks=2)
-    assert early["@status"] == "converged" and early["@iteration"] in (12, 15)
+    assert early["@status"] == "converged" and early["@iteration"] == gaps[:15].argmin() > 10
     longer = ["stop.iterations=22", "stop.relative=auto"]
     assert_same_bits(solve(tmp_path / "whole.h5", *words, *longer), resume(path, *longer))
 
@@ -309,8 +311,6 @@ def test_every_iteration_does_work_until_the_method_rests(tmp_path):
         ["steps.value.power=0.5"],
         ["steps.estimate.initial=0.5"],
         ["system.gradient=vanilla"],
-        ["sampler.name=states"],
-        ["game.width=400", "game.height=250", "metrics.exploitability=false"],
     ],
     ids=lambda words: words[0],
 )
@@ -322,24 +322,24 @@ def test_where_auto_is_amsa(tmp_path, words):
 
 
 @pytest.mark.long
-def test_newton_can_be_asked_for_beyond_its_default_sizes(tmp_path):
-    words = [
-        "game.name=garnet_mfg",
-        "game.states=100000",
-        "game.criterion=finite",
-        "game.horizon=2",
-    ]
-    done = amsa("run", *words, "stop.iterations=1", f"output.file={tmp_path}/auto.h5")
-    assert "method=newton" in done.stdout
-    result = solve(
-        tmp_path / "newton.h5",
-        *words,
-        "method=newton",
-        "stop.iterations=20",
-        "output.metrics_every=20",
-    )
-    assert result["@method"] == "newton" and share(result) < 0.01
-    assert "no such step" in refusal("check", *words, "method=newton", "steps.policy.initial=1")
+@pytest.mark.parametrize(
+    "words",
+    [
+        game("crowd_motion", torus_l=400, torus_w=400),
+        game("grid_crowd", width=300, height=400, criterion="finite", horizon=5),
+        game("garnet_mfg", states=700000, criterion="finite", horizon=3),
+    ],
+    ids=lambda words: words[0],
+)
+def test_large_finite_games(tmp_path, words):
+    result = solve(tmp_path / "result.h5", *words, "stop.relative=1e-3", "stop.iterations=200")
+    assert share(result) <= 1.01e-3
+
+
+def test_a_method_without_a_step_refuses_one():
+    words = ["game.name=beach_bar", "steps.policy.initial=1"]
+    assert "no such step" in refusal("check", *words, "method=newton")
+    assert "no such step" in refusal("check", *words, "method=portfolio")
 
 
 def test_the_epidemics_equilibrium_by_an_independent_account(tmp_path):

@@ -17,6 +17,16 @@ int amsa_model_based_check(const amsa_problem *problem, amsa_error *error) {
                    "system.entropy: this method has no such choice; use auto, amsa or msa");
 }
 
+bool amsa_model_based_suits_all(const amsa_problem *problem) {
+  (void)problem;
+  return true;
+}
+
+int64_t amsa_model_based_iterations(const amsa_problem *problem) {
+  (void)problem;
+  return 4000;
+}
+
 double amsa_model_based_bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   double vectors = (double)amsa_flow_layers(problem->game) * (3.0 * info->actions + 3);

@@ -19,6 +19,10 @@ typedef struct amsa_model_based {
 int amsa_model_based_check(const amsa_problem *problem, amsa_error *error);
 int amsa_model_based_check_regularised(const amsa_problem *problem, amsa_error *error);
 
+/* The `suits` and `iterations` of a method that `auto` takes for any game that it can solve. */
+bool amsa_model_based_suits_all(const amsa_problem *problem);
+int64_t amsa_model_based_iterations(const amsa_problem *problem);
+
 /* A method's `bytes`, with one table beside theta and the solution. */
 double amsa_model_based_bytes(const amsa_problem *problem, int ranks);
 

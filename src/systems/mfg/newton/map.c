@@ -280,6 +280,12 @@ static void keep_layer(const amsa_map *map, int64_t layer, const outputs *also) 
     also->flow->aggregates[layer * aggregates + k] = map->aggregates[k];
 }
 
+static void shift_rewards(amsa_map *map, int64_t tile) {
+  int lanes = amsa_tile_lanes(&map->model->space, tile);
+  for (int a = 0; a < map->model->actions; a++)
+    for (int l = 0; l < lanes; l++) map->reward[a * AMSA_LANES + l] -= map->shift;
+}
+
 /* Fills `policy` backwards in time, and leaves the first layer's crowd and values. */
 static void answer(amsa_map *map, const double *point, outputs also) {
   amsa_model *model = map->model;
@@ -293,6 +299,7 @@ static void answer(amsa_map *map, const double *point, outputs also) {
     const double *later = amsa_model_share(model, map->value, 0);
     for (int64_t tile = 0, at = t * model->table; tile < model->space.tiles; tile++, at += rows) {
       amsa_model_tile_rewards(model, &crowd, tile, map->reward);
+      if (map->shift != 0) shift_rewards(map, tile);
       amsa_model_backup(model, tile, later, map->q);
       answer_tile(map, tile, at);
       if (also.commit) memcpy(map->anchor + at, map->logit, (size_t)rows * sizeof(double));
@@ -351,7 +358,8 @@ void amsa_map_estimate(amsa_map *map, const amsa_flow *flow, double *value) {
   double level = (discount < 1 ? discount / (1 - discount) : -1) / (double)model->space.states;
   amsa_space_totals(&model->space, value, totals);
   for (int64_t i = 0; i < model->space.nodes; i++)
-    value[i] += level * totals[amsa_tile_population(&model->space, i / AMSA_LANES)];
+    value[i] += level * totals[amsa_tile_population(&model->space, i / AMSA_LANES)] +
+                (discount < 1 ? map->shift / (1 - discount) : 0);
 }
 
 /* ---- The residual ---- */

@@ -33,6 +33,7 @@ typedef struct amsa_map_terms {
 typedef struct amsa_map {
   amsa_model *model;
   double entropy, offset;
+  double shift; /* a constant that is taken from every reward; the caller may set it */
   int64_t policy_at, value_at, size; /* the parts of a point, in local entries */
   double unknowns;                   /* over all ranks, without the padding */
 

@@ -195,24 +195,11 @@ static int create(amsa_trial *trial, amsa_error *error) {
   return amsa_arena_check(arena, error);
 }
 
-/* Beyond these sizes one correction would take too long to interrupt, and its basis too much
- * memory. */
-static bool suits(const amsa_problem *problem) {
-  const amsa_game_info *info = &problem->game->info;
-  double nodes = amsa_space_largest_block(info->states, info->populations, 1);
-  return info->states < 100000 && nodes * (double)amsa_map_vectors(info) <= 1e6;
-}
-
-static int64_t iterations(const amsa_problem *problem) {
-  (void)problem;
-  return 4000;
-}
-
 const amsa_method amsa_newton_method = {.name = "newton",
                                         .few_iterations = true,
                                         .check = amsa_model_based_check_regularised,
-                                        .suits = suits,
-                                        .iterations = iterations,
+                                        .suits = amsa_model_based_suits_all,
+                                        .iterations = amsa_model_based_iterations,
                                         .bytes = bytes,
                                         .create = create,
                                         .adopt_policy = amsa_model_based_adopt_logits,

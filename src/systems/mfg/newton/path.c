@@ -2,6 +2,8 @@
 
 #include "model/policy.h"
 
+#include <float.h>
+
 /* A step times the unit of the rewards is a pure number, its stiffness. */
 static const double first_stiffness = 0.1;
 static const double most_stiffness = 1e12;
@@ -17,8 +19,8 @@ static const double loose_residual = 0.01;
 static const double goal_share = 0.1;
 /* The share of the residual that a correction aims to leave. */
 static const double forcing = 0.03;
-/* The rounding error of a residual, over the stiffness. */
-static const double rounding = 1e-14;
+/* The rounding error of a residual, over the stiffness; and how far a difference then reaches. */
+static const double least_rounding = 1e-14, least_reach = 1e-7;
 
 /* A step ends after this many corrections, or once this many had to be shortened. */
 static const double most_corrections = 20;
@@ -29,6 +31,11 @@ void amsa_path_open(amsa_path *path, amsa_model *model, double entropy, double *
   amsa_map_open(&path->map, model, entropy, anchor, state, arena);
   amsa_newton_open(&path->newton, &path->map, state, arena);
   amsa_arrays_add(state, arena, AMSA_SAVED_NUMBERS("path", path->state));
+}
+
+/* A constant in the rewards has cost them digits before it is taken out. */
+static double rounding(const amsa_path *path) {
+  return fmax(least_rounding, DBL_EPSILON * fabs(path->map.shift) / path->state.unit);
 }
 
 static double relative_regret(const amsa_path *path) {
@@ -118,12 +125,13 @@ bool amsa_path_verify(amsa_path *path, const double *density) {
 
 static double goal_of(const amsa_path *path, double first_residual) {
   double by_regret = relative_regret(path) * fmin(1, 10 * slowest_rate(path));
-  return fmax(fmin(loose_residual, goal_share * fmin(by_regret, first_residual)), 10 * rounding);
+  return fmax(fmin(loose_residual, goal_share * fmin(by_regret, first_residual)),
+              10 * rounding(path));
 }
 
 /* After a correction that left more than the goal: goes on, makes do, or tries a shorter step. */
 static bool fall_short(amsa_path *path, double before, amsa_correction made) {
-  double noise = rounding * (10 + path->map.terms.step * path->state.unit);
+  double noise = rounding(path) * (10 + path->map.terms.step * path->state.unit);
   bool drowned = made.residual < noise && made.residual > before / 2;
   bool lost = made.length == 0 || path->state.shortened >= most_shortened;
   bool slow = path->state.corrections >= most_corrections;
@@ -143,7 +151,8 @@ bool amsa_path_advance(amsa_path *path, amsa_budget *budget) {
   amsa_correction made = {.residual = residual};
   if (residual > goal && residual < INFINITY) {
     amsa_newton_aim aim = {.tolerance = fmax(forcing, goal / residual / 2),
-                           .reach = 1e-7 / sqrt(1 + path->map.terms.step * path->state.unit),
+                           .reach = least_reach * sqrt(rounding(path) / least_rounding) /
+                                    sqrt(1 + path->map.terms.step * path->state.unit),
                            .budget = budget};
     made = amsa_newton_correct(&path->newton, residual, aim);
     if (budget->interrupted) return false;
