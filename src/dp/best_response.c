@@ -286,3 +286,20 @@ bool amsa_best_policy(amsa_dp *dp) {
   if (round.first) improve(dp, &round);
   return found;
 }
+
+/* With d = T V - V, the best values lie within T V + discount / (1 - discount) [min d, max d]. */
+bool amsa_approach_values(amsa_dp *dp, const double *policy, double slack) {
+  const amsa_space *space = &dp->model->space;
+  double discount = dp->model->info->discount, ahead = discount / (1 - discount);
+  amsa_mean_rewards(dp, policy, dp->reward);
+  amsa_chain_set(&dp->chain, policy, dp->budget);
+  if (!amsa_chain_approach(&dp->chain, discount, dp->reward, slack, dp->own)) return false;
+  if (slack == 0) return amsa_best_policy(dp);
+  double span = 2 * slack / (1 + ahead);
+  amsa_range d = amsa_modified_iteration(dp, span, span, NULL);
+  if (ahead * amsa_range_width(d) > 2 * slack) return amsa_best_policy(dp);
+  double rest = ahead * (d.least + d.most) / 2;
+  for (int64_t i = 0; i < space->nodes; i++) dp->best[i] = dp->best[i] + dp->spare[i] + rest;
+  amsa_space_clear_padding(space, 1, dp->best);
+  return true;
+}

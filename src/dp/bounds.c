@@ -23,18 +23,6 @@ static void shift(const amsa_space *space, int width, const double *from, double
   amsa_space_clear_padding(space, width, to);
 }
 
-/* Moves dp->best to within `slack` of the best values. */
-static bool approach_best(amsa_dp *dp, double slack) {
-  const amsa_space *space = &dp->model->space;
-  if (slack == 0) return amsa_best_policy(dp);
-  double span = 2 * slack / (1 + ahead(dp));
-  amsa_range d = amsa_modified_iteration(dp, span, span, NULL);
-  if (ahead(dp) * amsa_range_width(d) > 2 * slack) return amsa_best_policy(dp);
-  amsa_combine(space->nodes, 1, dp->best, 1, dp->spare, dp->best);
-  shift(space, 1, dp->best, ahead(dp) * (d.least + d.most) / 2, dp->best);
-  return true;
-}
-
 /* Improves dp->own and dp->best, from a first `slack`, until their error is small beside their gap:
  * the mean one from the initial distribution, or else the largest. Returns the least and the most
  * that this gap may be, or NaN. */
@@ -43,11 +31,7 @@ static amsa_range narrow_gap(amsa_planner *self, const double *policy, bool larg
   const amsa_model *model = dp->model;
   const amsa_space *space = &model->space;
   for (;;) {
-    amsa_mean_rewards(dp, policy, dp->reward);
-    amsa_chain_set(&dp->chain, policy, dp->budget);
-    if (!amsa_chain_approach(&dp->chain, model->info->discount, dp->reward, slack, dp->own) ||
-        !approach_best(dp, slack))
-      return (amsa_range){NAN, NAN};
+    if (!amsa_approach_values(dp, policy, slack)) return (amsa_range){NAN, NAN};
     amsa_combine(space->nodes, 1, dp->best, -1, dp->own, dp->spare);
     double gap = largest ? amsa_space_largest(space, space->nodes, dp->spare)
                          : amsa_space_dot(space, space->nodes, model->initial, dp->spare);

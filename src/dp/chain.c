@@ -72,7 +72,7 @@ void amsa_chain_set(amsa_chain *chain, const double *policy, amsa_budget *budget
   chain->policy = policy;
   chain->budget = budget;
   chain->direct.holds = AMSA_NO_FACTORS;
-  chain->huge_bias = chain->summed = chain->has_wells = false;
+  chain->huge_bias = chain->summed = chain->has_wells = chain->several_gains = false;
 }
 
 AMSA_VECTORISED(, amsa_chain_expect, (amsa_chain * chain, const double *x, double *y),
@@ -99,8 +99,9 @@ typedef struct {
   amsa_chain *chain;
   amsa_side side;
   double discount;
-  const double *b; /* NULL for the limit of chain->start */
-  double within;   /* unless 0, a residual of this size will do */
+  const double *b;      /* NULL for the limit of chain->start */
+  double within;        /* unless 0, a residual of this size will do */
+  bool several_classes; /* the start leads to several closed ones */
 } problem;
 
 AMSA_VECTORISED(static, subtract_from_stay,
@@ -162,12 +163,12 @@ static bool finish(const problem *a, double ordinary, double *x) {
 }
 
 /* Whether a small residual means a small error. */
-static bool is_trusted(const problem *a, const double *x) {
+static bool is_trusted(problem *a, const double *x) {
   amsa_chain *chain = a->chain;
   const amsa_space *space = &chain->model->space;
   /* The residual is small beside x, and must be so beside the rewards too. */
   if (a->b) return amsa_space_largest(space, space->nodes, x) <= 1e-140 + 1e9 * reward_size(a);
-  if (is_law(a)) return amsa_wells_trust_density(chain, x);
+  if (is_law(a)) return amsa_wells_trust_density(chain, x, &a->several_classes);
   /* Half the range of the rewards whose gain this is, as far as they are ordinary. */
   double range = amsa_span(chain->model, chain->start) / 2;
   if (chain->ordinary > 0) range = fmin(range, 10 * chain->ordinary);
@@ -182,16 +183,26 @@ static const char *const untrusted =
     "cannot weigh, and the chain is too large for elimination";
 static const char *const inexact = "elimination did not solve the policy's Markov chain accurately";
 
+/* The products that iteration may take before elimination is the cheaper way. Where the actions'
+ * rows alone outnumber the factors, as when a household may save any amount, a product is dear. */
+static double products_allowed(const amsa_elimination *direct) {
+  if (!direct->possible) return 0x1p53;
+  double ratio = direct->work / direct->entries;
+  if ((double)direct->size > direct->entries) return 200 + 2 * ratio;
+  return ratio < 200 ? 0 : ratio / 4;
+}
+
 /* This and the next return NULL, or why they failed. */
 static const char *iterate(problem *a, double *x) {
   amsa_chain *chain = a->chain;
+  const amsa_elimination *direct = &chain->direct;
+  double allowed = products_allowed(direct);
+  if (allowed == 0) return stalled;
   if (!chain->summed) {
     for (int64_t i = 0; i < chain->model->space.nodes; i++) chain->row_sum[i] = 1;
     amsa_chain_expect(chain, chain->row_sum, chain->row_sum);
     chain->summed = true;
   }
-  const amsa_elimination *direct = &chain->direct;
-  double allowed = direct->possible ? 200 + 2 * direct->work / direct->entries : 0x1p53;
   chain->products = allowed;
   amsa_equation equation = {.matrix = {apply, a},
                             .b = a->b,
@@ -199,7 +210,12 @@ static const char *iterate(problem *a, double *x) {
                             .entrywise = is_law(a),
                             .within = a->within,
                             .ordinary = a->side == AMSA_VALUES ? chain->ordinary : 0};
-  if (!amsa_bicgstab_solve(&chain->krylov, &equation, x)) return stalled;
+  bool wide = !direct->possible && 1 - a->discount <= AMSA_SLOW_LEAK &&
+              (a->side == AMSA_VALUES ? !chain->several_gains : is_law(a) && !a->several_classes);
+  chain->assumes_one_class = false;
+  if (wide ? !amsa_multilevel_solve(chain, &equation, a->discount, chain->unfinished, x)
+           : !amsa_bicgstab_solve(&chain->krylov, &equation, x))
+    return stalled;
   if (a->within > 0) return NULL;
   /* Iteration that converged to a law with negative entries has misjudged wells. */
   if (!finish(a, equation.ordinary, x)) return is_law(a) ? untrusted : stalled;
@@ -229,6 +245,10 @@ static bool solve(problem *a, double *x) {
   chain->huge_bias = false;
   if (!chain->direct_first && !(possible && undiscounted && chain->has_wells))
     failure = iterate(a, x);
+  if (failure && a->several_classes && chain->assumes_one_class) {
+    memcpy(x, chain->start, (size_t)chain->model->space.nodes * sizeof(double));
+    failure = iterate(a, x);
+  }
   if (!failure) return true;
   chain->has_wells |= undiscounted;
   bool spent = !amsa_chain_spend(chain);
@@ -267,7 +287,7 @@ bool amsa_chain_approach(amsa_chain *chain, double discount, const double *b, do
     if (!(width < 0.7 * last)) break;
     last = width;
   }
-  return solve(&(problem){chain, AMSA_VALUES, discount, b, slack * (1 - discount)}, x);
+  return solve(&(problem){chain, AMSA_VALUES, discount, b, .within = slack * (1 - discount)}, x);
 }
 
 static void add_contrast(void *context, int64_t row, int64_t slot, double probability) {

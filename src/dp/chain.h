@@ -15,6 +15,9 @@
 
 enum { AMSA_CHAIN_VECTORS = AMSA_BICGSTAB_VECTORS + 6 };
 
+/* With less of a leak, 1 - discount, sweeps alone are too slow. */
+#define AMSA_SLOW_LEAK 0.004
+
 /* The side of P on which the unknown stands. */
 typedef enum { AMSA_VALUES, AMSA_DENSITIES } amsa_side;
 
@@ -23,15 +26,19 @@ typedef struct amsa_chain {
   const double *policy;
   amsa_budget *budget;
   double ordinary; /* for values, as in amsa_equation; the caller sets it */
+  /* Optional, for values without a discount: marks the nodes from which episodes go on. */
+  const double *unfinished;
 
   amsa_elimination direct;
   bool direct_first;
   bool huge_bias; /* the last solve was for one */
 
   amsa_bicgstab krylov;
-  double products; /* that iteration may still take */
-  bool has_wells;  /* it has failed on this policy without a discount */
-  double *row_sum; /* 1 but for rounding, which would leak mass */
+  double products;        /* that iteration may still take */
+  bool has_wells;         /* it has failed on this policy without a discount */
+  bool several_gains;     /* this policy has closed classes that earn differently */
+  bool assumes_one_class; /* the last law is the right one only if it is the only one */
+  double *row_sum;        /* 1 but for rounding, which would leak mass */
   bool summed;
   double *start, *tile;
   double *core, *reached, *high, *low; /* vectors for wells.c */
@@ -61,7 +68,7 @@ bool amsa_chain_approach(amsa_chain *chain, double discount, const double *b, do
  * the terms whose rounding is in it. Returns whether it was. */
 bool amsa_chain_contrast(amsa_chain *chain, int64_t tile, double caution, double *mean);
 
-/* ---- For wells.c ---- */
+/* ---- For wells.c and multilevel.c ---- */
 
 /* y = P x. `y` may be `x`. */
 void amsa_chain_expect(amsa_chain *chain, const double *x, double *y);
@@ -70,9 +77,18 @@ static inline bool amsa_chain_spend(amsa_chain *chain) {
   return amsa_budget_spend(chain->budget, chain->model->space.comm);
 }
 
+/* As amsa_bicgstab_solve, for a law or for values. `open` may mark the only nodes at which those
+ * are not 0. The bytes are about the most that it takes for so many nodes. */
+bool amsa_multilevel_solve(amsa_chain *chain, const amsa_equation *equation, double discount,
+                           const double *open, double *x);
+double amsa_multilevel_bytes(const amsa_game_info *info, double nodes);
+
+/* Makes chain->reached positive at the nodes that chain->start or the density lead to. */
+bool amsa_wells_find_reached(amsa_chain *chain, const double *density);
+
 /* Whether a limit that iteration found from chain->start can be trusted: a stationary density, and
  * a gain in which differences of `slack` do not matter. */
-bool amsa_wells_trust_density(amsa_chain *chain, const double *density);
+bool amsa_wells_trust_density(amsa_chain *chain, const double *density, bool *several_classes);
 bool amsa_wells_trust_gain(amsa_chain *chain, const double *gain, double slack);
 
 #endif

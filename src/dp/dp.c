@@ -3,7 +3,8 @@
 
 #include <float.h>
 
-enum { VECTORS = 5 };
+enum { VECTORS = 5, ROUGH_ROWS = 1 << 17 };
+static const double rough_share = 1e-3;
 
 int amsa_dp_open(amsa_dp *dp, amsa_model *model, amsa_arena *arena, amsa_error *error) {
   *dp = (amsa_dp){.model = model};
@@ -18,8 +19,8 @@ int amsa_dp_open(amsa_dp *dp, amsa_model *model, amsa_arena *arena, amsa_error *
   AMSA_TRY(amsa_comm_agree(model->space.comm, amsa_arena_check(arena, error), error));
   if (!stationary) return AMSA_OK;
   AMSA_TRY(amsa_chain_open(&dp->chain, model, arena, error));
-  if (dp->chain.direct_first || model->info->discount == 1) return AMSA_OK;
-  amsa_chosen_open(&dp->chosen, model, arena);
+  if (dp->chain.direct_first) return AMSA_OK;
+  if (model->info->discount < 1) amsa_chosen_open(&dp->chosen, model, arena);
   dp->action = AMSA_NEW(arena, double, model->space.nodes);
   dp->correction = AMSA_NEW(arena, double, model->space.nodes);
   return amsa_comm_agree(model->space.comm, amsa_arena_check(arena, error), error);
@@ -31,7 +32,9 @@ double amsa_dp_bytes(const amsa_game_instance *game, int ranks) {
   if (!info->horizon && info->discount < 1 && game->calls.transition)
     vectors += 2 + amsa_chosen_bytes(info) / 8;
   if (info->transition_sees) vectors += (double)amsa_flow_layers(game);
-  return 8 * vectors * amsa_space_largest_block(info->states, info->populations, ranks);
+  double nodes = amsa_space_largest_block(info->states, info->populations, ranks);
+  bool slow = !info->horizon && (info->kind == AMSA_MFG || 1 - info->discount <= AMSA_SLOW_LEAK);
+  return 8 * vectors * nodes + (slow ? amsa_multilevel_bytes(info, nodes) : 0);
 }
 
 /* The return and the welfare of the values `own`. */
@@ -286,6 +289,25 @@ static void report_values(amsa_dp *dp, double offset, double *value) {
   amsa_space_clear_padding(&model->space, 1, value);
 }
 
+/* Returns whether the gaps were found to `rough_share` of the larger, which is then the least that
+ * it may be. One that is tiny beside the rewards takes all digits. */
+static bool find_rough_gaps(amsa_dp *dp, const double *policy, const double *settled,
+                            amsa_evaluation *evaluation) {
+  const amsa_model *model = dp->model;
+  if (!dp->chosen.tile || amsa_game_rows(model->info) < ROUGH_ROWS) return false;
+  amsa_mean_rewards(dp, policy, dp->own);
+  amsa_table_best(model, dp->rewards, dp->best);
+  double terms = 2 * model->space.populations;
+  for (double error = rough_share * evaluation->rough; error > 1e-10 * evaluation->rough;) {
+    if (!amsa_approach_values(dp, policy, error / terms)) return false;
+    weigh_gaps(model, settled, dp->own, dp->best, evaluation);
+    evaluation->exploitability -= error;
+    if (2 * error <= rough_share * evaluation->exploitability) return true;
+    error = 0.4 * rough_share * fmax(evaluation->exploitability, error);
+  }
+  return false;
+}
+
 static bool evaluate_stationary(amsa_dp *dp, const double *policy, const amsa_flow *crowd,
                                 amsa_evaluation *evaluation) {
   amsa_model *model = dp->model;
@@ -296,6 +318,7 @@ static bool evaluate_stationary(amsa_dp *dp, const double *policy, const amsa_fl
   double offset = remove_offset(dp, policy, crowd->density);
   if (offset != 0 && !average) offset /= 1 - model->info->discount;
   dp->chain.ordinary = find_ordinary_reward(dp, policy, crowd->density);
+  if (evaluation->rough > 0 && find_rough_gaps(dp, policy, crowd->density, evaluation)) return true;
   memset(dp->own, 0, (size_t)model->space.nodes * sizeof(double));
   if (!amsa_stationary_values(dp, policy, dp->own)) return false;
   if (evaluation->value) report_values(dp, offset, evaluation->value);

@@ -24,8 +24,8 @@ typedef struct amsa_dp {
   double *choice;     /* likewise: the best policy so far, with one action in each node */
   amsa_chain chain;   /* likewise */
 
-  /* For modified.c, in a discounted game that is not simply eliminated; else all NULL. */
-  amsa_chosen chosen;
+  /* For modified.c, in a stationary game that is not simply eliminated; else all NULL. */
+  amsa_chosen chosen;          /* only with a discount */
   double *action, *correction; /* vectors */
 
   /* Scratch, which any call may overwrite. */
@@ -63,6 +63,9 @@ typedef struct amsa_evaluation {
   double *value;        /* with the average reward, the bias at zero mean */
   double *advantage;    /* Q - V, 0 if illegal. A last step whose actions tie is not written */
   double *response;     /* with `best`: uniform over the actions within 1e-10 of the best */
+  /* Unless 0, only the exploitability is wanted, and a large game's may come out a thousandth too
+   * low. This is about the most that it can be. */
+  double rough;
 
   /* Summed over the populations. A gap is the mean of V_best - V_policy, over the initial
    * distribution or over the crowd, and the exploitability is the larger one. */
@@ -95,15 +98,16 @@ bool amsa_best_response(amsa_dp *dp, double *response);
 /* That, with the policy in dp->choice. If the budget runs out, it is the best so far. */
 bool amsa_best_policy(amsa_dp *dp);
 
+/* With dp->chosen: moves dp->own and dp->best to within `slack` of the policy's values and the best
+ * ones. 0 asks for all digits. */
+bool amsa_approach_values(amsa_dp *dp, const double *policy, double slack);
+
 /* Improves dp->best until d = T V - V has this span, or for 0 is as small as rounding allows. Where
  * the chain mixes, so that digits are cheap, it goes on to the span `finer`. It also ends if the
  * budget does, or if the chain is so slow that policy iteration should go on. Returns the range of
  * d, which is in dp->spare. The greedy actions are in dp->action, and their values in the table `q`
  * unless that is NULL. */
 amsa_range amsa_modified_iteration(amsa_dp *dp, double span, double finer, double *q);
-
-/* With less of a leak, 1 - discount, sweeps alone are too slow. */
-#define AMSA_SLOW_LEAK 0.004
 
 /* Values are final once a backup changes them by this share of the largest. */
 static inline double amsa_final_change(double leak) { return fmax(1e-13 * leak, 2e-15); }

@@ -98,6 +98,14 @@ static bool value_endless(amsa_dp *dp, double *value) {
   return true;
 }
 
+/* dp->correction, if there is one, marks the nodes whose value may not be 0. */
+static bool sum_episodes(amsa_dp *dp, const double *reward, double *value) {
+  dp->chain.unfinished = dp->correction;
+  bool found = amsa_chain_solve(&dp->chain, AMSA_VALUES, 1, reward, value);
+  dp->chain.unfinished = NULL;
+  return found;
+}
+
 /* From the policy's mean rewards in dp->reward. */
 static bool value_episodes(amsa_dp *dp, double *value) {
   const amsa_space *space = &dp->model->space;
@@ -106,17 +114,19 @@ static bool value_episodes(amsa_dp *dp, double *value) {
   if (!spread(dp, policy_may_enter, marked)) return false; /* will be paid again */
   for (int64_t i = 0; i < space->nodes; i++)
     if (marked[i] == 0 || !isfinite(value[i])) value[i] = 0;
+  if (dp->correction) amsa_dp_copy(dp, dp->correction, marked);
   invert(space, marked);
   if (!spread(dp, policy_may_enter, marked)) return false; /* may end */
   bool endless = invert(space, marked);
-  if (!endless) return amsa_chain_solve(&dp->chain, AMSA_VALUES, 1, reward, value);
+  if (!endless) return sum_episodes(dp, reward, value);
 
   if (!spread(dp, policy_may_enter, marked)) return false; /* may never end */
   for (int64_t i = 0; i < space->nodes; i++) {
     dp->spare[i] = marked[i] != 0 ? 0 : reward[i];
     value[i] = 0;
+    if (dp->correction && marked[i] != 0) dp->correction[i] = 0;
   }
-  return amsa_chain_solve(&dp->chain, AMSA_VALUES, 1, dp->spare, value) && value_endless(dp, value);
+  return sum_episodes(dp, dp->spare, value) && value_endless(dp, value);
 }
 
 bool amsa_episodes_first_policy(amsa_dp *dp) {

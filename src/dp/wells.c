@@ -9,6 +9,7 @@
 static const double member = 1e300;
 static const double strong_flow = 1e-3;  /* in a step, as a share of a state's mean density */
 static const double longest_drain = 1e7; /* steps */
+enum { FLOOD_PASSES = 4 };
 
 static bool is_everything(const amsa_chain *chain, const double *set) {
   bool lacks = false;
@@ -16,46 +17,62 @@ static bool is_everything(const amsa_chain *chain, const double *set) {
   return !amsa_comm_any(chain->model->space.comm, lacks);
 }
 
+/* One sweep, in which a tile sees what earlier ones have gained. `set` is on the shelf `shared`. */
 AMSA_VECTORISED(static, add_feeders,
-                (amsa_chain * chain, const double *density, double *set, bool *grew),
-                (chain, density, set, grew)) {
+                (amsa_chain * chain, const double *density, const double *shared, double *set,
+                 bool backwards, bool *grew),
+                (chain, density, shared, set, backwards, grew)) {
   const amsa_space *space = &chain->model->space;
-  const double *shared = amsa_model_share(chain->model, set, 0);
   int actions = chain->model->actions;
   double least = density ? member * strong_flow / (double)space->states : 0, flow[AMSA_LANES];
-  for (int64_t tile = 0; tile < space->tiles; tile++) {
-    double *restrict inside = set + tile * AMSA_LANES;
-    int64_t before = 0, after = 0;
-    for (int l = 0; l < AMSA_LANES; l++) before += inside[l] != 0;
-    if (before == AMSA_LANES) continue;
-    amsa_model_backup(chain->model, tile, shared, chain->tile);
-    amsa_tile_average(actions, chain->policy + tile * actions * AMSA_LANES, chain->tile, flow);
-    if (density)
-      for (int l = 0; l < AMSA_LANES; l++) flow[l] *= density[tile * AMSA_LANES + l];
-    for (int l = 0; l < AMSA_LANES; l++) inside[l] = flow[l] > least ? member : inside[l];
+  for (int64_t done = 0; done < space->tiles; done++) {
+    int64_t tile = backwards ? space->tiles - 1 - done : done, before = -1, after = 0;
+    double *inside = set + tile * AMSA_LANES;
     for (int l = 0; l < AMSA_LANES; l++) after += inside[l] != 0;
-    *grew |= after > before;
+    while (after > before && after < AMSA_LANES) {
+      before = after;
+      amsa_model_backup(chain->model, tile, shared, chain->tile);
+      amsa_tile_average(actions, chain->policy + tile * actions * AMSA_LANES, chain->tile, flow);
+      if (density)
+        for (int l = 0; l < AMSA_LANES; l++) flow[l] *= density[tile * AMSA_LANES + l];
+      for (int l = 0; l < AMSA_LANES; l++) inside[l] = flow[l] > least ? member : inside[l];
+      after = 0;
+      for (int l = 0; l < AMSA_LANES; l++) after += inside[l] != 0;
+      *grew |= after > before;
+    }
   }
 }
 
-/* Adds to a set the states that lead to it: by strong flows of a density, or without one at all. */
+/* Adds to a set the states that lead to it: by strong flows of a density, or without one at all.
+ * The sweeps differ with the ranks, though their outcome does not, so they count as a few. */
 static bool flood(amsa_chain *chain, const double *density, double *set) {
-  for (bool grew = true; amsa_comm_any(chain->model->space.comm, grew);) {
-    if (!amsa_chain_spend(chain)) return false;
+  amsa_model *model = chain->model;
+  amsa_budget *budget = chain->budget, polling = *budget;
+  int64_t passes = model->passes;
+  polling.passes = INT64_MAX;
+  for (bool grew = true, backwards = false;
+       amsa_comm_any(model->space.comm, grew) && amsa_budget_spend(&polling, model->space.comm);
+       backwards = !backwards) {
+    const double *shared = amsa_model_share(model, set, 0);
+    double *own = amsa_model_own_shelf(model, 0);
     grew = false;
-    add_feeders(chain, density, set, &grew);
+    add_feeders(chain, density, shared, own, backwards, &grew);
+    memcpy(set, own, (size_t)model->space.nodes * sizeof(double));
   }
-  return true;
+  model->passes = passes + FLOOD_PASSES;
+  budget->interrupted = polling.interrupted;
+  return amsa_chain_spend(chain);
 }
 
-/* Adds to `reached` the states that it leads to. */
-static bool follow(amsa_chain *chain) {
-  for (bool grew = !is_everything(chain, chain->reached);
-       amsa_comm_any(chain->model->space.comm, grew);) {
+bool amsa_wells_find_reached(amsa_chain *chain, const double *density) {
+  const amsa_space *space = &chain->model->space;
+  for (int64_t i = 0; i < space->nodes; i++)
+    chain->reached[i] = chain->start[i] > 0 || density[i] > 0 ? member : 0;
+  for (bool grew = !is_everything(chain, chain->reached); amsa_comm_any(space->comm, grew);) {
     if (!amsa_chain_spend(chain)) return false;
     grew = false;
     amsa_model_push(chain->model, chain->reached, chain->policy, chain->high);
-    for (int64_t i = 0; i < chain->model->space.nodes; i++) {
+    for (int64_t i = 0; i < space->nodes; i++) {
       if (chain->reached[i] != 0 || chain->high[i] == 0) continue;
       chain->reached[i] = member;
       grew = true;
@@ -110,8 +127,9 @@ static bool drains(amsa_chain *chain) {
   for (int64_t i = 0; i < space->nodes; i++) time[i] = outside[i] = chain->core[i] == 0;
   amsa_equation equation = {
       .matrix = {apply_outside_core, chain}, .b = outside, .damping = 1, .within = 0.5};
-  return amsa_bicgstab_solve(&chain->krylov, &equation, time) &&
-         amsa_space_largest(space, space->nodes, time) <= longest_drain;
+  bool found = chain->direct.possible ? amsa_bicgstab_solve(&chain->krylov, &equation, time)
+                                      : amsa_multilevel_solve(chain, &equation, 1, outside, time);
+  return found && amsa_space_largest(space, space->nodes, time) <= longest_drain;
 }
 
 /* Different for all nodes, and higher for a density that is twice as high. */
@@ -137,12 +155,10 @@ static void find_tops(const amsa_space *space, const double *x, double *top) {
 
 /* The core starts from the highest state of each closed class, and strong flows join others to it.
  * States that the start never leads to count as core. */
-bool amsa_wells_trust_density(amsa_chain *chain, const double *density) {
+bool amsa_wells_trust_density(amsa_chain *chain, const double *density, bool *several_classes) {
   const amsa_space *space = &chain->model->space;
   double *core = chain->core, *high = chain->high, *low = chain->low;
-  for (int64_t i = 0; i < space->nodes; i++)
-    chain->reached[i] = chain->start[i] > 0 || density[i] > 0 ? member : 0;
-  if (!follow(chain)) return false;
+  if (!amsa_wells_find_reached(chain, density)) return false;
 
   /* Mostly, a population has one class. */
   for (int64_t i = 0; i < space->nodes; i++) high[i] = height(space, density, i);
@@ -154,6 +170,8 @@ bool amsa_wells_trust_density(amsa_chain *chain, const double *density) {
   memcpy(low, core, (size_t)space->nodes * sizeof(double));
   if (!flood(chain, NULL, low)) return false;
   if (is_everything(chain, low)) return drains(chain);
+  *several_classes = true;
+  if (chain->assumes_one_class) return false;
 
   /* The highest state of a closed class is the highest in reach of all that it reaches. */
   if (!spread_largest(chain, high)) return false;
@@ -185,6 +203,7 @@ bool amsa_wells_trust_gain(amsa_chain *chain, const double *gain, double slack) 
   mark_level_core(chain, gain, slack);
   if (is_everything(chain, chain->core)) return true;
 
+  chain->several_gains = true;
   memcpy(chain->high, gain, (size_t)space->nodes * sizeof(double));
   for (int64_t i = 0; i < space->nodes; i++) chain->low[i] = -gain[i];
   if (!spread_largest(chain, chain->high) || !spread_largest(chain, chain->low)) return false;

@@ -236,10 +236,11 @@ static double gap_of_policy(probe *self, bool penalties, double finest) {
   amsa_dp *dp = &self->dp;
   amsa_model *model = dp->model;
   model->clip = penalties ? &self->range.bounds : NULL;
-  amsa_evaluation own = {.best = true}, tilted = own;
+  double widest = self->range.reach * amsa_steps_ahead(model->info);
+  amsa_evaluation own = {.best = true, .rough = self->range.beyond == INFINITY ? widest : 0};
+  amsa_evaluation tilted = own;
   bool found = amsa_dp_evaluate(dp, self->policy, &self->crowd, &own);
-  if (found && model->info->kind == AMSA_MFG &&
-      own.exploitability < suspect_share * self->range.reach * amsa_steps_ahead(model->info))
+  if (found && model->info->kind == AMSA_MFG && own.exploitability < suspect_share * widest)
     found = amsa_dp_evaluate(dp, self->policy, &self->tilted, &tilted);
   model->clip = NULL;
   if (!found) return NAN;

@@ -198,6 +198,9 @@ void amsa_model_end_push(amsa_model *model, const double *density, const double 
 void amsa_model_begin_share(amsa_model *model, const double *vector, int shelf);
 const double *amsa_model_end_share(amsa_model *model, const double *vector, int shelf);
 
+/* Local. This rank's nodes on a shelf, for a sweep that updates them in place. */
+double *amsa_model_own_shelf(amsa_model *model, int shelf);
+
 /* mean[action][lane] = sum_s' P(s'|s,a) v(s') for a tile; 0 at illegal actions and in padding. */
 void amsa_model_backup(amsa_model *model, int64_t tile, const double *shared, double *mean);
 

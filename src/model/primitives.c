@@ -290,6 +290,10 @@ const double *amsa_model_share(amsa_model *model, const double *vector, int shel
   return amsa_model_end_share(model, vector, shelf);
 }
 
+double *amsa_model_own_shelf(amsa_model *model, int shelf) {
+  return model->kernel->shelf[shelf] + model->kernel->own;
+}
+
 AMSA_INLINE void back_up_band(int actions, const amsa_tile *tile, bool even, const double *weight,
                               const double *shared, double *mean) {
   const amsa_pattern pattern = *tile->pattern;

@@ -139,8 +139,6 @@ def with_ladder(game, penalty):
 def with_fee(game, penalty):
     """Beside a fine, all pay as much on their way in."""
     game = with_pit(with_fine(game, penalty), penalty)
-    if game.kind == "zero_sum":  # whose yardstick softens only the fines that are paid at once
-        game = replace(game, transition=game.transition[:, :-1], reward=game.reward[:, :-1])
     return replace(game, initial=np.eye(len(game.initial))[-1])
 
 

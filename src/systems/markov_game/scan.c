@@ -32,9 +32,29 @@ static bool mark_risks(amsa_zero_sum *self, int player, double bound, double *ma
   return amsa_comm_any(model->space.comm, changed);
 }
 
+/* Where a player has actions that lead to no marked state, its policy keeps only those. */
+static void shun_marked(amsa_zero_sum *self, int player, const double *marked, double *policy) {
+  amsa_model *model = self->base.model;
+  const amsa_model *view = &self->player[player].view;
+  int64_t mine = view->actions, theirs = self->player[!player].view.actions;
+  amsa_model_backup_all(model, marked, self->joint);
+  for (int64_t node = 0; node < model->space.local_states; node++) {
+    const double *risk = self->joint + amsa_table_at(node, model->actions);
+    double *own = policy + amsa_table_at(node, view->actions), *kept = self->tile, total = 0;
+    for (int64_t a = 0; a < mine; a++) {
+      kept[a] = own[a * LANES];
+      for (int64_t b = 0; b < theirs; b++)
+        if (risk[(player == 0 ? a * theirs + b : b * mine + a) * LANES] > AMSA_SLIGHT_RISK)
+          kept[a] = 0;
+      total += kept[a];
+    }
+    for (int64_t a = 0; total > 0 && a < mine; a++) own[a * LANES] = kept[a] / total;
+  }
+}
+
 /* Whether a player can keep clear of its payoffs beyond the range for good, whatever the other
- * does, from half of the initial distribution. */
-static bool can_avoid(amsa_zero_sum *self, int player, const amsa_clip *range) {
+ * does, from half of the initial distribution. `policy`, unless NULL, is made to try. */
+static bool can_avoid(amsa_zero_sum *self, int player, const amsa_clip *range, double *policy) {
   amsa_model *model = self->base.model;
   double *marked = self->iterate, bound = player == 0 ? range->low : range->high;
   memset(marked, 0, (size_t)model->space.nodes * sizeof *marked);
@@ -48,9 +68,15 @@ static bool can_avoid(amsa_zero_sum *self, int player, const amsa_clip *range) {
     amsa_crowd now = {.time = t};
     amsa_model_rewards(model, &now, self->base.reward);
     amsa_model_freeze(model, &now, NULL);
-    while (mark_risks(self, player, bound, marked) && !model->info->horizon) continue;
+    while (!model->info->horizon && mark_risks(self, player, bound, marked)) continue;
+    if (policy) shun_marked(self, player, marked, policy + t * self->player[player].view.table);
+    if (model->info->horizon) mark_risks(self, player, bound, marked);
   }
   return amsa_space_dot(&model->space, model->space.nodes, model->initial, marked) < 0.501;
+}
+
+void amsa_zero_sum_shun_risks(amsa_zero_sum *self) {
+  for (int i = 0; i < 2; i++) can_avoid(self, i, &self->modest, self->player[i].solution);
 }
 
 /* The value of a state's rewards alone lies between their pure maximin and minimax, which no
@@ -81,7 +107,8 @@ static void find_ordinary(amsa_zero_sum *self) {
   self->deterrent = INFINITY;
   /* What cannot be avoided is no penalty, as a goal beside a small cost for each move. */
   while (range.beyond < INFINITY && !model->simulator &&
-         !(can_avoid(self, 0, &range.bounds) && can_avoid(self, 1, &range.bounds))) {
+         !(can_avoid(self, 0, &range.bounds, NULL) && can_avoid(self, 1, &range.bounds, NULL))) {
+    self->modest = range.bounds;
     self->deterrent = range.reach;
     amsa_range_grow(&range, model, &unseen, AMSA_PENALTY_RATIO * range.beyond, self->tile);
   }

@@ -32,6 +32,7 @@ typedef struct amsa_zero_sum {
 
   amsa_clip ordinary; /* the range of the rewards that are not huge penalties */
   double deterrent;   /* a loss that deters, if the range holds huge payoffs; else infinite */
+  amsa_clip modest;   /* then the range without them */
   double offset;      /* which bellman.h takes off every reward */
 
   double *value, *regularized_value; /* of the solution */
@@ -115,6 +116,10 @@ void amsa_zero_sum_planner_score(amsa_trial *trial, amsa_budget *budget, amsa_sc
 int amsa_zero_sum_scan(amsa_zero_sum *self, amsa_error *error);
 /* Fills base.reward. While the model clips its rewards, for the yardstick, fines are softened. */
 void amsa_zero_sum_load_rewards(amsa_zero_sum *self, int64_t time);
+
+/* With a finite `deterrent`: takes out of the players' `solution` the actions that needlessly risk
+ * a huge loss later. It overwrites base.reward. */
+void amsa_zero_sum_shun_risks(amsa_zero_sum *self);
 
 /* These score the players' `solution`. They fill in its values, or return false. */
 bool amsa_zero_sum_exploitability(amsa_zero_sum *self, amsa_budget *budget, amsa_score *score);
