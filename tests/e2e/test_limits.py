@@ -110,7 +110,7 @@ def test_the_estimate_is_near_the_peak(words):
 
 @pytest.mark.long
 def test_the_estimate_counts_a_simulators_agents(simulator):
-    test_the_estimate_is_near_the_peak([simulator, "sampler.agents=1e8"])
+    test_the_estimate_is_near_the_peak([simulator, "system.name=robust_q", "sampler.agents=1e8"])
 
 
 @pytest.mark.parametrize(
