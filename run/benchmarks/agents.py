@@ -1,14 +1,14 @@
 """The agents sampler beside release 0.1.0, Numba and plain C.
 
-The default method renews its gains now and then, and most often at first. The best round may have
-no renewal, so each time is also given as the mean of a whole run.
+The default method renews its gains now and then, and most often at first. Its best round has no
+renewal, so each time is also given as the mean of a whole run. That takes long, and runs once.
 """
 
 import argparse
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numba_agents
@@ -17,15 +17,15 @@ from measure import TURNS, Timing, print_hardware, print_table, time_calls, time
 AGENTS = 2**20
 SMALL = ["game.name=random_mfg"]  # 30 states and 10 actions
 LARGE = ["game.name=garnet_mfg", "game.states=100000"]  # 5 actions, each with 5 successors
-METHODS = {"method=amsa": ["method=amsa"], "default": []}
 
 Entrants = dict[str, Callable[[], Timing]]
 
 
-def ours(game: list[str], agents: int, count: int) -> Entrants:
+def ours(game: list[str], agents: int, count: int, rounds: int) -> Entrants:
+    words = [*game, f"sampler.agents={agents}"]
     return {
-        name: partial(time_iterations, [*game, f"sampler.agents={agents}", *words], count)
-        for name, words in METHODS.items()
+        "method=amsa": partial(time_iterations, [*words, "method=amsa"], count, rounds=rounds),
+        "default": cache(partial(time_iterations, words, count, rounds=rounds)),
     }
 
 
@@ -84,9 +84,9 @@ def main() -> None:
     parser.add_argument("released", type=Path, help="the program of release 0.1.0")
     old = parser.parse_args().released.resolve()
     print_hardware()
-    race("random_mfg, 10^9 agents", released(old, SMALL, 20), ours(SMALL, 10**9, 170))
-    race("random_mfg, 2^20 agents", numba_loops(), ours(SMALL, AGENTS, 170))
-    race("10^5 states, 2^20 agents", released(old, LARGE, 3), ours(LARGE, AGENTS, 10))
+    race("random_mfg, 10^9 agents", released(old, SMALL, 4), ours(SMALL, 10**9, 1, 49))
+    race("random_mfg, 2^20 agents", numba_loops(), ours(SMALL, AGENTS, 1, 49))
+    race("10^5 states, 2^20 agents", released(old, LARGE, 1), ours(LARGE, AGENTS, 1, 3))
     print_table(["One agent", "µs an iteration", "Time against the loop"], single_trajectory())
 
 

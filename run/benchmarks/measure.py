@@ -49,11 +49,16 @@ class Timing:
 
 
 def time_iterations(
-    words: Sequence[str], count: int, ranks: int = 1, scored: bool = False, program: Path = PROGRAM
+    words: Sequence[str],
+    count: int,
+    ranks: int = 1,
+    scored: bool = False,
+    program: Path = PROGRAM,
+    rounds: int = ROUNDS,
 ) -> Timing:
-    """Whole iterations by the run's own history: a round to warm up, then ROUNDS of `count`."""
+    """Whole iterations by the run's own history: a round to warm up, then `rounds` of `count`."""
     with tempfile.TemporaryDirectory() as folder:
-        settings = [f"output.file={folder}/result.h5", f"stop.iterations={count * (ROUNDS + 1)}"]
+        settings = [f"output.file={folder}/result.h5", f"stop.iterations={count * (rounds + 1)}"]
         settings += (
             ["output.metrics_every=1"]
             if scored
