@@ -26,6 +26,10 @@ find_package(HDF5 1.10.5 REQUIRED COMPONENTS C HL)
 find_package(ICU 60 REQUIRED COMPONENTS uc i18n)
 find_path(YAML_INCLUDE_DIR yaml.h REQUIRED)
 find_library(YAML_LIBRARY yaml REQUIRED)
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(MATIO_INCLUDE_DIR matio.h REQUIRED)
+find_library(MATIO_LIBRARY matio REQUIRED)
 
 # Fused multiply-adds would make the bits depend on the processor. The other two flags change no
 # value; they let loops with comparisons and square roots vectorise.
@@ -65,10 +69,12 @@ target_link_libraries(amsa_core PUBLIC MPI::MPI_C ICU::i18n ICU::uc m)
 
 amsa_sources(driver_sources config storage results loaders run sweep)
 add_library(amsa_driver STATIC ${driver_sources})
-target_include_directories(amsa_driver SYSTEM PUBLIC ${HDF5_INCLUDE_DIRS} ${YAML_INCLUDE_DIR})
+target_include_directories(amsa_driver SYSTEM PUBLIC ${HDF5_INCLUDE_DIRS} ${YAML_INCLUDE_DIR}
+                                                     ${ZIP_INCLUDE_DIR} ${MATIO_INCLUDE_DIR})
 target_compile_definitions(amsa_driver PUBLIC ${HDF5_DEFINITIONS})
 target_link_libraries(amsa_driver PUBLIC amsa_core ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES}
-                                         ${YAML_LIBRARY} ${CMAKE_DL_LIBS})
+                                         ${YAML_LIBRARY} ${ZIP_LIBRARY} ${MATIO_LIBRARY}
+                                         ${CMAKE_DL_LIBS})
 
 add_library(amsa_library SHARED $<TARGET_OBJECTS:amsa_games> $<TARGET_OBJECTS:amsa_core>
                                 $<TARGET_OBJECTS:amsa_driver>)

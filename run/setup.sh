@@ -25,6 +25,8 @@ build    | Ninja or Make  | has ninja make       | ninja-build                | 
 build    | Open MPI       | has_mpi              | libopenmpi-dev openmpi-bin | openmpi
 build    | HDF5 1.10.5+   | has_hdf5             | libhdf5-dev                | hdf5
 build    | libyaml        | has_header yaml.h    | libyaml-dev                | yaml
+build    | libzip         | has_header zip.h     | libzip-dev                 | libzip
+build    | matio          | has_header matio.h   | libmatio-dev               | libmatio
 build    | ICU            | has_icu              | libicu-dev                 | icu
 test     | cmocka         | has_header cmocka.h  | libcmocka-dev              | cmocka
 test     | Python 3.10+   | has_python           | python3 python3-venv       | python=3.12

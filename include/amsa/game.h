@@ -43,6 +43,13 @@ typedef enum amsa_label_type {
 
 enum { AMSA_MAX_PLAYERS = 20 };
 
+/* An axis of the grid of states, such as income or assets. The game owns what it points to. */
+typedef struct amsa_named_axis {
+  const char *name;
+  const double *values;      /* one for each entry of the axis; */
+  const char *const *labels; /* or texts; with neither, 0, 1, ... */
+} amsa_named_axis;
+
 /* The game's sizes and dependences, which `setup` fills in. */
 typedef struct amsa_game_info {
   /* On entry, the user's settings or else the descriptor's; 0 (NaN for the discount) if neither. */
@@ -75,6 +82,9 @@ typedef struct amsa_game_info {
    * process, or with a population a mean-field game. The last player's action varies fastest. */
   int players;
   int player_actions[AMSA_MAX_PLAYERS];
+
+  /* Names for all the axes of `grid`, or for none. Results then load in that shape. */
+  amsa_named_axis grid_axes[4];
 } amsa_game_info;
 
 /* What an agent sees of the others. Entry i belongs to the i-th state of the call. */
