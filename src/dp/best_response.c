@@ -84,6 +84,7 @@ static bool iterate_values(amsa_dp *dp) {
 
 typedef struct {
   bool first;
+  bool several;  /* the gains differ, and dp->drift is theirs */
   bool sweeping; /* each value also becomes that of the action chosen */
   double largest_reward, tolerance;
   double *switches; /* a vector: how often each node has changed its action */
@@ -110,49 +111,24 @@ static bool find_sure_q(amsa_dp *dp, int64_t tile, const improvement *round, dou
   return true;
 }
 
-typedef struct {
-  const double *gains, *own; /* shared, and the tile's */
-  double noise[AMSA_LANES];
-  double *drift;
-  double sign; /* of the margin for rounding */
-} gain_drift;
-
-static void add_drift(void *context, int64_t row, int64_t slot, double probability) {
-  const gain_drift *sum = context;
-  double change = sum->gains[slot] - sum->own[row % AMSA_LANES];
-  double noise = sum->noise[row % AMSA_LANES];
-  if (fabs(change) > noise) sum->drift[row] += probability * (change + sum->sign * noise);
+/* After a gain was found. */
+static void compare_gains(amsa_dp *dp, improvement *round, bool of_choice) {
+  round->several = amsa_span(dp->model, dp->gain) > 1e-12 * dp->chain.ordinary;
+  if (!round->several) return;
+  double *noise = dp->chain.high;
+  for (int64_t node = 0; node < dp->model->space.nodes; node++)
+    noise[node] = 100 * round->tolerance * fmax(noise_size(dp, round, node), fabs(dp->gain[node]));
+  amsa_drift_find(dp, noise, of_choice);
 }
 
-/* Gives -infinity to the actions that lead to a lower gain than another. The gains' differences are
- * summed and not the gains, so that a leak of any size into another class counts. */
-static void bar_lower_gains(amsa_dp *dp, int64_t tile, const double *gains,
-                            const improvement *round, double *q) {
-  amsa_model *model = dp->model;
-  int64_t rows = (int64_t)model->actions * AMSA_LANES;
-  gain_drift sum = {gains, dp->gain + tile * AMSA_LANES, .drift = dp->tile[1], .sign = -1};
-  double top[AMSA_LANES];
-  for (int l = 0; l < AMSA_LANES; l++)
-    sum.noise[l] = 100 * round->tolerance *
-                   fmax(noise_size(dp, round, tile * AMSA_LANES + l), fabs(sum.own[l]));
-  memset(sum.drift, 0, (size_t)rows * sizeof(double));
-  amsa_model_visit(model, tile, add_drift, &sum);
-  amsa_tile_best(model->actions, amsa_tile_barred(model, tile), sum.drift, top);
-  sum.sign = 1;
-  memset(sum.drift, 0, (size_t)rows * sizeof(double));
-  amsa_model_visit(model, tile, add_drift, &sum);
-  for (int64_t i = 0; i < rows; i++)
-    if (sum.drift[i] < top[i % AMSA_LANES]) q[i] = -INFINITY;
-}
-
-/* Q of a tile for dp->best. `gains` is NULL unless they differ. */
+/* Q of a tile for dp->best. */
 AMSA_INLINE double *rank_actions(amsa_dp *dp, int64_t tile, const double *values,
-                                 const double *gains, const improvement *round) {
+                                 const improvement *round) {
   amsa_model *model = dp->model;
   double *q = dp->tile[0];
   if (!is_average(dp) || !find_sure_q(dp, tile, round, q))
     amsa_tile_q(model, tile, dp->rewards + tile * model->actions * AMSA_LANES, values, q);
-  if (gains) bar_lower_gains(dp, tile, gains, round, q);
+  if (round->several) amsa_drift_bar(dp, tile, q);
   return q;
 }
 
@@ -172,12 +148,10 @@ AMSA_VECTORISED(static, improve, (amsa_dp * dp, improvement *round), (dp, round)
   amsa_model *model = dp->model;
   int actions = model->actions;
   const double *values = amsa_model_share(model, dp->best, 0);
-  bool several = is_average(dp) && amsa_span(model, dp->gain) > 1e-12 * dp->chain.ordinary;
-  const double *gains = several ? amsa_model_share(model, dp->gain, 1) : NULL;
   for (int64_t tile = 0; tile < model->space.tiles; tile++) {
     int64_t row = tile * AMSA_LANES * actions;
     const double *barred = amsa_tile_barred(model, tile);
-    const double *q = rank_actions(dp, tile, values, gains, round);
+    const double *q = rank_actions(dp, tile, values, round);
     double top[AMSA_LANES];
     amsa_tile_best(actions, barred, q, top);
     if (round->response) amsa_tile_response(actions, barred, q, top, round->response + row);
@@ -195,9 +169,15 @@ AMSA_VECTORISED(static, improve, (amsa_dp * dp, improvement *round), (dp, round)
   }
 }
 
-static bool evaluate_choice(amsa_dp *dp) {
+static bool evaluate_choice(amsa_dp *dp, improvement *round) {
   const amsa_space *space = &dp->model->space;
-  if (!amsa_stationary_values(dp, dp->choice, dp->best)) return false;
+  if (is_average(dp)) {
+    if (!amsa_find_gain(dp, dp->choice)) return false;
+    compare_gains(dp, round, true);
+  }
+  if (is_average(dp) ? !amsa_find_bias(dp, dp->best)
+                     : !amsa_stationary_values(dp, dp->choice, dp->best))
+    return false;
   if (amsa_space_largest(space, space->nodes, dp->best) < INFINITY) return true;
   dp->budget->failure = "some policy earns without end, so with a discount of 1 the optimum is "
                         "infinite; lower game.discount, or set game.criterion=average";
@@ -226,8 +206,8 @@ static bool iterate_policies(amsa_dp *dp, improvement *round) {
     improve(dp, round);
     if (!amsa_comm_any(dp->model->space.comm, round->changed)) return true;
     if (!is_average(dp) && !dp->chain.direct_first) follow_improvements(dp, *round);
-    if (!evaluate_choice(dp)) return false;
     round->tolerance = fmin(1.2 * round->tolerance, widest_tolerance);
+    if (!evaluate_choice(dp, round)) return false;
   }
   return false;
 }
@@ -244,9 +224,10 @@ static bool search(amsa_dp *dp, bool chosen, improvement *round) {
                     .tolerance = rough ? widest_tolerance : 1e-14,
                     .switches = dp->spare};
   if (episodic && !chosen && !amsa_episodes_first_policy(dp)) return false;
-  if (!round->first && !evaluate_choice(dp)) return false;
   bool final = round->first && iterate_values(dp);
   memset(round->switches, 0, (size_t)model->space.nodes * sizeof(double));
+  if (round->first && is_average(dp)) compare_gains(dp, round, false);
+  if (!round->first && !evaluate_choice(dp, round)) return false;
   return final || iterate_policies(dp, round);
 }
 

@@ -15,6 +15,8 @@ int amsa_dp_open(amsa_dp *dp, amsa_model *model, amsa_arena *arena, amsa_error *
     dp->tile[i] = AMSA_NEW(arena, double, (int64_t)model->actions *AMSA_LANES);
   dp->rewards = AMSA_NEW(arena, double, stationary ? model->table : 0);
   dp->choice = AMSA_NEW(arena, double, stationary ? model->table : 0);
+  for (int i = 0; i < 2 && model->info->criterion == AMSA_AVERAGE; i++)
+    dp->drift[i] = AMSA_NEW(arena, double, model->table);
   if (model->moving) dp->frozen_flow = amsa_flow_allocate(model, arena);
   AMSA_TRY(amsa_comm_agree(model->space.comm, amsa_arena_check(arena, error), error));
   if (!stationary) return AMSA_OK;
@@ -31,6 +33,7 @@ double amsa_dp_bytes(const amsa_game_instance *game, int ranks) {
   double vectors = info->horizon ? 2 : VECTORS + AMSA_CHAIN_VECTORS + 2.0 * info->actions;
   if (!info->horizon && info->discount < 1 && game->calls.transition)
     vectors += 2 + amsa_chosen_bytes(info) / 8;
+  if (info->criterion == AMSA_AVERAGE) vectors += 2.0 * info->actions;
   if (info->transition_sees) vectors += (double)amsa_flow_layers(game);
   double nodes = amsa_space_largest_block(info->states, info->populations, ranks);
   bool slow = !info->horizon && (info->kind == AMSA_MFG || 1 - info->discount <= AMSA_SLOW_LEAK);

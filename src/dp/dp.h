@@ -23,6 +23,7 @@ typedef struct amsa_dp {
   double *rewards;    /* a table, in a stationary game: the rewards that are valued */
   double *choice;     /* likewise: the best policy so far, with one action in each node */
   amsa_chain chain;   /* likewise */
+  double *drift[2];   /* tables, with the average reward: the least and the most, by drift.c */
 
   /* For modified.c, in a stationary game that is not simply eliminated; else all NULL. */
   amsa_chosen chosen;          /* only with a discount */
@@ -92,6 +93,10 @@ double amsa_flow_distance(const amsa_model *model, const amsa_flow *one, const a
  * dp->gain is set. Where episodes may never end, they are infinite with the sign of the gain. */
 bool amsa_stationary_values(amsa_dp *dp, const double *policy, double *value);
 
+/* Its two halves with the average reward. Between them, dp->reward must stay as it is. */
+bool amsa_find_gain(amsa_dp *dp, const double *policy);
+bool amsa_find_bias(amsa_dp *dp, double *value);
+
 /* The same for the best policy, from a first guess in dp->best. `response` may be NULL. */
 bool amsa_best_response(amsa_dp *dp, double *response);
 
@@ -108,6 +113,13 @@ bool amsa_approach_values(amsa_dp *dp, const double *policy, double slack);
  * d, which is in dp->spare. The greedy actions are in dp->action, and their values in the table `q`
  * unless that is NULL. */
 amsa_range amsa_modified_iteration(amsa_dp *dp, double span, double finer, double *q);
+
+/* Sets dp->drift from dp->gain, whose differences from each node are uncertain by `noise`. If that
+ * is the gain `of_choice`, and the chain is still set, smaller ones may be found too. */
+void amsa_drift_find(amsa_dp *dp, const double *noise, bool of_choice);
+
+/* Local. Gives -infinity to a tile's actions that lead to a lower gain than another. */
+void amsa_drift_bar(const amsa_dp *dp, int64_t tile, double *q);
 
 /* Values are final once a backup changes them by this share of the largest. */
 static inline double amsa_final_change(double leak) { return fmax(1e-13 * leak, 2e-15); }

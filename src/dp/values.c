@@ -152,15 +152,24 @@ AMSA_VECTORISED(, amsa_mean_rewards, (const amsa_dp *dp, const double *policy, d
     amsa_tile_average(actions, policy + node * actions, dp->rewards + node * actions, mean + node);
 }
 
-bool amsa_stationary_values(amsa_dp *dp, const double *policy, double *value) {
-  const amsa_model *model = dp->model;
+bool amsa_find_gain(amsa_dp *dp, const double *policy) {
   amsa_mean_rewards(dp, policy, dp->reward);
   amsa_chain_set(&dp->chain, policy, dp->budget);
-  if (amsa_game_is_episodic(model->info)) return value_episodes(dp, value);
-  if (model->info->criterion == AMSA_DISCOUNTED)
-    return amsa_chain_solve(&dp->chain, AMSA_VALUES, model->info->discount, dp->reward, value);
   amsa_dp_copy(dp, dp->gain, dp->reward);
-  if (!amsa_chain_limit(&dp->chain, AMSA_VALUES, dp->gain)) return false;
-  for (int64_t i = 0; i < model->space.nodes; i++) dp->reward[i] -= dp->gain[i];
+  return amsa_chain_limit(&dp->chain, AMSA_VALUES, dp->gain);
+}
+
+bool amsa_find_bias(amsa_dp *dp, double *value) {
+  for (int64_t i = 0; i < dp->model->space.nodes; i++) dp->reward[i] -= dp->gain[i];
   return amsa_chain_solve(&dp->chain, AMSA_VALUES, 1, dp->reward, value);
+}
+
+bool amsa_stationary_values(amsa_dp *dp, const double *policy, double *value) {
+  const amsa_game_info *info = dp->model->info;
+  if (info->criterion == AMSA_AVERAGE)
+    return amsa_find_gain(dp, policy) && amsa_find_bias(dp, value);
+  amsa_mean_rewards(dp, policy, dp->reward);
+  amsa_chain_set(&dp->chain, policy, dp->budget);
+  if (amsa_game_is_episodic(info)) return value_episodes(dp, value);
+  return amsa_chain_solve(&dp->chain, AMSA_VALUES, info->discount, dp->reward, value);
 }

@@ -390,14 +390,14 @@ static void find_contrasts(amsa_elimination *self) {
 }
 
 /* The differences are those of the bias that is 0 at every root. Between classes, the constants of
- * the true one count too. */
+ * the true one count too, but cost all digits, and policy iteration needs none. */
 double amsa_elimination_contrast(amsa_elimination *self, int64_t from, int64_t to, double caution) {
   if (self->holds != AMSA_CONTRASTS) find_contrasts(self);
   self->holds = AMSA_CONTRASTS;
   tally apart = difference(self, to, from);
   bool together =
       to == from || (self->class_of[from] >= 0 && self->class_of[from] == self->class_of[to]);
-  if (self->shifted && !together) {
+  if (self->shifted && !together && caution == 0) {
     double there = amsa_wides_value(self->x, to), here = amsa_wides_value(self->x, from);
     apart = (tally){there - here, apart.size + fabs(there) + fabs(here)};
   }

@@ -82,7 +82,8 @@ void amsa_elimination_solve(amsa_elimination *self, bool left, double leak, cons
 
 /* After a bias: x(to) - x(from) for a transition, less `caution` times the size of the
  * terms whose rounding is in it. Where wells make a bias 1e100, doubles lose these differences,
- * though they alone tell one action from another. The factors give them directly. */
+ * though they alone tell one action from another. The factors give them directly. With
+ * caution, the bias is the one that is 0 at each closed class's likeliest state. */
 double amsa_elimination_contrast(amsa_elimination *self, int64_t from, int64_t to, double caution);
 
 #endif

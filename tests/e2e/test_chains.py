@@ -4,7 +4,9 @@ from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
+from awkward_games import Game
 from exact_chains import Chain, exact
+from precise_oracle import exploitability
 from scipy import sparse
 from scipy.special import softmax
 from support import amsa, assert_same_bits, evaluate, read, write_game
@@ -258,3 +260,31 @@ def test_an_epidemic_that_dies_out_spares_those_it_has_not_reached(tmp_path):
     for _ in range(5000):
         crowd = (crowd + crowd @ (base + crowd[1] * coupling)) / 2
     np.testing.assert_allclose(found, crowd, 0, 1e-9)
+
+
+def ladder_of_leaks(seed):
+    """Every action stays or falls back, but may have a chance of down to 1e-24 to climb."""
+    random = np.random.default_rng(seed)
+    states, actions = random.integers(4, 9), random.integers(2, 4)
+    moves = np.zeros((states, actions, states))
+    for state, action in np.ndindex(states, actions):
+        moves[state, action, state if random.random() < 0.4 else random.integers(max(state, 1))] = 1
+        if random.random() < 0.6:
+            rung = min(state + 1, states - 1) if random.random() < 0.7 else random.integers(states)
+            moves[state, action, rung] += 10.0 ** -random.integers(4, 25)
+    if random.random() < 0.7:
+        moves[-1] = np.eye(states)[-1]
+    reward = random.random((states, actions))
+    reward[-1] += random.random()
+    moves, even = moves / moves.sum(-1, keepdims=True), np.ones(states) / states
+    return Game(str(seed), "mfg", moves, reward, even, discount=1.0, crowding=0 * even)
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [16, 18, 20, 21, 26, 53, *(pytest.param(s, marks=pytest.mark.long) for s in range(60, 260))],
+)
+def test_the_best_response_follows_leaks_of_several_steps(seed, tmp_path):
+    game = ladder_of_leaks(seed)
+    found = evaluate(f"game.file={game.write(tmp_path / 'game.h5')}")["exploitability"]
+    assert found == pytest.approx(exploitability(game, np.ones_like(game.reward)), abs=1e-9)
