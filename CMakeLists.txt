@@ -21,6 +21,12 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# pip builds elsewhere, but may use what run/quickstart took from conda-forge.
+if(SKBUILD AND EXISTS ${PROJECT_SOURCE_DIR}/build/conda)
+  list(APPEND CMAKE_PREFIX_PATH ${PROJECT_SOURCE_DIR}/build/conda)
+  set(ENV{OMPI_CC} ${CMAKE_C_COMPILER})
+endif()
+
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(HDF5 1.10.5 REQUIRED COMPONENTS C HL)
 find_package(ICU 60 REQUIRED COMPONENTS uc i18n)
@@ -95,6 +101,14 @@ amsa_sources(cli_sources cli)
 add_executable(amsa_program ${cli_sources})
 set_target_properties(amsa_program PROPERTIES OUTPUT_NAME amsa)
 target_link_libraries(amsa_program PRIVATE amsa::amsa m)
+
+# What the Python package loads. It starts MPI and describes progress as the program does.
+amsa_sources(python_sources python)
+add_library(amsa_python MODULE ${python_sources} src/cli/launch.c src/cli/arguments.c
+                               src/cli/display.c)
+target_include_directories(amsa_python PRIVATE src)
+target_link_libraries(amsa_python PRIVATE amsa::amsa m)
+add_dependencies(amsa_program amsa_python)
 
 include(src/package/install.cmake)
 

@@ -23,7 +23,8 @@ enum { AMSA_SEES_TIME = 1, AMSA_SEES_DENSITY = 2, AMSA_SEES_AGGREGATES = 4 };
 /* How the aggregates z follow from the population. */
 typedef enum amsa_aggregation {
   AMSA_BY_STATE = 0,      /* z_k = sum_s w_k(s) u(s) */
-  AMSA_BY_ACTION,         /* z_k = sum_{s,a} w_k(s,a) u(s) pi(a|s) */
+  AMSA_BY_ACTION,         /* z_k = sum_{s,a} w_k(s,a) u(s) pi(a|s); without a callback, one for each
+                           * pair, z[(p * states + s) * actions + a] */
   AMSA_WHOLE_DISTRIBUTION /* z[p * states + s] = u_p(s); needs no `aggregates` and no callback */
 } amsa_aggregation;
 
@@ -41,7 +42,7 @@ typedef enum amsa_label_type {
   AMSA_NUMBER_LABEL
 } amsa_label_type;
 
-enum { AMSA_MAX_PLAYERS = 20 };
+enum { AMSA_MAX_PLAYERS = 20, AMSA_WHOLE_BATCH = 4096 };
 
 /* An axis of the grid of states, such as income or assets. The game owns what it points to. */
 typedef struct amsa_named_axis {
@@ -85,6 +86,11 @@ typedef struct amsa_game_info {
 
   /* Names for all the axes of `grid`, or for none. Results then load in that shape. */
   amsa_named_axis grid_axes[4];
+
+  /* Set by a game in an array language, whose calls are dear. `step` then gets up to
+   * AMSA_WHOLE_BATCH entries, in batches that do not depend on the ranks, and may seed one
+   * generator for all of them with random[0]. What its callbacks see is taken on trust. */
+  int whole_arrays;
 } amsa_game_info;
 
 /* What an agent sees of the others. Entry i belongs to the i-th state of the call. */
@@ -95,6 +101,9 @@ typedef struct amsa_field {
   const double *density;   /* [i]: the mass of the agent's own population in that state */
   const double *densities; /* [p * stride + i]: that of population p */
   int64_t stride;
+  /* If set, and `time` and the pointer `aggregates` are those of this callback's last call, so are
+   * the aggregates' values. A game that keeps its last answers then need not compare them. */
+  int unchanged;
 } amsa_field;
 
 /* A game needs `setup`, a reward, and `transition` or `step`. The rest is optional. */

@@ -85,6 +85,9 @@ int amsa_launch_should_stop(void *unused);
 /* Unless --quiet, shows the run's progress on stderr: a bar on a terminal, and if `in_logs`, a line
  * now and then elsewhere. */
 void amsa_display_follow(const amsa_cli *cli, amsa_run *run, bool in_logs);
+/* Such as "20/100, exploitability 0.3, 41 it/s, 2.0 s left". */
+enum { AMSA_LINE_SIZE = 200 };
+void amsa_display_describe(const amsa_progress *progress, char line[AMSA_LINE_SIZE]);
 /* Takes the bar off the screen, so that a line can be printed. */
 void amsa_display_clear(void);
 /* For amsa_run_on_note, with the amsa_cli. The second takes an error's note in the same way. */

@@ -8,7 +8,7 @@
 #define BAR_SECONDS 0.2
 #define FIRST_LINE_SECONDS 1.0
 #define MOST_SECONDS_BETWEEN_LINES 300.0
-enum { LINE_SIZE = 200, LEAST_BAR = 8, MOST_BAR = 30 };
+enum { LEAST_BAR = 8, MOST_BAR = 30 };
 
 static int columns; /* of the terminal; 0 for a log */
 static int drawn;   /* characters of the bar that are on the screen */
@@ -28,17 +28,18 @@ const char *amsa_duration(double seconds) {
   return text;
 }
 
-static void describe(const amsa_progress *progress, char line[LINE_SIZE]) {
+void amsa_display_describe(const amsa_progress *progress, char line[AMSA_LINE_SIZE]) {
   char metric[80] = "";
   if (progress->metric && !isnan(progress->value))
     snprintf(metric, sizeof metric, ", %s %.3g", progress->metric, progress->value);
-  snprintf(line, LINE_SIZE, "%" PRId64 "/%" PRId64 "%s, %.*f it/s, %s left", progress->iteration,
-           progress->iterations, metric, progress->rate < 10 ? 2 : 0, progress->rate,
+  snprintf(line, AMSA_LINE_SIZE, "%" PRId64 "/%" PRId64 "%s, %.*f it/s, %s left",
+           progress->iteration, progress->iterations, metric, progress->rate < 10 ? 2 : 0,
+           progress->rate,
            isfinite(progress->seconds_left) ? amsa_duration(progress->seconds_left) : "?");
 }
 
 static void draw_bar(double done, const char *line) {
-  char bar[MOST_BAR + 4] = "", whole[LINE_SIZE + sizeof bar];
+  char bar[MOST_BAR + 4] = "", whole[AMSA_LINE_SIZE + sizeof bar];
   int width = (int)fmin(columns - 4 - (int)strlen(line), MOST_BAR);
   if (width >= LEAST_BAR) {
     snprintf(bar, sizeof bar, "[%*s] ", width, "");
@@ -53,8 +54,8 @@ static void draw_bar(double done, const char *line) {
 static void show(void *unused, const amsa_progress *progress) {
   (void)unused;
   if (progress->seconds < due) return;
-  char line[LINE_SIZE];
-  describe(progress, line);
+  char line[AMSA_LINE_SIZE];
+  amsa_display_describe(progress, line);
   if (columns)
     draw_bar((double)progress->iteration / fmax(1, (double)progress->iterations), line);
   else

@@ -9,6 +9,7 @@ static void read_weights(const amsa_model *model, int k, double *table) {
   const amsa_game_instance *game = model->game;
   const amsa_space *space = &model->space;
   amsa_aggregation kind = model->info->aggregation;
+  bool whole = amsa_game_sees_whole(game);
   int index[AMSA_MOST_FEATURES];
   double weight[AMSA_MOST_FEATURES];
   for (int64_t node = 0; node < space->nodes; node++) {
@@ -16,8 +17,9 @@ static void read_weights(const amsa_model *model, int k, double *table) {
     int population = amsa_node_population(space, node);
     double *entry = table + amsa_table_at(node, model->actions);
     for (int a = 0; a < model->actions && state < space->states; a++, entry += AMSA_LANES) {
-      if (kind == AMSA_WHOLE_DISTRIBUTION) *entry = population * space->states + state == k;
-      if (kind == AMSA_WHOLE_DISTRIBUTION || !amsa_model_legal(model, node, a)) continue;
+      int64_t place = population * space->states + state;
+      if (whole) *entry = (kind == AMSA_BY_ACTION ? place * model->actions + a : place) == k;
+      if (whole || !amsa_model_legal(model, node, a)) continue;
       int action = kind == AMSA_BY_ACTION ? a : 0;
       int count = game->calls.aggregate(game->data, state, population, action, index, weight);
       for (int i = 0; i < count; i++) *entry += index[i] == k ? weight[i] : 0;

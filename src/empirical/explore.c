@@ -9,7 +9,7 @@
 enum { BETWEEN_POLLS = 1024 }; /* pieces */
 
 /* One crowd's draws. They are cut into *pieces*, which replicas take in turn: a row of a game that
- * gives its rows, and up to AMSA_BATCH calls of a simulator. */
+ * gives its rows, and a batch of a simulator's steps. */
 typedef struct {
   const amsa_explorer *explorer;
   const amsa_comm *replicas;
@@ -18,10 +18,11 @@ typedef struct {
   int64_t pieces;
   amsa_counter counter;
 
-  int waiting; /* a simulator's calls, all of one population */
-  uint32_t node[AMSA_BATCH], row[AMSA_BATCH];
-  int action[AMSA_BATCH];
-  uint64_t word[AMSA_BATCH];
+  int waiting; /* a simulator's steps, all of one population */
+  bool mine;   /* this rank takes them; any other only counts them */
+  uint32_t node[AMSA_WHOLE_BATCH], row[AMSA_WHOLE_BATCH];
+  int action[AMSA_WHOLE_BATCH];
+  uint64_t word[AMSA_WHOLE_BATCH];
 } drawing;
 
 static bool takes_piece(drawing *self) {
@@ -32,11 +33,12 @@ static bool takes_piece(drawing *self) {
 }
 
 static void call_simulator(drawing *self) {
+  if (!self->mine) self->waiting = 0;
   if (!self->waiting) return;
   amsa_model *model = self->explorer->model;
   int population = amsa_node_population(&model->space, self->node[0]);
-  int64_t state[AMSA_BATCH];
-  uint32_t next[AMSA_BATCH];
+  int64_t state[AMSA_WHOLE_BATCH];
+  uint32_t next[AMSA_WHOLE_BATCH];
   amsa_model_step(model, &self->crowd, self->waiting, self->node, self->action, self->word, state);
   for (int i = 0; i < self->waiting; i++)
     next[i] = (uint32_t)amsa_space_node(&model->space, state[i], population);
@@ -45,14 +47,18 @@ static void call_simulator(drawing *self) {
 }
 
 static void simulate_row(drawing *self, int64_t node, int action, uint32_t row, int64_t samples) {
-  for (int64_t done = 0; done < samples; done += AMSA_BATCH) {
-    if (!takes_piece(self)) continue;
-    int count = samples - done < AMSA_BATCH ? (int)(samples - done) : AMSA_BATCH;
-    if (self->waiting + count > AMSA_BATCH) call_simulator(self);
-    amsa_random_fill(self->stream, row, done, count, self->word + self->waiting);
-    for (int i = self->waiting; i < self->waiting + count; i++)
-      self->node[i] = (uint32_t)node, self->action[i] = action, self->row[i] = row;
+  int batch = self->explorer->model->batch;
+  for (int64_t done = 0; done < samples;) {
+    if (!self->waiting) self->mine = takes_piece(self);
+    int room = batch - self->waiting, count = samples - done < room ? (int)(samples - done) : room;
+    if (self->mine) {
+      amsa_random_fill(self->stream, row, done, count, self->word + self->waiting);
+      for (int i = self->waiting; i < self->waiting + count; i++)
+        self->node[i] = (uint32_t)node, self->action[i] = action, self->row[i] = row;
+    }
+    done += count;
     self->waiting += count;
+    if (self->waiting == batch) call_simulator(self);
   }
 }
 
@@ -91,7 +97,8 @@ static int64_t draw_layer(drawing *self, const amsa_placement *where, double eve
   amsa_model *model = self->explorer->model;
   int64_t layers = amsa_tally_layers(model->info), time = self->crowd.time, total = 0;
   for (int64_t node = 0; node < model->space.nodes; node++) {
-    if (node % AMSA_LANES == 0 && model->space.populations > 1) call_simulator(self);
+    /* The next tile may be another population's, or on other ranks begin a block. */
+    if (node % AMSA_LANES == 0) call_simulator(self);
     for (int a = 0; a < model->actions && !amsa_node_is_padding(&model->space, node); a++) {
       if (!amsa_model_legal(model, node, a)) continue;
       double wanted = even + where->weighted * weight_of(model, where, time, node, a);

@@ -72,6 +72,7 @@ int amsa_aggregates_open(amsa_model *model, amsa_error *error) {
     self->whole = AMSA_NEW(arena, double, model->space.all_tiles *AMSA_LANES);
     return amsa_arena_check(arena, error);
   }
+  if (amsa_game_sees_whole(model->game)) return AMSA_OK;
   self->tile_start = AMSA_NEW(arena, int64_t, model->space.tiles + 1);
   self->sums = AMSA_NEW(arena, amsa_sum, aggregates);
   int *index = AMSA_NEW(arena, int, aggregates);
@@ -97,12 +98,36 @@ static void copy_distribution(amsa_model *model, const double *density, double *
       *aggregates++ = density[amsa_space_node(space, state, p)];
 }
 
+/* Each entry is 0 on all ranks but one, so their sum is exact. */
+static void copy_pairs(const amsa_model *model, const double *density, const double *policy,
+                       double *aggregates) {
+  const amsa_space *space = &model->space;
+  int64_t actions = model->actions;
+  if (space->local_states < space->states)
+    memset(aggregates, 0, (size_t)model->info->aggregates * sizeof(double));
+  for (int64_t tile = 0; tile < space->tiles; tile++) {
+    int64_t first =
+        amsa_tile_population(space, tile) * space->states + amsa_tile_state(space, tile);
+    const double *mass = density + tile * AMSA_LANES, *share = policy + tile * actions * AMSA_LANES;
+    for (int64_t l = 0, lanes = amsa_tile_lanes(space, tile); l < lanes; l++)
+      for (int64_t a = 0; a < actions; a++)
+        aggregates[(first + l) * actions + a] = 0 + mass[l] * share[a * AMSA_LANES + l];
+  }
+  if (space->comm->size > 1)
+    MPI_Allreduce(MPI_IN_PLACE, aggregates, model->info->aggregates, MPI_DOUBLE, MPI_SUM,
+                  space->comm->mpi);
+}
+
 void amsa_model_aggregates(amsa_model *model, const double *density, const double *policy,
                            double *aggregates) {
   struct amsa_aggregator *self = model->aggregator;
   if (!self) return;
   if (self->whole) {
     copy_distribution(model, density, aggregates);
+    return;
+  }
+  if (!self->sums) {
+    copy_pairs(model, density, policy, aggregates);
     return;
   }
   bool by_action = model->info->aggregation == AMSA_BY_ACTION;

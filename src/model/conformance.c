@@ -170,6 +170,7 @@ static void explain(question q, unsigned declared) {
 static void question_tile(const examination *exam, int64_t tile) {
   const amsa_model *model = exam->model;
   const amsa_game_info *info = model->info;
+  if (info->whole_arrays) return;
   const amsa_game *calls = &model->game->calls;
   const bool given[] = {calls->reward, calls->state_reward, calls->transition, calls->step};
   const unsigned declared[] = {info->reward_sees, info->state_reward_sees, info->transition_sees,

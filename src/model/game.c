@@ -80,17 +80,18 @@ static int resolve_sizes(amsa_game_instance *game, amsa_error *error) {
   if (!(info->mean_successors > 0)) info->mean_successors = (double)info->successors;
   bool whole = info->aggregation == AMSA_WHOLE_DISTRIBUTION;
   double nodes = (double)info->states * info->populations;
+  bool pairs = info->aggregation == AMSA_BY_ACTION && !info->aggregates && !game->calls.aggregate;
+  double aggregates = whole ? nodes : pairs ? nodes * info->actions : info->aggregates;
   AMSA_TRY(check_size("populations", info->populations, 1,
                       info->kind == AMSA_MFG ? AMSA_MAX_POPULATIONS : 1, error));
   AMSA_TRY(check_size("states", nodes, 1, AMSA_MAX_STATES, error));
   AMSA_TRY(check_size("actions", info->actions, 1, AMSA_MAX_ACTIONS, error));
   AMSA_TRY(check_size("joint actions", joint_actions(info), 1, AMSA_MAX_ACTIONS, error));
   AMSA_TRY(check_size("successors in a row", (double)info->successors, 1, AMSA_MAX_STATES, error));
-  AMSA_TRY(
-      check_size("aggregates", whole ? nodes : info->aggregates, 0, AMSA_MAX_AGGREGATES, error));
+  AMSA_TRY(check_size("aggregates", aggregates, 0, AMSA_MAX_AGGREGATES, error));
   AMSA_TRY(check_size("features", info->features, 0, AMSA_MAX_AGGREGATES, error));
-  if (whole) info->aggregates = (int)nodes;
-  if (info->aggregates && !whole && !game->calls.aggregate)
+  info->aggregates = (int)aggregates;
+  if (info->aggregates && !whole && !pairs && !game->calls.aggregate)
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "game %s: it has aggregates, so its descriptor needs `aggregate`",
                      game->calls.name);

@@ -71,6 +71,12 @@ static inline double amsa_game_rows(const amsa_game_info *info) {
   return (double)info->states * info->populations * amsa_game_width(info);
 }
 
+/* Whether the aggregates are the whole distribution: of the states, or of states and actions. */
+static inline bool amsa_game_sees_whole(const amsa_game_instance *game) {
+  return game->info.aggregation == AMSA_WHOLE_DISTRIBUTION ||
+         (game->info.aggregation == AMSA_BY_ACTION && !game->calls.aggregate);
+}
+
 /* The games of games/, in order of name, ending with NULL. The build generates the list. */
 extern const amsa_game *const amsa_built_in_games[];
 

@@ -235,7 +235,9 @@ static int build(amsa_model *model, builder *self, const amsa_crowd *start, amsa
 
 int amsa_kernel_open(amsa_model *model, const amsa_crowd *start, amsa_error *error) {
   builder self = {0};
+  amsa_model_hold_crowd(model, true);
   int code = amsa_comm_agree(model->space.comm, build(model, &self, start, error), error);
+  amsa_model_hold_crowd(model, false);
   amsa_arena_release(&self.scratch);
   return code ? code : amsa_ghosts_open(model, error);
 }

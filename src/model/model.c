@@ -128,6 +128,7 @@ int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int
   const amsa_game_instance *game = model->game;
   if (!model->moving) crowd = &nobody;
   amsa_field field = amsa_model_field(model, crowd, node);
+  field.unchanged = model->held_rows && model->held_rows++ > 1;
   int64_t state = amsa_node_state(&model->space, node);
   int count = model->simulator ? list_successors(model, state, field.population, action)
                                : game->calls.transition(model->row_data, &field, state, action,
@@ -150,7 +151,7 @@ void amsa_model_fault_changed_row(amsa_model *model, int64_t node, int action) {
 void amsa_model_step(amsa_model *model, const amsa_crowd *crowd, int count, const uint32_t *node,
                      const int *action, uint64_t *random, int64_t *next) {
   if (count == 0) return;
-  int64_t state[AMSA_BATCH];
+  int64_t state[AMSA_WHOLE_BATCH];
   for (int i = 0; i < count; i++) state[i] = amsa_node_state(&model->space, node[i]);
   amsa_field field = amsa_model_field(model, crowd, node[0]);
   field.densities = model->unseen;
@@ -158,10 +159,10 @@ void amsa_model_step(amsa_model *model, const amsa_crowd *crowd, int count, cons
     field.densities = model->batch_densities;
     for (int p = 0; p < model->space.populations; p++)
       for (int i = 0; i < count; i++)
-        model->batch_densities[p * AMSA_BATCH + i] =
+        model->batch_densities[p * model->batch + i] =
             crowd->density[(int64_t)node[i] + (p - field.population) * AMSA_LANES];
   }
-  field.stride = AMSA_BATCH;
+  field.stride = model->batch;
   field.density = field.densities + field.population * field.stride;
   model->game->calls.step(model->game->data, &field, count, state, action, random, next);
   for (int i = 0; i < count; i++) {

@@ -30,6 +30,7 @@ typedef struct amsa_model {
   int64_t layers; /* the horizon, or 1 */
   bool simulator; /* there is `step` and no `transition` */
   bool moving;    /* transitions see something of the field */
+  int batch;      /* the most entries of a `step` */
   double *initial;
   double *barred; /* a table: -infinity at illegal actions and else 0; NULL if all are legal */
 
@@ -53,6 +54,8 @@ typedef struct amsa_model {
   struct amsa_kernel *kernel;
   double *unseen; /* NaN, shown to a callback for what the crowd lacks */
   double *batch_densities;
+  int64_t held_rows;       /* 1 + the rows asked for since amsa_model_hold_crowd, or 0 */
+  int64_t next_tile;       /* the one after that whose `reward` was called last */
   int64_t *row_next;       /* what amsa_model_row wrote last */
   double *row_probability; /* likewise */
 } amsa_model;
@@ -123,7 +126,8 @@ void amsa_model_fault(amsa_model *model, int64_t node, int action, const char *f
 
 /* ---- Rewards: 0 at illegal actions and in the padding ---- */
 
-/* reward[action][lane] of a tile. */
+/* reward[action][lane] of a tile. The arrays of a crowd stay as they are from a tile to the next.
+ */
 void amsa_model_tile_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t tile,
                              double *reward);
 /* reward[action] of one node. */
@@ -150,13 +154,18 @@ void amsa_model_aggregates(amsa_model *model, const double *density, const doubl
  * row_probability. A simulator's lists its possible successors. Returns the length, at least 1. */
 int amsa_model_row(amsa_model *model, const amsa_crowd *crowd, int64_t node, int action);
 
+/* While it is held, the game is told that all rows are asked for in the same crowd. */
+static inline void amsa_model_hold_crowd(amsa_model *model, bool held) { model->held_rows = held; }
+
 /* The length of a legal row, which is the same in every crowd; and the fault if it was not. */
 int amsa_model_row_length(amsa_model *model, int64_t node, int action);
 void amsa_model_fault_changed_row(amsa_model *model, int64_t node, int action);
 
 enum { AMSA_BATCH = 256 };
 
-/* A simulator's checked step for up to AMSA_BATCH local nodes of one population, to states. */
+/* A simulator's checked step for up to model->batch local nodes of one population, to states. The
+ * draws of a game of whole arrays depend on the whole batch, so that must not depend on the ranks.
+ */
 void amsa_model_step(amsa_model *model, const amsa_crowd *crowd, int count, const uint32_t *node,
                      const int *action, uint64_t *random, int64_t *next);
 

@@ -70,11 +70,12 @@ int amsa_model_open_block(amsa_model *model, const amsa_game_instance *game, ams
                         .layers = info->horizon ? info->horizon : 1,
                         .simulator = !game->calls.transition,
                         .moving = info->transition_sees != 0,
+                        .batch = info->whole_arrays ? AMSA_WHOLE_BATCH : AMSA_BATCH,
                         .row_data = game->data};
   model->table = space.nodes * model->actions;
-  int64_t unseen = (int64_t)info->populations * AMSA_BATCH + info->aggregates;
+  int64_t unseen = (int64_t)info->populations * model->batch + info->aggregates;
   model->unseen = AMSA_NEW(&model->arena, double, unseen);
-  model->batch_densities = AMSA_NEW(&model->arena, double, info->populations *AMSA_BATCH);
+  model->batch_densities = AMSA_NEW(&model->arena, double, info->populations * model->batch);
   model->initial = AMSA_NEW(&model->arena, double, model->space.nodes);
   int64_t longest = model->simulator && !game->calls.successors ? info->states : info->successors;
   longest += 4096; /* so that a game which writes too many gets a message, not a crash */

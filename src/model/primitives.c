@@ -35,10 +35,12 @@ void amsa_model_freeze(amsa_model *model, const amsa_crowd *crowd, const amsa_dr
   kernel->crowd = *crowd;
   kernel->draws = draws ? *draws : (amsa_draws){0};
   if (!model->moving || model->simulator) return;
+  amsa_model_hold_crowd(model, true);
   for (int64_t t = 0; t < model->space.tiles; t++)
     for (int row = 0; row < model->actions * AMSA_LANES; row++)
       if (kernel->tile[t].start[row + 1] > kernel->tile[t].start[row])
         refresh_row(model, crowd, t, row);
+  amsa_model_hold_crowd(model, false);
 }
 
 /* ---- Draws, which become weights on a tile's own entries and are not stored ---- */
@@ -95,22 +97,32 @@ static void count_step(amsa_model *model, int64_t node, int action, int64_t next
   model->kernel->drawn[i] += share;
 }
 
-static void simulate(amsa_model *model, int64_t t, const uint64_t *words, double share) {
+/* The steps that wait for a simulator. A batch may span a tile's draws, but not two tiles. */
+typedef struct {
+  int count;
+  uint32_t node[AMSA_WHOLE_BATCH];
+  int action[AMSA_WHOLE_BATCH];
+  uint64_t random[AMSA_WHOLE_BATCH];
+} waiting_steps;
+
+static void take_steps(amsa_model *model, waiting_steps *steps, double share) {
+  int64_t next[AMSA_WHOLE_BATCH];
+  amsa_model_step(model, &model->kernel->crowd, steps->count, steps->node, steps->action,
+                  steps->random, next);
+  for (int i = 0; i < steps->count; i++)
+    count_step(model, steps->node[i], steps->action[i], next[i], share);
+  steps->count = 0;
+}
+
+static void simulate(amsa_model *model, int64_t t, const uint64_t *words, double share,
+                     waiting_steps *steps) {
   const amsa_tile *tile = &model->kernel->tile[t];
-  uint32_t node[AMSA_BATCH];
-  int action[AMSA_BATCH];
-  uint64_t random[AMSA_BATCH];
-  int64_t next[AMSA_BATCH];
-  for (int row = 0, rows = model->actions * AMSA_LANES; row < rows;) {
-    int count = 0;
-    for (; row < rows && count < AMSA_BATCH; row++) {
-      if (tile->start[row + 1] == tile->start[row]) continue;
-      node[count] = (uint32_t)(t * AMSA_LANES + row % AMSA_LANES);
-      action[count] = row / AMSA_LANES;
-      random[count++] = words[row];
-    }
-    amsa_model_step(model, &model->kernel->crowd, count, node, action, random, next);
-    for (int i = 0; i < count; i++) count_step(model, node[i], action[i], next[i], share);
+  for (int row = 0; row < model->actions * AMSA_LANES; row++) {
+    if (tile->start[row + 1] == tile->start[row]) continue;
+    steps->node[steps->count] = (uint32_t)(t * AMSA_LANES + row % AMSA_LANES);
+    steps->action[steps->count] = row / AMSA_LANES;
+    steps->random[steps->count++] = words[row];
+    if (steps->count == model->batch) take_steps(model, steps, share);
   }
 }
 
@@ -121,15 +133,18 @@ const double *amsa_tile_draw(amsa_model *model, int64_t t) {
   int64_t rows = (int64_t)model->actions * AMSA_LANES, first = (model->space.first_tile + t) * rows;
   double share = 1 / (double)draws->count;
   memset(kernel->drawn, 0, (size_t)amsa_tile_weights(model, tile) * sizeof(double));
+  waiting_steps steps;
+  steps.count = 0;
   for (int64_t draw = 0; draw < draws->count; draw++) {
     draws->words(draws, draw, model->space.all_tiles * rows, first, rows, kernel->words);
     if (model->simulator)
-      simulate(model, t, kernel->words, share);
+      simulate(model, t, kernel->words, share, &steps);
     else if (tile->pattern)
       draw_banded(model->actions, tile->pattern, kernel->words, share, kernel->drawn);
     else
       draw_sparse(model->actions, tile, kernel->words, share, kernel->drawn);
   }
+  if (steps.count) take_steps(model, &steps, share);
   return kernel->drawn;
 }
 

@@ -46,7 +46,11 @@ static void call_for_actions(amsa_model *model, const amsa_crowd *crowd, int64_t
   int lanes = amsa_tile_lanes(&model->space, tile);
   const double *barred = amsa_tile_barred(model, tile), *written = model->written_rewards;
   memset(model->written_rewards, 0, (size_t)(lanes * actions) * sizeof *written);
-  call(model, model->game->calls.reward, crowd, tile * AMSA_LANES, lanes, model->written_rewards);
+  amsa_field field = amsa_model_field(model, crowd, tile * AMSA_LANES);
+  field.unchanged = tile > 0 && tile == model->next_tile;
+  model->next_tile = tile + 1;
+  model->game->calls.reward(model->game->data, &field, amsa_tile_state(&model->space, tile), lanes,
+                            model->written_rewards);
   for (int64_t a = 0, row = 0; a < actions; a++)
     for (int l = 0; l < AMSA_LANES; l++, row++) {
       bool paid = l < lanes && !(barred && barred[row] != 0);

@@ -21,7 +21,7 @@ int amsa_vet_game(amsa_model *model, const amsa_settings *settings, amsa_error *
   bool is_amsas = settings->source.file != NULL;
   for (const amsa_game *const *game = amsa_built_in_games; *game; game++)
     is_amsas |= (*game)->setup == settings->game.calls.setup;
-  return is_amsas ? AMSA_OK : amsa_declarations_test(model, error);
+  return is_amsas || model->info->whole_arrays ? AMSA_OK : amsa_declarations_test(model, error);
 }
 
 static int open_trials(amsa_ensemble *ensemble, const amsa_settings *settings, amsa_error *error) {

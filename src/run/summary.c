@@ -65,7 +65,7 @@ static void list_metrics(amsa_run *run) {
 static void list_aggregates(amsa_run *run) {
   const amsa_game_info *info = &run->settings.game.info;
   const amsa_solution *found = NULL;
-  int count = info->aggregation == AMSA_WHOLE_DISTRIBUTION ? 0 : info->aggregates;
+  int count = amsa_game_sees_whole(&run->settings.game) ? 0 : info->aggregates;
   if (!count || amsa_run_solution(run, "aggregates", 0, &found, &(amsa_error){0})) return;
   int64_t times = found->count / count;
   amsa_aggregate *listed = AMSA_NEW(&run->arena, amsa_aggregate, count);

@@ -51,7 +51,8 @@ static bool next_batch(const amsa_sampler *sampler, uint64_t stream, int64_t ite
     end = boundary < end ? boundary : end;
     break;
   }
-  batch->count = end - batch->first < AMSA_BATCH ? (int)(end - batch->first) : AMSA_BATCH;
+  int64_t room = sampler->model->batch - batch->first % sampler->model->batch;
+  batch->count = (int)(end - batch->first < room ? end - batch->first : room);
   batch->node = agents->node + (batch->first - agents->first);
   amsa_random_fill(stream, (uint64_t)iteration, batch->first, batch->count, batch->word);
   return true;
@@ -61,7 +62,7 @@ static bool next_batch(const amsa_sampler *sampler, uint64_t stream, int64_t ite
 static void simulate(const amsa_sampler *sampler, const amsa_crowd *crowd, int64_t iteration,
                      amsa_agent_batch *batch) {
   const amsa_sampling *sampling = &sampler->sampling;
-  int64_t next[AMSA_BATCH];
+  int64_t next[AMSA_WHOLE_BATCH];
   uint64_t stream =
       amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_SIMULATOR, crowd->time);
   amsa_random_fill(stream, (uint64_t)iteration, batch->first, batch->count, batch->word);
@@ -248,6 +249,16 @@ static void play(amsa_sampler *sampler, const amsa_request *request) {
     sum_samples(sampler, request);
 }
 
+/* Ranks share out whole batches of a simulator whose draws depend on the batch. */
+static int64_t first_agent(const amsa_sampler *sampler, int rank) {
+  const amsa_model *model = sampler->model;
+  int64_t agents = sampler->sampling.agents;
+  int64_t unit = model->simulator && model->info->whole_arrays ? model->batch : 1;
+  int64_t first =
+      unit * amsa_block_start((agents + unit - 1) / unit, sampler->agents->comm->size, rank);
+  return first < agents ? first : agents;
+}
+
 static int open_singles(amsa_sampler *sampler, amsa_arena *arena, amsa_arrays *state,
                         amsa_error *error) {
   const amsa_model *model = sampler->model;
@@ -257,6 +268,8 @@ static int open_singles(amsa_sampler *sampler, amsa_arena *arena, amsa_arrays *s
   singles *self = sampler->agents->self = AMSA_NEW(arena, singles, 1);
   AMSA_TRY(amsa_comm_agree(comm, amsa_arena_check(arena, error), error));
   amsa_array nodes = amsa_array_block("agents", AMSA_UINT32, NULL, "agent", sampling->agents, comm);
+  nodes.first = first_agent(sampler, comm->rank);
+  nodes.count = first_agent(sampler, comm->rank + 1) - nodes.first;
   *self = (singles){.comm = comm, .first = nodes.first, .count = nodes.count};
   nodes.data = self->node = AMSA_NEW(arena, uint32_t, self->count);
   if (state) amsa_arrays_add(state, arena, nodes);
@@ -273,7 +286,7 @@ static int open_singles(amsa_sampler *sampler, amsa_arena *arena, amsa_arrays *s
   }
   AMSA_TRY(amsa_comm_agree(comm, amsa_arena_check(arena, error), error));
   for (int rank = 0; rank <= comm->size; rank++)
-    self->rank_start[rank] = amsa_block_start(sampling->agents, comm->size, rank);
+    self->rank_start[rank] = first_agent(sampler, rank);
   for (int64_t layer = 0; layer < model->layers; layer++) {
     self->move_stream[layer] =
         amsa_random_stream(sampling->seed, sampling->trial, AMSA_FOR_MOVES, layer);

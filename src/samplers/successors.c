@@ -212,8 +212,10 @@ const amsa_tile_rows *amsa_successors_in(amsa_successors *self, int64_t tile,
   amsa_tile_rows *rows = self->tile[crowd->time % self->layers * self->tiles + tile];
   version = version * model->layers + crowd->time;
   if (rows->version == version) return rows;
+  amsa_model_hold_crowd(model, true);
   for (int row = 0; row < model->actions * AMSA_LANES; row++)
     refresh_row(model, crowd, self->first_tile + tile, row, rows);
+  amsa_model_hold_crowd(model, false);
   rows->version = version;
   return rows;
 }

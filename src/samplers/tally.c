@@ -90,7 +90,7 @@ AMSA_VECTORISED(, amsa_tally_draw,
   const amsa_alias *columns = self->action + layer * self->rows;
   const uint32_t *restrict node = batch->node;
   uint32_t actions = (uint32_t)self->sampler->model->actions;
-  uint32_t column[AMSA_BATCH], fraction[AMSA_BATCH];
+  uint32_t column[AMSA_WHOLE_BATCH], fraction[AMSA_WHOLE_BATCH];
   int count = batch->count;
   for (int i = 0; i < count; i++) {
     uint32_t random = (uint32_t)batch->word[i];

@@ -11,10 +11,10 @@ typedef struct amsa_agent_batch {
   int64_t first; /* of all agents */
   int count, population;
   uint32_t *node;
-  uint64_t word[AMSA_BATCH];
-  int action[AMSA_BATCH];
-  uint32_t row[AMSA_BATCH]; /* node * actions + action */
-  uint32_t next[AMSA_BATCH];
+  uint64_t word[AMSA_WHOLE_BATCH];
+  int action[AMSA_WHOLE_BATCH];
+  uint32_t row[AMSA_WHOLE_BATCH]; /* node * actions + action */
+  uint32_t next[AMSA_WHOLE_BATCH];
 } amsa_agent_batch;
 
 typedef struct amsa_tally amsa_tally;

@@ -156,10 +156,10 @@ static void move_by_rows(amsa_players *players) {
 
 static void move_by_simulator(amsa_players *players, int population) {
   amsa_model *model = players->limit->model;
-  int action[AMSA_BATCH];
-  int64_t next[AMSA_BATCH], end = (population + 1) * players->each;
-  for (int64_t first = population * players->each; first < end; first += AMSA_BATCH) {
-    int count = (int)(end - first < AMSA_BATCH ? end - first : AMSA_BATCH);
+  int action[AMSA_WHOLE_BATCH];
+  int64_t next[AMSA_WHOLE_BATCH], end = (population + 1) * players->each;
+  for (int64_t first = population * players->each; first < end; first += model->batch) {
+    int count = (int)(end - first < model->batch ? end - first : model->batch);
     uint32_t *node = players->node + first;
     for (int i = 0; i < count; i++)
       action[i] = players->cohort[players->cohort_of[first + i]].action;

@@ -99,8 +99,12 @@ static int read_row(amsa_result *result, row *own, amsa_arena *arena, amsa_error
   int64_t aggregates =
       array && scale && (array->axes == 2 || array->axes == 3) ? array->shape[array->axes - 1] : 0;
   if (aggregates > MOST_AGGREGATES) {
-    amsa_note(error, "a game has over %d aggregates, so they are only in its result file",
-              MOST_AGGREGATES);
+    const amsa_result_array *crowd = amsa_result_find(result, "/solution/mean_field");
+    const amsa_result_array *policy = amsa_result_find(result, "/solution/policy");
+    bool whole = crowd && policy && (array->count == crowd->count || array->count == policy->count);
+    if (!whole) /* which nobody looks for in a table */
+      amsa_note(error, "a game has over %d aggregates, so they are only in its result file",
+                MOST_AGGREGATES);
     aggregates = 0;
   }
   amsa_summary summary;

@@ -8,6 +8,7 @@ from support import ROOT
 
 # From the top down. A folder includes its own headers and those of later rows.
 LAYERS = [
+    ["python"],
     ["cli"],
     ["sweep"],
     ["run"],
@@ -61,8 +62,9 @@ def test_no_system_uses_another():
     )
 
 
-def test_the_program_sees_only_the_public_headers():
-    assert not offences(lambda name, header: folder(name) != "cli" or folder(header) == "cli")
+def test_the_program_and_python_see_only_the_public_headers():
+    users = ("cli", "python")
+    assert not offences(lambda name, header: folder(name) not in users or folder(header) in users)
 
 
 def test_no_includes_form_a_cycle():

@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 
 import h5py
 import numpy as np
@@ -12,22 +10,18 @@ import scipy.sparse
 import scipy.stats
 import support
 from manual import examples
-from support import DATA, PROGRAM, ROOT, evaluate, read
+from package import PACKAGE
+from support import DATA, ROOT, evaluate, read
 
-PACKAGE = ROOT / "run" / "python"
-sys.path.insert(0, str(PACKAGE))
-import amsa  # noqa: E402
-from amsa.plot import figure  # noqa: E402
-from amsa.plot._command import main as amsa_plot  # noqa: E402
+import amsa
+from amsa.plot import figure
+from amsa.plot._command import main as amsa_plot
 
 NOISY = {"game.name": "random_mfg", "sampler.agents": 100, "trials": 4, "stop.iterations": 40}
 
 
 @pytest.fixture(autouse=True)
 def surroundings(monkeypatch, tmp_path):
-    for name, value in {**support.ENVIRONMENT, "AMSA_PROGRAM": str(PROGRAM)}.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setenv("OMPI_MCA_rmaps_base_oversubscribe", "1")
     monkeypatch.chdir(tmp_path)
 
 
@@ -276,21 +270,7 @@ def test_amsa_plot_refuses_with_one_message(noisy, words, cause, capsys):
 
 def test_the_versions_agree():
     assert support.amsa("--version").stdout.split()[1] == amsa.__version__
-
-
-@pytest.mark.long
-def test_pip_installs_it_and_it_finds_the_checkouts_program(noisy, tmp_path, monkeypatch):
-    source = shutil.copytree(PACKAGE, tmp_path / "my clone/run/python")
-    (source.parents[1] / "build").mkdir()
-    (source.parents[1] / "build/amsa").symlink_to(PROGRAM)
-    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", "site", source]
-    subprocess.run(pip, check=True)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
-    monkeypatch.delenv("AMSA_PROGRAM")
-    subprocess.run(["site/bin/amsa-plot", noisy], check=True)
-    subprocess.run([sys.executable, "-c", f"import amsa; amsa.solve({NOISY})"], check=True)
-    assert (tmp_path / "noisy.png").exists()
-    assert (tmp_path / "site/amsa/py.typed").exists()
+    assert f'version = "{amsa.__version__}"' in (PACKAGE / "pyproject.toml").read_text()
 
 
 def test_the_config_of_a_result_that_is_not_kept_repeats_the_run_from_here(tmp_path):

@@ -1,166 +1,217 @@
-"""Writing a game file."""
+"""A game of Python functions and arrays."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import numbers
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-import h5py
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._common import Error, FilePath
-from ._output import replacing
+from ._common import Error
+from ._function import Function
 
-# The axes that each dataset may have, by the letters of AXES.
-ONE_PLAYER = {
-    "transition": ["SAS"],
-    "reward": ["SA", "TSA"],
-    "initial": ["S"],
-    "terminal_reward": ["S"],
-    "legal": ["SA"],
-    "features": ["SD"],
-    "target_policy": ["SA"],
-    "behavior_policy": ["SA"],
-    "coords/state": ["S"],
-    "coords/action": ["A"],
-}
-DATASETS = {
-    "mdp": ONE_PLAYER,
-    "mfg": {
-        **ONE_PLAYER,
-        "aggregate": ["KS", "KSA"],
-        "reward_coupling": ["SAK"],
-        "transition_coupling": ["SASK"],
-        "congestion": ["S"],
-        "coords/aggregate": ["K"],
-    },
-    "zero_sum": {
-        "transition": ["SABS"],
-        "reward": ["SAB"],
-        "initial": ["S"],
-        "legal1": ["SA"],
-        "legal2": ["SB"],
-        "coords/state": ["S"],
-        "coords/action1": ["A"],
-        "coords/action2": ["B"],
-    },
-}
-AXES = {"S": "state", "A": "action", "B": "action2", "T": "time", "K": "aggregate", "D": "feature"}
+Array = NDArray[np.float64]
+Labels = Sequence[Any] | NDArray[Any]
+
+KINDS = ("mfg", "mdp")
+CRITERIA = ("average", "discounted", "finite")
+RESERVED = ("name", "file", "plugin", "criterion", "discount", "horizon", "initial", "fingerprint")
+MOST_PARAMETERS = 64
 
 
-def write_game(
-    path: FilePath,
-    transition: Any,
-    reward: ArrayLike,
-    *,
-    kind: Literal["mfg", "mdp", "zero_sum"] = "mfg",
-    criterion: Literal["average", "discounted", "finite"] | None = None,
-    discount: float | None = None,
-    horizon: int | None = None,
-    state_shape: Sequence[int] | None = None,
-    coords: Mapping[str, ArrayLike] | None = None,
-    floor: float | None = None,
-    force: bool = False,
-    **datasets: ArrayLike | None,
-) -> Path:
-    """Writes a game file and returns its path.
+class Game:
+    """A game with S `states` and A `actions`, each given as a number or as a list of labels.
 
-    It replaces a file that it wrote and that was not edited since; any other only by `force`.
+    The functions take the time t, which is 0 in a stationary game, and the crowd u: the
+    distribution over the states, [S], or with `sees="actions"` over states and actions, [S, A].
 
-    `transition` is dense, [S, A, S'], or a SciPy sparse matrix with the row s * A + a; a zero-sum
-    game has a second action after the first. `datasets` are the file's optional ones, such as
-    `initial` and `congestion`, whose `floor` is given beside it. `coords` labels the axes.
-    With a horizon, or a reward for each time, the criterion defaults to finite.
+    - `reward(t, u)` gives [S, A].
+    - `transition(t, u)` gives [S, A, S'], or a SciPy sparse matrix with the row s * A + a.
+    - `step(t, u, state, action, rng)` takes its place in a simulator. It gets arrays of states and
+      actions and NumPy's Generator, from which it takes all randomness, and gives the next states.
+    - `terminal_reward(t, u)` gives [S], paid after the last step.
 
-    Names and shapes are checked here; the program checks the values when it reads them.
+    An array will do for any but `step`, and a reward may be [T, S, A]. A game of arrays alone is a
+    decision process, unless `kind="mfg"` asks for its crowd.
+
+    Give a `horizon`, a `discount` or `criterion="average"`. `initial` [S] is uniform by default.
+    `legal` [S, A] bars actions, as does -inf in an array of rewards. `successors`, in the shape of
+    a transition, marks every move that can ever happen. `state_shape` is a grid for plots.
+
+    `parameters` are real numbers with their defaults. Each becomes the setting game.NAME, and is
+    passed to the functions that have an argument of its name.
     """
-    if kind not in DATASETS:
-        raise Error(f"kind: {kind!r} is none of {', '.join(DATASETS)}")
-    sparse = hasattr(transition, "tocsr")
-    given = {"reward": reward, **({} if sparse else {"transition": transition}), **datasets}
-    given.update({f"coords/{axis}": labels for axis, labels in (coords or {}).items()})
-    arrays = {
-        name: _array(name, values)
-        for name, values in given.items()
-        if values is not None or name not in datasets
-    }
-    size = _check_shapes(kind, arrays)
-    if sparse:
-        arrays.update(_sparse_arrays(transition, size))
-    if floor is not None and "congestion" not in arrays:
-        raise Error("floor: it belongs to congestion, which is not given")
-    if criterion is None and (horizon is not None or "T" in size):
-        criterion = "finite"
-    attributes = {
-        "kind": kind,
-        "format_version": 1,
-        "axes": "stored",  # so that the program need not guess the order from the shapes
-        "criterion": criterion,
-        "discount": discount,
-        "horizon": horizon,
-        "state_shape": state_shape,
-    }
-    refusal = "is no game as write_game wrote it; choose another path, or pass force=True"
-    with replacing(path, None if force else refusal) as temporary:
-        _save(temporary, attributes, arrays, floor)
-    return Path(path)
+
+    def __init__(
+        self,
+        *,
+        states: int | Labels,
+        actions: int | Labels,
+        reward: Callable[..., ArrayLike] | ArrayLike,
+        transition: Any = None,
+        step: Callable[..., ArrayLike] | None = None,
+        terminal_reward: Callable[..., ArrayLike] | ArrayLike | None = None,
+        initial: ArrayLike | None = None,
+        horizon: int | None = None,
+        discount: float | None = None,
+        criterion: Literal["average", "discounted", "finite"] | None = None,
+        sees: Literal["states", "actions"] = "states",
+        kind: Literal["mfg", "mdp"] | None = None,
+        legal: ArrayLike | None = None,
+        successors: Any = None,
+        state_shape: Sequence[int] | None = None,
+        parameters: Mapping[str, float] | None = None,
+    ) -> None:
+        self.states, self.state_labels = _axis("states", states)
+        self.actions, self.action_labels = _axis("actions", actions)
+        self.state_shape = _grid(state_shape)
+        self.sees = _choice("sees", sees, ("states", "actions"))
+        self.parameters = _parameters(parameters or {})
+        self.initial = None if initial is None else self.vector("initial", initial).copy()
+        self.legal = None if legal is None else self.table("legal", legal) != 0
+        self.successors = None if successors is None else self.matrix("successors", successors)
+
+        if (transition is None) == (step is None) or not (step is None or callable(step)):
+            raise Error("transition: give it, or for a simulator the function `step`, not both")
+        has_functions = any(map(callable, (reward, transition, step, terminal_reward)))
+        self.kind = _choice("kind", kind or ("mfg" if has_functions else "mdp"), KINDS)
+        if not callable(reward):
+            reward, horizon = self._reward_array(reward, horizon)
+        if transition is not None and not callable(transition):
+            transition = self.matrix("transition", transition)
+        if terminal_reward is not None and not callable(terminal_reward):
+            terminal_reward = self.vector("terminal_reward", terminal_reward)
+        self.functions = self._functions(
+            reward=reward, terminal_reward=terminal_reward, transition=transition, step=step
+        )
+
+        self.horizon = None if horizon is None else _count("horizon", horizon)
+        self.discount = None if discount is None else _real("discount", discount)
+        self.criterion = _choice(
+            "criterion", criterion or ("finite" if horizon else "discounted"), CRITERIA
+        )
+        if self.criterion != "finite" and (horizon or terminal_reward is not None):
+            name = "horizon" if horizon else "terminal_reward"
+            raise Error(f"{name}: it belongs to a finite game, and this one is {self.criterion}")
+        if self.criterion == "average" and discount is not None:
+            raise Error("discount: the average reward has none")
+
+    def __repr__(self) -> str:
+        terms = {"horizon": self.horizon, "discount": self.discount, **self.parameters}
+        listed = [f"{name} {value:g}" for name, value in terms.items() if value is not None]
+        sizes = [f"{self.states} states", f"{self.actions} actions", self.criterion]
+        simulator = ["a simulator"] * ("step" in self.functions)
+        return f"<amsa.Game of kind {self.kind}: {', '.join(sizes + listed + simulator)}>"
+
+    def _reward_array(self, given: Any, horizon: int | None) -> tuple[Any, int | None]:
+        """Returns the reward and the horizon, and bars the actions that pay -inf."""
+        values = _reals("reward", given)
+        timed = values.ndim == 3 and values.shape[1:] == (self.states, self.actions)
+        if timed and len(values) < (horizon or 0):
+            raise Error(f"reward: it has {len(values)} times, but the horizon is {horizon}")
+        tables = values if timed else self.table("reward", values)[None]
+        barred = np.isneginf(tables).all(axis=0)
+        if barred.any():
+            self.legal = ~barred if self.legal is None else self.legal & ~barred
+        return (lambda t, u: tables[t], horizon or len(tables)) if timed else (tables[0], horizon)
+
+    def _functions(self, **given: Any) -> dict[str, Function]:
+        arguments = {"step": "t, u, state, action, rng"}
+        functions = {
+            name: Function.of(name, each, self.parameters, arguments.get(name, "t, u"))
+            for name, each in given.items()
+            if each is not None
+        }
+        for name in self.parameters:
+            if not any(name in function.parameters for function in functions.values()):
+                raise Error(f"parameters: no function has an argument {name}")
+        return functions
+
+    # These check the shape of an array or of a function's answer.
+
+    def vector(self, name: str, given: Any) -> Array:
+        values = _reals(name, given)
+        if values.shape not in ((self.states,), self.state_shape):
+            raise _misshapen(name, values.shape, f"[state] = [{self.states}]")
+        return values.reshape(-1)
+
+    def table(self, name: str, given: Any) -> Array:
+        """One number, row or column stands for all. So does a list by state, unless S = A."""
+        values, shape = _reals(name, given), (self.states, self.actions)
+        if values.shape == shape:
+            return values
+        if values.shape == (self.states,) and (self.states != self.actions or self.states == 1):
+            values = values[:, None]
+        if values.shape not in ((), (1, 1), (self.states, 1), (1, self.actions)):
+            hint = "; for one by state use [:, None], and by action [None, :]" * (values.ndim == 1)
+            raise _misshapen(name, values.shape, f"[state, action] = {list(shape)}{hint}")
+        return np.broadcast_to(values, shape)
+
+    def matrix(self, name: str, given: Any) -> Any:
+        """A dense array, or a matrix in CSR, with a row for each state and action."""
+        sparse = hasattr(given, "tocsr")
+        values: Any = given if sparse else _reals(name, given)
+        dense, rows = (self.states, self.actions, self.states), self.states * self.actions
+        if values.shape not in (dense, (rows, self.states)):
+            needed = f"[state, action, state] = {list(dense)}, or [{rows}, {self.states}]"
+            raise _misshapen(name, values.shape, needed)
+        values = values.reshape((rows, self.states))
+        return values.tocsr() if sparse else values
 
 
-def _array(name: str, values: Any) -> NDArray[Any]:
+def _misshapen(name: str, shape: Sequence[int], needed: str) -> Error:
+    return Error(f"{name}: its shape is {list(shape)}, but it must be {needed}")
+
+
+def _reals(name: str, given: Any) -> Array:
     try:
-        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+        values = np.asarray(given)
     except ValueError:
         raise Error(f"{name}: its rows differ in length") from None
-    if name.startswith("coords/") and array.dtype.kind not in "iuf":
-        texts = [text.decode() if isinstance(text, bytes) else str(text) for text in array.flat]
-        return np.array(texts, dtype=h5py.string_dtype()).reshape(array.shape)
-    if array.dtype.kind not in "biuf":
-        raise Error(f"{name}: it must hold real numbers, not {array.dtype}")
-    return array.astype(np.uint8) if array.dtype.kind == "b" else array
+    if values.dtype.kind not in "biuf":
+        found = values.dtype if values.ndim else type(given).__name__
+        raise Error(f"{name}: it must hold real numbers, not {found}")
+    return values.astype(np.float64, copy=False)
 
 
-def _check_shapes(kind: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, int]:
-    """Returns the length of each axis. The first dataset that has an axis decides it."""
-    known = DATASETS[kind]
-    size: dict[str, int] = {}
-    for name in sorted(arrays, key=lambda name: (name != "reward", name != "aggregate")):
-        if name not in known:
-            raise Error(f"{name}: not part of a game of kind {kind}, which has {', '.join(known)}")
-        shape = arrays[name].shape
-        letters = next((form for form in known[name] if len(form) == len(shape)), known[name][0])
-        if len(letters) == len(shape):
-            size = {**dict(zip(letters, shape, strict=True)), **size}
-        wanted = [size.get(letter, AXES[letter]) for letter in letters]
-        if wanted != list(shape):
-            raise Error(
-                f"{name}: its shape is {list(shape)}, but kind {kind} needs "
-                f"[{', '.join(AXES[letter] for letter in letters)}]"
-                + (f" = {wanted}" if set(letters) <= set(size) else "")
-            )
-        if "aggregate" not in arrays:
-            size["K"] = size["S"]
-    return size
+def _real(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not np.isfinite(float(value)):
+        raise Error(f"{name}: {value!r} is not a real number")
+    return float(value)
 
 
-def _sparse_arrays(transition: Any, size: Mapping[str, int]) -> dict[str, NDArray[Any]]:
-    actions = [size[letter] for letter in "AB" if letter in size]
-    shape = (size["S"] * int(np.prod(actions)), size["S"])
-    if transition.shape not in (shape, (size["S"], *actions, size["S"])):
-        raise Error(
-            f"transition: its shape is {list(transition.shape)}, but a sparse one needs a row for "
-            f"each state and action and a column for each state, {list(shape)}"
-        )
-    rows = transition.reshape(shape).tocsr()
-    parts = {"indptr": rows.indptr, "indices": rows.indices, "data": rows.data}
-    return {f"transition/{name}": _array("transition", part) for name, part in parts.items()}
+def _count(name: str, value: Any) -> int:
+    if not 1 <= _real(name, value) < 2**31 or value != int(value):
+        raise Error(f"{name}: {value!r} is not a whole number from 1 to {2**31 - 1}")
+    return int(value)
 
 
-def _save(
-    path: Path, attributes: Mapping[str, Any], arrays: Mapping[str, Any], floor: float | None
-) -> None:
-    with h5py.File(path, "x") as file:
-        file.attrs.update({k: value for k, value in attributes.items() if value is not None})
-        for name, values in arrays.items():
-            file[name] = values
-        if floor is not None:
-            file["congestion"].attrs["floor"] = floor
+def _choice(name: str, value: str, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise Error(f"{name}: {value!r} is none of {', '.join(choices)}")
+    return value
+
+
+def _axis(name: str, given: Any) -> tuple[int, list[Any] | None]:
+    """Its length and its labels."""
+    if isinstance(given, str) or not hasattr(given, "__len__"):
+        return _count(name, given), None
+    labels = given.tolist() if hasattr(given, "tolist") else list(given)
+    if not labels or len(set(map(str, labels))) < len(labels):
+        raise Error(f"{name}: give their number, or a different label for each")
+    return len(labels), labels
+
+
+def _grid(shape: Sequence[int] | None) -> tuple[int, ...] | None:
+    if shape is not None and len(shape) > 4:
+        raise Error(f"state_shape: it has {len(shape)} axes, and a grid has at most 4")
+    return None if shape is None else tuple(_count("state_shape", length) for length in shape)
+
+
+def _parameters(given: Mapping[str, float]) -> dict[str, float]:
+    if len(given) > MOST_PARAMETERS:
+        raise Error(f"parameters: there are {len(given)}, and amsa takes {MOST_PARAMETERS}")
+    for name in given:
+        if name.lower() in RESERVED:
+            raise Error(f"parameters: game.{name} is a setting of amsa's own; choose another name")
+    return {name: _real(f"parameters: {name}", value) for name, value in given.items()}

@@ -1,7 +1,8 @@
 """Reading a result file."""
 
+import html
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import h5py
@@ -13,9 +14,55 @@ from ._common import Error, FilePath
 
 FORMAT_VERSION = 2
 GROUPS = ("solution", "metrics", "trials", "history")
+SHOWN = ("exploitability", "relative_gap", "return")
+PARTS = ("exploitability_low", "exploitability_high")
 
 
-def load(path: FilePath, groups: Collection[str] = GROUPS) -> xr.DataTree:
+class Result(xr.DataTree):
+    """A tree with a result's groups and attributes. It prints as its verdict and its metrics."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:  # type: ignore[override]
+        if "status" not in self.attrs:
+            return super().__repr__()
+        attrs = self.attrs
+        count = attrs["iteration"]
+        lines = [f"{attrs['status']} after {count} iteration{'s' * (count != 1)}"]
+        lines[0] += f" ({attrs['method']})" if "method" in attrs else ""
+        lines[0] += f": {attrs['reason']}" if "reason" in attrs else ""
+        if "metrics" in self.children:
+            lines += _metric_lines(self["metrics"].data_vars)
+        lines += (
+            [f"Not all metrics are available: {attrs['missing']}"] if "missing" in attrs else []
+        )
+        if "solution" in self.children:
+            for name, values in self["solution"].data_vars.items():
+                axes = ", ".join(f"{axis}: {size}" for axis, size in values.sizes.items())
+                lines.append(f"  {f'solution.{name}':24} [{axes}]")
+        return "\n".join(lines)
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        tree: str = super()._repr_html_()  # type: ignore[no-untyped-call]
+        if "status" not in self.attrs:
+            return tree
+        groups = f"<details><summary>All groups</summary>{tree}</details>"
+        return f"<pre>{html.escape(repr(self))}</pre>{groups}"
+
+
+def _metric_lines(metrics: Mapping[Any, Any]) -> Iterator[str]:
+    """Without the parts and bounds of the exploitability that only repeat it."""
+    for name, array in metrics.items():
+        values = array.values[~np.isnan(array.values)]
+        is_part = name in PARTS and array.equals(metrics.get("exploitability"))
+        if values.size and not is_part and (name in SHOWN or name in PARTS or len(metrics) < 6):
+            spread = f" (from {values.min():.3g} to {values.max():.3g} in {values.size} trials)"
+            yield f"  {name:24} {values.mean():.6g}{spread * (values.size > 1)}"
+
+
+def load(path: FilePath, groups: Collection[str] = GROUPS) -> Result:
     """Reads a result or a checkpoint into memory, as a tree with the file's groups and attributes.
 
     `result.solution.policy` has named and labelled axes. The history is indexed by iteration.
@@ -36,7 +83,7 @@ def load(path: FilePath, groups: Collection[str] = GROUPS) -> xr.DataTree:
         number = getattr(fault, "errno", None)
         cause = os.strerror(number) if number else f"not a result of amsa, or damaged: {fault}"
         raise Error(f"{path}: {cause}") from None
-    return xr.DataTree.from_dict(nodes)
+    return Result.from_dict(nodes)
 
 
 def _plain(value: Any) -> Any:

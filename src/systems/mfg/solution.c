@@ -24,8 +24,7 @@ void amsa_mfg_solution_list(amsa_trial *trial, amsa_mfg_solution *solution) {
                                            info->horizon ? "time" : NULL, info->horizon);
   aggregates = amsa_array_widen(aggregates, "aggregate", info->aggregates);
   amsa_arrays_add(&trial->solution, &trial->arena, aggregates);
-  if (info->aggregation != AMSA_WHOLE_DISTRIBUTION &&
-      model->layers * info->aggregates <= MOST_TRACKED)
+  if (!amsa_game_sees_whole(model->game) && model->layers * info->aggregates <= MOST_TRACKED)
     amsa_arrays_add(&trial->tracked, &trial->arena, aggregates);
 }
 

@@ -1,0 +1,85 @@
+"""The structs and constants of src/python/bridge.h."""
+
+from collections.abc import Sequence
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int64,
+    c_uint64,
+    c_void_p,
+)
+from typing import Any
+
+FUNCTIONS = ("reward", "terminal_reward", "transition", "step")
+SEES_TIME, SEES_AGGREGATES = 1, 4
+TEXT_LABEL, NUMBER_LABEL = 1, 2
+STOP_SOON, STOP_NOW = 1, 2
+WORLD, SELF = -1, -2
+UNSET = -(2**63)
+WHOLE_BATCH = 4096
+MESSAGE_SIZE = 1024
+
+Texts = POINTER(c_char_p)
+
+
+def texts(values: Sequence[bytes]) -> Any:
+    return (c_char_p * len(values))(*values)
+
+
+def _all(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Answers(Structure):
+    _fields_ = (*_all(c_int64, "sees slots width"), *_all(c_void_p, "times crowds values"))
+
+
+class Arrays(Structure):
+    _fields_ = (
+        *_all(c_int64, "handle answered"),
+        ("answers", Answers * len(FUNCTIONS)),
+        *_all(c_void_p, "row_start successor state action next"),
+    )
+
+
+Open = CFUNCTYPE(None, POINTER(Arrays), POINTER(c_double), c_int64)
+Ask = CFUNCTYPE(None, c_int64, c_int, c_int64, c_int, c_uint64)
+Close = CFUNCTYPE(None, c_int64)
+Tell = CFUNCTYPE(None, c_char_p, c_char_p)
+Poll = CFUNCTYPE(None)
+
+
+class Game(Structure):
+    _fields_ = (
+        *_all(c_int64, "kind criterion horizon"),
+        ("discount", c_double),
+        *_all(c_int64, "states actions"),
+        ("grid", c_int64 * 4),
+        *_all(c_int64, "sees_actions is_simulator has_terminal_reward lists_successors"),
+        *_all(c_void_p, "initial legal"),
+        ("labels", Texts * 2),
+        ("label_types", c_int64 * 2),
+        ("parameters", c_int64),
+        *_all(Texts, "parameter_names parameter_defaults"),
+        ("open", Open),
+        ("ask", Ask),
+        ("close", Close),
+    )
+
+
+class Job(Structure):
+    _fields_ = (
+        *_all(c_char_p, "command config"),
+        ("count", c_int64),
+        ("assignments", Texts),
+        *_all(c_char_p, "source output"),
+        *_all(c_int64, "mode trial"),
+        ("game", POINTER(Game)),
+        ("tell", Tell),
+        ("poll", Poll),
+        ("request", c_int64),
+    )
