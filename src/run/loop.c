@@ -8,6 +8,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+#define DEAR_ROWS 5e4
+#define FAR_SHARE 0.01
 #define ROUND_SECONDS 0.05
 #define RUN_TO_SAVE_RATIO 25
 #define SCORE_SHARE 0.2
@@ -152,6 +154,21 @@ static void warn_if_untested(loop *self, const amsa_record *record, amsa_error *
             absolute ? "tolerance" : "relative", record->trial->iteration, record->score.missing);
 }
 
+/* In a large game, the default history does without the scores that a method's guess rules out. */
+static bool is_far_off(loop *self, int64_t i) {
+  const amsa_settings *settings = &self->run->settings;
+  amsa_trial *trial = &self->run->ensemble.trials[i];
+  if (!settings->problem.method->guess || settings->output.metrics_every != AMSA_UNSET ||
+      amsa_game_rows(trial->model->info) < DEAR_ROWS)
+    return false;
+  amsa_budget budget = {.passes = settings->passes,
+                        .should_stop = amsa_stopping_interrupts,
+                        .context = &self->run->stopping};
+  amsa_trial_take_yardstick(trial, &budget);
+  if (budget.interrupted) self->round.interrupted = true;
+  return settings->problem.method->guess(trial) > FAR_SHARE * trial->yardstick;
+}
+
 /* A trial whose scoring is interrupted lacks the point, and so comes back to it on resume. */
 static int add_point(loop *self, int64_t iteration, int64_t point, amsa_error *error) {
   amsa_ensemble *ensemble = &self->run->ensemble;
@@ -162,7 +179,7 @@ static int add_point(loop *self, int64_t iteration, int64_t point, amsa_error *e
     if (record->status != AMSA_RUNNING || record->points != point ||
         ensemble->trials[i].iteration != iteration)
       continue;
-    bool early = is_too_early(record->trial);
+    bool early = is_too_early(record->trial) || is_far_off(self, i);
     AMSA_TRY(early ? amsa_ensemble_score(ensemble, i, NULL, error)
                    : score(self, i, share_at_point(self, iteration), error));
     if (self->round.interrupted) break;
@@ -181,6 +198,8 @@ static int test_goal(loop *self, amsa_error *error) {
   for (int64_t i = 0; i < ensemble->share.count && !self->round.misses_goal; i++) {
     const amsa_record *record = &ensemble->records[i];
     if (record->status != AMSA_RUNNING) continue;
+    self->round.misses_goal = amsa_verdict_rules_out_goal(&self->run->settings.stop, record->trial);
+    if (self->round.misses_goal) break;
     AMSA_TRY(score(self, i, SCORE_SHARE, error));
     self->round.misses_goal =
         !amsa_verdict_meets_goal(&self->run->settings.stop, record->trial, record->score.metric);

@@ -102,8 +102,9 @@ int amsa_problem_choose_method(amsa_problem *problem, const char *name, amsa_err
       continue;
     }
     problem->method = method;
-    if (name || !method->suits || method->suits(problem)) return AMSA_OK;
-    problem->passed_over = method->name;
+    if (name || !method->suits) return AMSA_OK;
+    problem->passed_over = method->suits(problem) ? NULL : method->name;
+    if (!problem->passed_over) return AMSA_OK;
   }
   return refusal.code ? amsa_error_copy(error, &refusal)
                       : refuse_name(problem->system, name, error);

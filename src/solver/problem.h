@@ -87,6 +87,9 @@ typedef struct amsa_method {
   /* One iteration, or false if it would not stay finite or was interrupted. The caller counts it,
    * and its passes over the model. */
   bool (*iterate)(amsa_trial *trial);
+  /* Optional and local. A guess at the first metric of `score`, on all ranks alike. A run tests its
+   * goal whenever the guess meets it, and skips dear scores that it rules out. */
+  double (*guess)(const amsa_trial *trial);
   /* Fills `solution` and the score, whose metrics are NaN on entry, from the iterate alone. It
    * changes nothing that later iterations read. */
   void (*score)(amsa_trial *trial, amsa_budget *budget, amsa_score *score);

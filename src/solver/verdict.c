@@ -73,10 +73,18 @@ bool amsa_verdict_is_in_doubt(const amsa_stop_rule *rule, const amsa_trial *tria
   return score->low <= goal && goal < score->high && score->high <= narrowing * goal;
 }
 
+bool amsa_verdict_rules_out_goal(const amsa_stop_rule *rule, const amsa_trial *trial) {
+  const amsa_method *method = trial->problem->method;
+  if (!method->guess || (!isnan(rule->tolerance) && rule->metric != 0)) return false;
+  double relative = stops_itself(rule) ? aim(trial) : rule->relative;
+  return !(method->guess(trial) <= fmax(relative * trial->yardstick, rule->tolerance));
+}
+
 int64_t amsa_next_extra_test(const amsa_stop_rule *rule, const amsa_method *method,
                              int64_t iteration) {
   static const int extra[] = {7, 12, 15, 25, 30, 40, 60, 80};
-  if (method->keeps_score && (has_tolerance(rule) || stops_itself(rule))) return iteration;
+  if ((method->keeps_score || method->guess) && (has_tolerance(rule) || stops_itself(rule)))
+    return iteration;
   if (!method->few_iterations || !(has_tolerance(rule) || stops_itself(rule))) return INT64_MAX;
   for (size_t i = 0; i < sizeof extra / sizeof *extra; i++)
     if (extra[i] >= iteration) return extra[i];

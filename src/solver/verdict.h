@@ -50,6 +50,9 @@ bool amsa_verdict_meets_goal(const amsa_stop_rule *rule, const amsa_trial *trial
 bool amsa_verdict_is_in_doubt(const amsa_stop_rule *rule, const amsa_trial *trial,
                               const amsa_score *score, double narrowing);
 
+/* Whether the method's guess says that this test would fail. */
+bool amsa_verdict_rules_out_goal(const amsa_stop_rule *rule, const amsa_trial *trial);
+
 /* The status of a scored trial whose iterations have run out. */
 amsa_status amsa_verdict_at_end(const amsa_stop_rule *rule, const amsa_trial *trial,
                                 const amsa_score *score);

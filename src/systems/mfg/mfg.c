@@ -4,7 +4,8 @@
 #include "systems/mfg/learner.h"
 
 /* Each is amsa_NAME_method, in a file here. `auto` gets no further than the learner. */
-#define METHODS(X) \
+#define METHODS(X)  \
+  X(interior_point) \
   X(portfolio) X(newton) X(matrix_gain) X(learner) X(omd) X(munchausen) X(fictitious_play)
 METHODS(AMSA_DECLARE_METHOD)
 static const amsa_method *const methods[] = {METHODS(AMSA_METHOD_ADDRESS) NULL};
