@@ -15,6 +15,8 @@
 
 enum { FEW_UNKNOWNS = 128, MOST_UNKNOWNS = 640, MOST_CORRECTIONS = 8 };
 
+/* In all. Where transitions see the crowd, one evaluation can take thousands. */
+static const double most_passes = 4e6;
 /* Of a step, as the largest change of a logarithm. */
 static const double longest = 3, shortest = 1e-5;
 /* On the curve, F is so small, and the last correction so small a share of the step. */
@@ -31,6 +33,7 @@ typedef struct {
   struct {
     double length; /* of the next step; 0 before the first */
     double reach;  /* of a difference */
+    double passes; /* so far */
   } state;
 
   /* Scratch. A matrix has the Jacobian, and the tangent as its last row. */
@@ -258,12 +261,17 @@ static bool iterate(void *context) {
   if (self->state.length == 0) return set_out(self);
   for (int64_t i = 0; i < size; i++)
     self->trial[i] = self->point[i] + self->state.length * self->tangent[i];
+  int64_t passes = referee->base.model->passes;
   int jacobians = correct(self);
+  bool arrived = jacobians && find_tangent(self) >= least_cosine;
+  if (arrived) {
+    write_policy(self, self->trial, referee->candidate.policy);
+    amsa_referee_judge(referee, INFINITY);
+  }
   if (referee->base.budget.interrupted) return true;
-  if (!jacobians || !(find_tangent(self) >= least_cosine))
-    return (self->state.length *= 0.4) >= shortest;
-  write_policy(self, self->trial, referee->candidate.policy);
-  if (!amsa_referee_judge(referee, INFINITY)) return true;
+  self->state.passes += (double)(referee->base.model->passes - passes);
+  if (self->state.passes > most_passes) return false;
+  if (!arrived) return (self->state.length *= 0.4) >= shortest;
   memcpy(self->point, self->trial, (size_t)size * sizeof(double));
   memcpy(self->tangent, self->change, (size_t)size * sizeof(double));
   self->state.length = fmin(longest, self->state.length * (jacobians == 1   ? 1.8

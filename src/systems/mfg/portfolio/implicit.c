@@ -41,7 +41,7 @@ static bool suits(const amsa_game_instance *game) {
 static double bytes(const amsa_game_instance *game, double nodes) {
   const amsa_game_info *info = &game->info;
   double vectors = (double)(amsa_newton_points(info) + 1) * (double)amsa_map_vectors(info);
-  return 8 * nodes * (vectors + 2 * (double)amsa_flow_layers(game) * info->actions + 2);
+  return 8 * nodes * (vectors + 3 * (double)amsa_flow_layers(game) * info->actions + 2);
 }
 
 /* It may wander for long before it finds an equilibrium of a game that is not monotone. */

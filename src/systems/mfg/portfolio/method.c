@@ -3,9 +3,9 @@
 #include "systems/mfg/portfolio/stage.h"
 
 /* In the order of a round. */
-static const amsa_stage *const stages[] = {&amsa_descent_stage, &amsa_implicit_stage,
-                                           &amsa_oracle_stage, &amsa_homotopy_stage};
-enum { STAGES = sizeof stages / sizeof stages[0] };
+enum { DESCENT, IMPLICIT, ORACLE, HOMOTOPY, STAGES };
+static const amsa_stage *const stages[STAGES] = {&amsa_descent_stage, &amsa_implicit_stage,
+                                                 &amsa_oracle_stage, &amsa_homotopy_stage};
 
 /* The method rests within so many times the rounding of the exploitability; and within the second,
  * after a round that did not halve it. */
@@ -16,6 +16,9 @@ static const double negligible_share = 1e-9;
 typedef struct {
   amsa_referee referee;
   void *stage[STAGES]; /* NULL if it does not suit the game */
+  /* Saved; NULL unless transitions see the crowd. Descent may then lead into a trap, so implicit
+   * steps first set out from this policy, with which the run began. */
+  double *first_policy;
 
   /* All doubles, saved as one list. */
   struct {
@@ -90,7 +93,7 @@ static void hand_over(portfolio *self) {
   for (int i = 0; i < STAGES; i++) {
     int next = ((int)self->state.stage + 1) % STAGES;
     self->state.stage = next;
-    if (next == 0) end_round(self);
+    if (next == DESCENT) end_round(self);
     if (!self->stage[next]) continue;
     self->state.must_begin = should_begin(self, next);
     self->state.mark = INFINITY;
@@ -104,7 +107,13 @@ static void begin_turn(portfolio *self) {
   amsa_referee *referee = &self->referee;
   int now = (int)self->state.stage;
   referee->base.model->passes += self->passes_ahead;
-  if (!self->passes_ahead && !amsa_referee_recall(referee)) return;
+  const double *policy = referee->base.solution.policy;
+  if (self->first_policy && self->state.known[now] == 0) {
+    if (now == DESCENT)
+      memcpy(self->first_policy, policy, (size_t)referee->base.size * sizeof *policy);
+    policy = self->first_policy;
+  }
+  if (!self->passes_ahead && !amsa_referee_recall(referee, policy)) return;
   self->passes_ahead = 0;
   if (self->state.first == 0) self->state.first = referee->state.best;
   stages[now]->begin(self->stage[now]);
@@ -128,7 +137,7 @@ static void continue_turn(portfolio *self) {
   double patience = stages[now]->patience(referee->base.model->game, self->state.round);
   if (goes_on && self->state.waited < patience) return;
   if (goes_on) self->state.known[now] = referee->state.best;
-  if (stages[now] == &amsa_implicit_stage && is_negligible(self))
+  if (now == IMPLICIT && is_negligible(self))
     self->state.resting = true;
   else
     hand_over(self);
@@ -155,7 +164,8 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
       budget->passes >= 2 * trial->model->layers) {
     int64_t passes = trial->model->passes;
     referee->base.budget = *budget;
-    if (amsa_referee_recall(referee)) self->passes_ahead = trial->model->passes - passes;
+    if (amsa_referee_recall(referee, referee->base.solution.policy))
+      self->passes_ahead = trial->model->passes - passes;
     budget->interrupted = referee->base.budget.interrupted;
   }
   amsa_referee_score(referee, trial, budget, score);
@@ -178,6 +188,9 @@ static int create(amsa_trial *trial, amsa_error *error) {
   for (int i = 0; i < STAGES; i++)
     if (suits_game(stages[i], trial->model->game))
       self->stage[i] = stages[i]->open(&self->referee, trial);
+  if (self->stage[IMPLICIT] && trial->model->moving)
+    self->first_policy =
+        amsa_trial_add_state(trial, amsa_model_tables(trial->model, "first_policy", NULL));
   return amsa_arena_check(&trial->arena, error);
 }
 

@@ -94,8 +94,8 @@ bool amsa_referee_judge(amsa_referee *referee, double guess) {
   return true;
 }
 
-bool amsa_referee_recall(amsa_referee *referee) {
-  copy(referee->candidate.policy, referee->base.solution.policy, referee->base.size);
+bool amsa_referee_recall(amsa_referee *referee, const double *policy) {
+  copy(referee->candidate.policy, policy, referee->base.size);
   return amsa_referee_judge(referee, INFINITY);
 }
 

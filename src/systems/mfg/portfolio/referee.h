@@ -41,8 +41,8 @@ void amsa_referee_refill(amsa_referee *referee);
  * false. */
 bool amsa_referee_judge(amsa_referee *referee, double guess);
 
-/* The same with the solution's policy as the candidate. */
-bool amsa_referee_recall(amsa_referee *referee);
+/* The same with a copy of this policy as the candidate. */
+bool amsa_referee_recall(amsa_referee *referee, const double *policy);
 
 /* Local; follows amsa_referee_judge. The candidate is an equilibrium at the fixed point `crowd`,
  * which it does not induce. That tells the user more than a policy that is no equilibrium at all,

@@ -17,7 +17,7 @@ typedef struct amsa_stage {
    * in the arena. */
   void *(*open)(amsa_referee *referee, amsa_trial *trial);
 
-  /* Collective. The referee has just scored the best policy so far as its candidate. */
+  /* Collective. The referee has just scored, as its candidate, the policy to go on from. */
   void (*begin)(void *self);
   /* Collective. One iteration, or false if the stage can go no further. If the referee's budget is
    * interrupted, the state stays as it was. */
