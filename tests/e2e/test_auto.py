@@ -332,7 +332,7 @@ def test_where_auto_is_amsa(tmp_path, words):
     ids=lambda words: words[0],
 )
 def test_large_finite_games(tmp_path, words):
-    result = solve(tmp_path / "result.h5", *words, "stop.relative=1e-3", "stop.iterations=200")
+    result = solve(tmp_path / "result.h5", *words, "stop.relative=1e-3", "stop.iterations=1000")
     assert share(result) <= 1.01e-3
 
 

@@ -39,10 +39,13 @@ static double bytes(const amsa_game_instance *game, double nodes) {
   return 8 * nodes * (double)amsa_flow_layers(game) * game->info.actions;
 }
 
-/* A stationary game's step takes linear solves, and costs as much as an implicit one. */
+/* A stationary game's step takes linear solves, and costs as much as an implicit one. With a
+ * horizon it is far cheaper, and the more so the larger the game. */
 static double patience(const amsa_game_instance *game, double round) {
   (void)round;
-  return game->info.horizon ? 30 : 4;
+  const amsa_game_info *info = &game->info;
+  double unknowns = (double)info->states * info->populations * (double)info->horizon;
+  return info->horizon ? fmin(fmax(unknowns / 100, 30), 300) : 4;
 }
 
 static void *open_stage(amsa_referee *referee, amsa_trial *trial) {
