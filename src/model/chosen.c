@@ -102,20 +102,24 @@ AMSA_INLINE void average_band(const amsa_tile *tile, const float *weight, const 
   amsa_quads_store(sum, mean);
 }
 
-__attribute__((noinline)) static void
-average_rows(const chosen_tile *tile, const double *restrict shared, double *restrict mean) {
+AMSA_DEFINE_ROW_SUM(sum_row, float)
+
+/* Inline, as SSE code that is called between wide vectors takes three times as long. */
+AMSA_INLINE void average_rows(const chosen_tile *tile, const chosen_tile *later,
+                              const double *restrict shared, double *restrict mean) {
   const int32_t *restrict start = tile->start, *restrict slot = slots_of(tile);
   const float *restrict weight = tile->weight;
-  for (int64_t l = 0; l < AMSA_LANES; l++) {
-    double first = 0, second = 0;
-    int64_t i = start[l], end = start[l + 1];
-    __builtin_prefetch(weight + i + AHEAD);
-    __builtin_prefetch(slot + i + AHEAD);
-    for (; i + 1 < end; i += 2) {
-      first += weight[i] * shared[slot[i]];
-      second += weight[i + 1] * shared[slot[i + 1]];
+  int64_t l = 0, known = later->start ? later->start[AMSA_LANES] : 0;
+  if (known > 0 && amsa_slots_are_scattered(slots_of(later), known))
+    for (; l < AMSA_LANES && start[l + 1] <= known; l++) {
+      __builtin_prefetch(weight + start[l] + AHEAD);
+      __builtin_prefetch(slot + start[l] + AHEAD);
+      mean[l] = sum_row(start[l], start[l + 1], weight, slot, slots_of(later), shared);
     }
-    mean[l] = (i < end ? first + weight[i] * shared[slot[i]] : first) + second;
+  for (; l < AMSA_LANES; l++) {
+    __builtin_prefetch(weight + start[l] + AHEAD);
+    __builtin_prefetch(slot + start[l] + AHEAD);
+    mean[l] = sum_row(start[l], start[l + 1], weight, slot, NULL, shared);
   }
 }
 
@@ -129,7 +133,7 @@ AMSA_VECTORISED(, amsa_chosen_sweep,
   for (int64_t t = 0, at = 0; t < model->space.tiles; t++, at += AMSA_LANES) {
     double mean[AMSA_LANES];
     if (self->tile[t].start)
-      average_rows(&self->tile[t], shared, mean);
+      average_rows(&self->tile[t], &self->tile[t + (t + 1 < model->space.tiles)], shared, mean);
     else
       average_band(&model->kernel->tile[t], self->tile[t].weight, shared, mean);
     AMSA_EACH_QUAD(k) {
