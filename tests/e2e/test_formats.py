@@ -18,6 +18,7 @@ FILES = {
     "robust_q": ("q", "q_error"),
     "tdc": ("weights", "projected_bellman_error"),
     "mdp": ("q", "return"),
+    "matrix_gain": ("policy", "return"),
     "nested": ("level1", "squared_error"),
 }
 SAMPLES = [f"v2_{name}" for name in FILES] + [f"v1_{name}" for name in list(FILES)[:5]]

@@ -48,10 +48,10 @@ def covered(name, folder, learnt_for, trials, samples):
     return np.sum((low <= true) & (true <= high)), np.median(high - low) / yardstick
 
 
-@pytest.mark.parametrize("name", ["firms", "endemic", *BUILT_IN])
+@pytest.mark.parametrize("name", ["firms", "endemic", "grid_crowd"])
 def test_a_few_intervals_hold_the_truth(tmp_path, name):
-    count, width = covered(name, tmp_path, 0, trials=6, samples=5e5)
-    assert count >= 5
+    count, width = covered(name, tmp_path, 0, trials=12, samples=5e5)
+    assert count >= 9  # at 95%, fewer have a chance of 0.002
     assert width < 0.5
 
 

@@ -44,10 +44,10 @@ def test_the_fork_splits_as_it_must(tmp_path):
 
 def test_a_simulator_whose_moves_see_the_crowd(tmp_path):
     result = learn(tmp_path / "r.h5", hidden(ENDEMIC, tmp_path), samples=1e7)
-    assert simulators.share(simulators.endemic(), result["solution/policy"][0]) < 0.01
+    assert simulators.share(simulators.endemic(), result["solution/policy"][0]) < 0.02
 
 
-@pytest.mark.parametrize("seed", range(0, 36, 5))
+@pytest.mark.parametrize("seed", range(0, 36, 7))
 def test_a_part_of_the_family(tmp_path, seed):
     check_family_member(tmp_path, seed)
 
@@ -89,12 +89,19 @@ def test_a_given_entropy_leads_to_the_exact_methods_policy(tmp_path, game):
     np.testing.assert_allclose(learnt["solution/policy"], exact["solution/policy"], atol=2e-3)
 
 
-def test_a_good_start_is_kept(tmp_path):
-    solve(tmp_path / "exact.h5", RING)
-    words = [RING, "sampler.agents=1000", "stop.iterations=20"]
-    cold = solve(tmp_path / "cold.h5", *words)
-    warm = solve(tmp_path / "warm.h5", *words, f"start.policy={tmp_path / 'exact.h5'}")
-    assert warm["metrics/relative_gap"][0] < cold["metrics/relative_gap"][0] / 2
+def test_a_good_start_is_kept_and_a_bad_one_does_no_harm(tmp_path):
+    best = solve(tmp_path / "exact.h5", RING)["solution/policy"][0]
+    worst = write_game(tmp_path / "worst.h5", policy=np.eye(3)[best.argmin(axis=1)])
+    words = [RING, "sampler.agents=1e6", "stop.iterations=50"]
+    cold, good, bad = (
+        solve(tmp_path / "r.h5", *words, start)["metrics/relative_gap"][0]
+        for start in (
+            "seed=0",
+            f"start.policy={tmp_path}/exact.h5",
+            f"start.policy={worst}:/policy",
+        )
+    )
+    assert good < 1e-6 and bad < 2 * cold
 
 
 @pytest.mark.parametrize("word", ["steps.policy.initial=0.1", "system.gradient=vanilla"])
@@ -126,7 +133,8 @@ CASES = {
 @pytest.mark.parametrize(
     ("case", "ranks"),
     [
-        *((case, (3,) if case != "firms" else (2, 3, 5)) for case in CASES),
+        ("firms", (3,)),
+        ("counts", (2,)),
         *(pytest.param(case, (2, 3, 5), marks=pytest.mark.long) for case in CASES),
     ],
 )

@@ -3,9 +3,8 @@
 #include "systems/mfg/matrix_gain/policy_level.h"
 #include "systems/mfg/solution.h"
 
-/* A warm start's actions are all within this of the likeliest, in logits, so that each can return.
- */
-static const double widest_anchor = 10;
+/* A given policy's logits are raised to this, so that they are finite. */
+static const double least_logit = -30;
 
 typedef struct {
   amsa_batches batches;
@@ -13,7 +12,6 @@ typedef struct {
 
   /* Saved. */
   amsa_levels levels; /* its value is the whole one, and its q is the policy's f: V - Q */
-  double *anchor;
   amsa_gain_control control;
 } matrix_gain;
 
@@ -81,7 +79,7 @@ static bool renew(amsa_trial *trial) {
                  occupancy);
   amsa_placement where = {.occupancy = occupancy, .policy = kept->policy, .crowd = &kept->flow};
   amsa_renewal renewal;
-  amsa_policy_level level = {.anchor = self->anchor, .control = self->control};
+  amsa_policy_level level = {.control = self->control};
   bool stepped =
       amsa_renewal_open(&self->batches, where, &renewal) && step_levels(trial, &renewal, &level);
   amsa_fast_levels_close(&level.fast);
@@ -119,14 +117,14 @@ static int start(amsa_trial *trial, amsa_error *error) {
   return AMSA_OK;
 }
 
-/* While the noise is high the policy stays near the given one, and not near the uniform one. */
 static int adopt_policy(amsa_trial *trial, amsa_error *error) {
   matrix_gain *self = trial->self;
   const amsa_model *model = trial->model;
   AMSA_TRY(amsa_policy_check(model, self->solution.policy, error));
   amsa_policy_logits(model, self->solution.policy, self->levels.logits);
   for (int64_t i = 0; i < model->layers * model->table; i++)
-    self->anchor[i] = self->levels.logits[i] = fmax(self->levels.logits[i], -widest_anchor);
+    self->levels.logits[i] = fmax(self->levels.logits[i], least_logit);
+  self->control.given = 1;
   return AMSA_OK;
 }
 
@@ -158,7 +156,6 @@ static void allocate(amsa_trial *trial, matrix_gain *self) {
   amsa_arena *arena = &trial->arena;
   amsa_levels *levels = &self->levels;
   *levels = amsa_levels_allocate(model, arena);
-  self->anchor = AMSA_NEW(arena, double, model->layers * model->table);
   /* The faster levels' Newton steps leave their f at 0. */
   double *solved = AMSA_NEW(arena, double, model->layers * model->space.nodes);
   amsa_array saved[] = {amsa_model_tables(model, "theta/policy", levels->logits),
@@ -167,7 +164,6 @@ static void allocate(amsa_trial *trial, matrix_gain *self) {
                         amsa_model_tables(model, "f/policy", levels->q),
                         amsa_model_vectors(model, "f/mean_field", solved),
                         amsa_model_vectors(model, "f/value", solved),
-                        amsa_model_tables(model, "anchor", self->anchor),
                         amsa_array_tiled("visits", levels->visits, &model->space, 0),
                         amsa_array_plain("gain_control", AMSA_FLOAT64, &self->control,
                                          "gain_variable", sizeof self->control / sizeof(double))};

@@ -10,6 +10,8 @@ enum {
 /* The temperature's bound, relative to the noise, and the most that it falls and rises at once. */
 static const double heat = 0.5, cooling = 0.7, warming = 1.2;
 static const double settled_residual = 0.15; /* relative to the temperature */
+static const double significant = 3;         /* an advantage, relative to the noise */
+static const double unseen = -4;             /* a logit whose probability moves little */
 static const double even_weight = 0.1;       /* of all states in a norm, beside the occupancy's 1 */
 
 /* ---- Norms ---- */
@@ -46,9 +48,8 @@ static double norm(const amsa_policy_level *self, double *x) {
 
 static double *find_residual(const amsa_policy_level *self, const amsa_levels *at,
                              double *residual) {
-  double temperature = self->control.temperature;
-  amsa_combine(size_of(self), 1, at->q, -temperature - self->fast.entropy, at->logits, residual);
-  if (self->anchor) amsa_combine(size_of(self), 1, residual, temperature, self->anchor, residual);
+  double softness = self->control.temperature + self->fast.entropy;
+  amsa_combine(size_of(self), 1, at->q, -softness, at->logits, residual);
   return residual;
 }
 
@@ -99,10 +100,8 @@ static bool find_delta(amsa_policy_level *self) {
 }
 
 /* The step was found for a probability that grows by the factor 1 + change, and its exponential
- * would overshoot. Below `unseen` a probability moves little, so up to there it may rise freely.
- */
+ * would overshoot. Up to `unseen` it may rise freely. */
 static double move_logit(double logit, double change) {
-  const double unseen = -4;
   double from = fmax(logit, unseen);
   return logit + change <= from ? logit + change : from + amsa_log(1 + logit + change - from);
 }
@@ -168,12 +167,11 @@ static bool has_settled(amsa_policy_level *self) {
   return norm(self, self->residual) < settled_residual * softness;
 }
 
-/* The noise shows in how far the new batch has moved the advantages. */
+/* The noise shows in how far the new batch has moved the advantages. The weights are set. */
 static void measure_noise(amsa_policy_level *self, const double *f, double lambda) {
   amsa_gain_control *control = &self->control;
   bool first = control->renewals++ == 0;
-  set_weights(self, self->here.policy, self->here.policy);
-  amsa_combine(size_of(self), 1, self->here.q, 1, f, self->work);
+  amsa_combine(size_of(self), 1, self->here.q, first ? 0 : 1, f, self->work);
   double moved = norm(self, self->work);
   if (first) {
     control->temperature = control->noise = moved > 0 ? moved : 1e-100;
@@ -182,6 +180,28 @@ static void measure_noise(amsa_policy_level *self, const double *f, double lambd
   }
   double fresh = control->renewals == 2 ? 1 : 0.3;
   control->noise += fresh * (moved / sqrt(lambda) - control->noise);
+}
+
+/* A given policy stands until the samples tell it from an equilibrium. */
+static bool stands(amsa_policy_level *self, const double *f, double lambda) {
+  const amsa_model *model = self->fast.model;
+  amsa_gain_control *control = &self->control;
+  amsa_combine(size_of(self), 1, self->here.q, -self->fast.entropy, self->here.logits,
+               self->residual);
+  for (int64_t at = 0; at < size_of(self); at += model->table)
+    amsa_policy_greedy(model, self->residual + at, self->work + at);
+  set_weights(self, self->here.policy, self->work);
+  measure_noise(self, f, lambda);
+  return control->renewals < 3 || norm(self, self->residual) <= significant * control->noise;
+}
+
+/* The learning then begins near it. A pure policy's advantages would be no guide to their scale. */
+static bool soften(amsa_policy_level *self) {
+  for (int64_t i = 0; i < size_of(self); i++)
+    self->here.logits[i] = fmax(self->here.logits[i], unseen);
+  amsa_policy_softmax_all(self->fast.model, self->here.logits, self->here.policy);
+  self->control = (amsa_gain_control){0};
+  return amsa_fast_levels_solve(&self->fast, &self->here);
 }
 
 /* Below this, rounding would pass for advantage. */
@@ -195,6 +215,9 @@ static double least_temperature(amsa_policy_level *self) {
 bool amsa_policy_level_renew(amsa_policy_level *self, const double *f, double lambda) {
   amsa_gain_control *control = &self->control;
   if (!amsa_fast_levels_solve(&self->fast, &self->here)) return false;
+  if (control->given != 0 && stands(self, f, lambda)) return true;
+  if (control->given != 0 && !soften(self)) return false;
+  set_weights(self, self->here.policy, self->here.policy);
   measure_noise(self, f, lambda);
   double least =
       fmax(fmin(warming * control->temperature, heat * control->noise), least_temperature(self));

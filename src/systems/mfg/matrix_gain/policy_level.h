@@ -1,4 +1,4 @@
-/* The policy's step with a matrix gain. With R = Q - entropy theta - temperature (theta - anchor),
+/* The policy's step with a matrix gain. With R = Q - (entropy + temperature) theta,
  * centred in each state, and a Q that includes the answers of the faster levels,
  *
  *   ((1 / step + entropy + temperature) I - dQ / dtheta) delta = R,    theta <- theta + s delta.
@@ -11,17 +11,17 @@
 
 #include "systems/mfg/matrix_gain/fast_levels.h"
 
-/* All doubles, saved as one list. They are 0 before the first renewal. */
+/* All doubles, saved as one list. They begin at 0. */
 typedef struct amsa_gain_control {
   double temperature, step;
   double noise;   /* the standard error of the advantages */
   double settled; /* whether the policy was, at the last temperature */
+  double given;   /* whether it is still that of start.policy */
   double renewals;
 } amsa_gain_control;
 
 typedef struct amsa_policy_level {
   amsa_fast_levels fast;
-  const double *anchor; /* logits, or NULL for the uniform policy */
   amsa_gain_control control;
   amsa_levels here, there; /* the present levels, and those of a trial step */
 
