@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import simulators
 from simulators import ENDEMIC, FIRMS, hidden, plugin
-from support import DATA, ROOT, assert_reproducible, read, refusal, solve, write_game
+from support import DATA, ROOT, assert_reproducible, evaluate, read, refusal, solve, write_game
 
 RING = f"game.file={DATA / 'mfg_ring_discounted.h5'}"
 
@@ -174,3 +174,19 @@ def test_firms_by_default(tmp_path):
     assert result["@status"] == "converged"
     assert max(shares) < 0.01
     assert sizes == pytest.approx([207.81] * 5, rel=0.02)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("which", range(10))
+def test_simulators_of_other_kinds_by_default(tmp_path, which):
+    source, path = simulators.PLUGINS / "ten_games.c", tmp_path / "r.h5"
+    words = [f"game.which={which}", "trials=5"]
+    result = solve(path, hidden(source, tmp_path), *words, status=None)
+    model = [plugin(source, tmp_path), words[0]]
+    uniform, shares = evaluate(*model)["exploitability"], []
+    for policy in result["solution/policy"]:
+        given = write_game(tmp_path / "policy.h5", policy=policy)
+        shares.append(evaluate(*model, "--policy", f"{given}:/policy")["exploitability"] / uniform)
+    print(which, np.round(shares, 5), result["metrics/relative_gap"].round(4), result["@status"])
+    assert np.median(shares) <= 0.02
+    assert np.all((np.array(shares) <= 0.01) | (result["metrics/relative_gap"] > 0.01))
