@@ -7,6 +7,7 @@ ranks, each with a problem of its own, over that of the ranks together. docs/fig
 """
 
 import argparse
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -16,8 +17,9 @@ from measure import ROOT, print_hardware, print_table
 HERE = Path(__file__).parent
 FOLDER = ROOT / "build" / "simulated"
 PROGRAM = FOLDER / "weak_scaling"
-CORE = ["base", "parallel", "linalg", "model", "dp", "samplers", "sa", "solver", "systems"]
-SHARES = {"agents": 2**18, "amsa": 25_000}  # agents or states a rank
+CORE = ["base", "parallel", "linalg", "model", "dp", "samplers", "empirical", "sa"]
+CORE += ["solver", "systems"]
+SHARES = {"agents": 2**18, "amsa": 22_000}  # agents or states a rank
 # A message crosses two links of 1 microsecond and 100 Gb/s, with one rank on each node.
 PLATFORM = """<?xml version="1.0"?>
 <!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
@@ -68,7 +70,9 @@ def simulate(kind: str, share: int, ranks: int, rounds: int) -> tuple[object, ..
     command = ["smpirun", "-np", str(ranks), "-platform", "cluster.xml", "--log=root.thres:warning"]
     command += [f"--cfg={setting}" for setting in SETTINGS]
     command += [str(PROGRAM), kind, str(share), str(rounds)]
-    words = subprocess.check_output(command, cwd=FOLDER).split()[-4:]
+    # Arrays that a round never touches then take no memory.
+    environment = {**os.environ, "MALLOC_MMAP_THRESHOLD_": str(2**17)}
+    words = subprocess.check_output(command, cwd=FOLDER, env=environment).split()[-4:]
     together, passes, apart, passes_apart = map(float, words)
     efficiency = f"{apart / together:.0%}"
     return kind, share, ranks, 1e3 * together, passes, 1e3 * apart, passes_apart, efficiency
