@@ -45,7 +45,7 @@ static void print_metrics(const amsa_run_summary *summary, int64_t trials) {
 
 static void print_aggregates(const amsa_run_summary *summary, int64_t trials) {
   printf("Aggregates%s%s:\n", trials > 1 ? " of trial 0" : "",
-         summary->estimated ? ", as the learner estimates them" : "");
+         summary->estimated ? ", estimated from samples" : "");
   for (int k = 0; k < summary->aggregates && k < MOST_AGGREGATES; k++) {
     const amsa_aggregate *aggregate = &summary->aggregate[k];
     if (aggregate->label)

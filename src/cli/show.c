@@ -50,8 +50,7 @@ static void print_metrics(const amsa_result_header *header, const amsa_summary *
 
 static void print_solution(const amsa_result *result) {
   static const char group[] = "/solution/";
-  printf("\nsolution%s\n",
-         amsa_result_attributes(result)->estimated ? ": the learner's estimates" : "");
+  printf("\nsolution%s\n", amsa_result_attributes(result)->estimated ? ": estimates" : "");
   const amsa_result_array *array = NULL;
   for (int index = 0; (array = amsa_result_array_at(result, index)); index++) {
     if (array->is_labels || strncmp(array->path, group, strlen(group)) != 0) continue;

@@ -267,7 +267,9 @@ bool amsa_chain_limit(amsa_chain *chain, amsa_side side, double *x) {
 
 bool amsa_chain_solve(amsa_chain *chain, amsa_side side, double discount, const double *b,
                       double *x) {
-  return solve(&(problem){.chain = chain, .side = side, .discount = discount, .b = b}, x);
+  problem a = {.chain = chain, .side = side, .discount = discount, .b = b};
+  if (chain->precision > 0) a.within = chain->precision * largest_given(&a);
+  return solve(&a, x);
 }
 
 /* Sweeps for as long as the chain mixes well, with the bounds of MacQueen (1966). */

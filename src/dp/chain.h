@@ -25,7 +25,8 @@ typedef struct amsa_chain {
   amsa_model *model;
   const double *policy;
   amsa_budget *budget;
-  double ordinary; /* for values, as in amsa_equation; the caller sets it */
+  double ordinary;  /* for values, as in amsa_equation; the caller sets it */
+  double precision; /* unless 0, amsa_chain_solve may leave this share of b as its residual */
   /* Optional, for values without a discount: marks the nodes from which episodes go on. */
   const double *unfinished;
 

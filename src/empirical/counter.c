@@ -1,20 +1,17 @@
 #include "empirical/counter.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { LEAST_SLOTS = 1024, ROOMY_SLOTS = 1 << 15, MESSAGE = 2048, COUNTS_TAG = 7101 };
 
-static inline uint64_t key_of(amsa_count move) { return (uint64_t)move.row << 32 | move.next; }
-
 static inline amsa_count *home_of(const amsa_counter *self, amsa_count move) {
   int bits = __builtin_ctzll((uint64_t)self->slots);
-  return self->slot + (key_of(move) * 0x9e3779b97f4a7c15U >> (64 - bits));
+  return self->slot + (amsa_count_key(move) * 0x9e3779b97f4a7c15U >> (64 - bits));
 }
 
 static inline void put(amsa_counter *self, amsa_count move) {
   amsa_count *slot = home_of(self, move);
-  while (key_of(*slot) != key_of(move) && slot->count)
+  while (amsa_count_key(*slot) != amsa_count_key(move) && slot->count)
     slot = slot + 1 < self->slot + self->slots ? slot + 1 : self->slot;
   self->used += slot->count == 0;
   move.count += slot->count;
@@ -46,6 +43,11 @@ void amsa_counter_add(amsa_counter *self, int count, const uint32_t *rows, const
   for (int i = 0; i < count; i++) put(self, (amsa_count){rows[i], next[i], times ? times[i] : 1});
 }
 
+void amsa_counter_empty(amsa_counter *self) {
+  if (self->slot) memset(self->slot, 0, (size_t)self->slots * sizeof *self->slot);
+  self->used = 0;
+}
+
 void amsa_counter_clear(amsa_counter *self) {
   amsa_arena_release(&self->arena);
   *self = (amsa_counter){0};
@@ -60,8 +62,7 @@ static void send_all(amsa_counter *self, const amsa_comm *comm, int to) {
       if (self->slot[at].count) message[count++] = self->slot[at];
     MPI_Send(message, count * (int)sizeof *message, MPI_BYTE, to, COUNTS_TAG, comm->mpi);
   }
-  if (self->slot) memset(self->slot, 0, (size_t)self->slots * sizeof *self->slot);
-  self->used = 0;
+  amsa_counter_empty(self);
 }
 
 static void receive_all(amsa_counter *self, const amsa_comm *comm, int from) {
@@ -76,9 +77,23 @@ static void receive_all(amsa_counter *self, const amsa_comm *comm, int from) {
   }
 }
 
-static int by_key(const void *left, const void *right) {
-  uint64_t a = key_of(*(const amsa_count *)left), b = key_of(*(const amsa_count *)right);
-  return (a > b) - (a < b);
+/* A radix sort, by those bytes of the keys that differ. `spare` is as long as the list. */
+static void sort(amsa_count *list, amsa_count *spare, int64_t length) {
+  uint64_t differing = 0;
+  for (int64_t i = 0; i < length; i++)
+    differing |= amsa_count_key(list[i]) ^ amsa_count_key(list[0]);
+  amsa_count *from = list, *to = spare;
+  for (int shift = 0; shift < 64; shift += 8) {
+    if (!(differing >> shift & 255)) continue;
+    int64_t start[257] = {0};
+    for (int64_t i = 0; i < length; i++) start[1 + (amsa_count_key(from[i]) >> shift & 255)]++;
+    for (int digit = 0; digit < 256; digit++) start[digit + 1] += start[digit];
+    for (int64_t i = 0; i < length; i++)
+      to[start[amsa_count_key(from[i]) >> shift & 255]++] = from[i];
+    amsa_count *sorted = to;
+    to = from, from = sorted;
+  }
+  if (from != list) memcpy(list, from, (size_t)length * sizeof *list);
 }
 
 int amsa_counter_reduce(amsa_counter *self, const amsa_comm *comm, amsa_arena *arena,
@@ -92,11 +107,16 @@ int amsa_counter_reduce(amsa_counter *self, const amsa_comm *comm, amsa_arena *a
   counts->length = self->used;
   if (comm->size > 1) MPI_Bcast(&counts->length, 1, MPI_INT64_T, 0, comm->mpi);
   counts->entry = AMSA_NEW(arena, amsa_count, counts->length);
-  int code = amsa_arena_check(counts->entry ? &self->arena : arena, error);
+  amsa_arena scratch = {0};
+  amsa_count *spare = AMSA_NEW(&scratch, amsa_count, self->used);
+  int code = amsa_arena_check(!counts->entry ? arena : !spare ? &scratch : &self->arena, error);
+  for (int64_t at = 0, listed = 0; !code && listed < self->used; at++) {
+    counts->entry[listed] = self->slot[at];
+    listed += self->slot[at].count != 0;
+  }
+  if (!code) sort(counts->entry, spare, self->used);
+  amsa_arena_release(&scratch);
   AMSA_TRY(amsa_comm_agree(comm, code, error));
-  for (int64_t at = 0, listed = 0; listed < self->used; at++)
-    if (self->slot[at].count) counts->entry[listed++] = self->slot[at];
-  qsort(counts->entry, (size_t)self->used, sizeof(amsa_count), by_key);
   for (int64_t done = 0; comm->size > 1 && done < counts->length; done += 1 << 26) {
     int64_t count = counts->length - done < 1 << 26 ? counts->length - done : 1 << 26;
     MPI_Bcast(counts->entry + done, (int)count * (int)sizeof(amsa_count), MPI_BYTE, 0, comm->mpi);

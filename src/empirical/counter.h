@@ -12,6 +12,10 @@ typedef struct amsa_count {
   int64_t count;
 } amsa_count;
 
+static inline uint64_t amsa_count_key(amsa_count move) {
+  return (uint64_t)move.row << 32 | move.next;
+}
+
 /* In order of row and successor. */
 typedef struct amsa_counts {
   amsa_count *entry;
@@ -34,7 +38,8 @@ void amsa_counter_add(amsa_counter *self, int count, const uint32_t *rows, const
 int amsa_counter_reduce(amsa_counter *self, const amsa_comm *comm, amsa_arena *arena,
                         amsa_counts *counts, amsa_error *error);
 
-/* Releases its memory, and leaves it empty. */
+/* The first keeps its memory for the next counts, and the second releases it. */
+void amsa_counter_empty(amsa_counter *self);
 void amsa_counter_clear(amsa_counter *self);
 
 #endif

@@ -1,5 +1,7 @@
 #include "empirical/estimate.h"
 
+#include "base/isa.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,24 +11,45 @@ enum { MOST = AMSA_MOST_FEATURES };
 /* Slopes are shrunk as if by so many more samples without any. */
 static const double prior_samples = 4;
 
+/* A row's p and B at one time, as [1 + features][successor]. */
+static double *fit_of(const amsa_estimate *self, int64_t pair, int64_t time, int features) {
+  int64_t layers = amsa_tally_layers(self->truth->info), first = self->start[pair];
+  int64_t count = self->start[pair + 1] - first;
+  return self->coefficient + (first * layers + time % layers * count) * (1 + features);
+}
+
+static inline void add_multiple(int64_t count, double a, const double *restrict x,
+                                double *restrict y) {
+  for (int64_t i = 0; i < count; i++) y[i] += a * x[i];
+}
+
+/* y += x B, for B as [n][count] */
+AMSA_VECTORISED(static, add_slopes,
+                (int n, int64_t count, const double *x, const double *slopes, double *y),
+                (n, count, x, slopes, y)) {
+  for (int k = 0; k < n; k++) add_multiple(count, x[k], slopes + k * count, y);
+}
+
 static int transition(const void *data, const amsa_field *field, int64_t state, int action,
                       int64_t *next, double *probability) {
   const amsa_estimate *self = data;
   const amsa_model *truth = self->truth;
   int64_t node = amsa_space_node(&truth->space, state, field->population) -
                  truth->space.first_tile * AMSA_LANES;
-  const int64_t *start = self->start + node * truth->actions + action;
-  int64_t layers = amsa_tally_layers(truth->info), count = start[1] - start[0];
-  int64_t width = 1 + amsa_count_features(truth->info);
-  double x[1 + MOST], total = 0;
-  if (width > 1) amsa_read_features(truth->info, field, x + 1);
-  const double *fit = self->coefficient + (start[0] * layers + field->time % layers) * width;
-  for (int64_t i = 0; i < count; i++, fit += layers * width) {
-    double chance = fit[0];
-    for (int64_t k = 1; k < width; k++) chance += fit[k] * x[k];
-    next[i] = self->successor[start[0] + i];
-    total += probability[i] = chance > 0 ? chance : 0;
+  int64_t pair = node * truth->actions + action, count = self->start[pair + 1] - self->start[pair];
+  int features = amsa_count_features(truth->info);
+  const double *fit = fit_of(self, pair, field->time, features);
+  double x[MOST], total = 0;
+  for (int64_t i = 0; i < count; i++) {
+    next[i] = self->successor[self->start[pair] + i];
+    probability[i] = fit[i];
   }
+  if (features) {
+    amsa_read_features(truth->info, field, x);
+    add_slopes(features, count, x, fit + count, probability);
+  }
+  for (int64_t i = 0; i < count; i++)
+    total += probability[i] = probability[i] > 0 ? probability[i] : 0;
   for (int64_t i = 0; i < count; i++)
     probability[i] = total > 0 ? probability[i] / total : 1 / (double)count;
   return (int)count;
@@ -44,14 +67,21 @@ static void factorise(int n, double a[MOST][MOST]) {
     }
 }
 
-static void substitute(int n, double a[MOST][MOST], double *x) {
+static inline void divide(int64_t count, double pivot, double *x) {
+  double factor = pivot > 0 ? 1 / pivot : 0;
+  for (int64_t i = 0; i < count; i++) x[i] *= factor;
+}
+
+/* For all of a row's successors at once: x is [n][count]. */
+AMSA_VECTORISED(static, substitute, (int n, double a[MOST][MOST], int64_t count, double *x),
+                (n, a, count, x)) {
   for (int i = 0; i < n; i++) {
-    for (int k = 0; k < i; k++) x[i] -= a[i][k] * x[k];
-    x[i] = a[i][i] > 0 ? x[i] / a[i][i] : 0;
+    for (int k = 0; k < i; k++) add_multiple(count, -a[i][k], x + k * count, x + i * count);
+    divide(count, a[i][i], x + i * count);
   }
   for (int i = n - 1; i >= 0; i--) {
-    for (int k = i + 1; k < n; k++) x[i] -= a[k][i] * x[k];
-    x[i] = a[i][i] > 0 ? x[i] / a[i][i] : 0;
+    for (int k = i + 1; k < n; k++) add_multiple(count, -a[k][i], x + k * count, x + i * count);
+    divide(count, a[i][i], x + i * count);
   }
 }
 
@@ -64,7 +94,7 @@ static int64_t state_of(const amsa_space *space, double next) {
 static void regress(amsa_estimate *self, const amsa_tallies *tallies, const double *entry,
                     int64_t count, int64_t pair) {
   int n = tallies->features;
-  int64_t width = amsa_tallies_width(tallies), layers = amsa_tally_layers(self->truth->info);
+  int64_t width = amsa_tallies_width(tallies);
   double samples = 0, mean[MOST], covariance[MOST][MOST];
   for (int64_t i = 0; i < count - n; i++) samples += entry[i * width + AMSA_TALLY_SUMS];
   const double *moments = entry + (count - n) * width + AMSA_TALLY_SUMS;
@@ -76,16 +106,19 @@ static void regress(amsa_estimate *self, const amsa_tallies *tallies, const doub
     covariance[j][j] += 1e-10 * mean[j] * mean[j]; /* which outweighs its rounding */
   }
   factorise(n, covariance);
-  int64_t at = self->start[pair], time = (int64_t)entry[AMSA_TALLY_ROW] % layers;
-  for (int64_t i = 0; i < count - n; i++, entry += width) {
-    while (self->successor[at] != state_of(&self->truth->space, entry[AMSA_TALLY_NEXT])) at++;
-    double *fit = self->coefficient + (at * layers + time) * (1 + n);
-    fit[0] = entry[AMSA_TALLY_SUMS] / samples;
+  const int64_t *successor = self->successor + self->start[pair];
+  int64_t listed = self->start[pair + 1] - self->start[pair];
+  double *fit = fit_of(self, pair, (int64_t)entry[AMSA_TALLY_ROW], n);
+  for (int64_t i = 0, at = 0; i < count - n; i++, entry += width) {
+    while (successor[at] != state_of(&self->truth->space, entry[AMSA_TALLY_NEXT])) at++;
+    fit[at] = entry[AMSA_TALLY_SUMS] / samples;
     for (int k = 0; k < n; k++)
-      fit[1 + k] = entry[AMSA_TALLY_SUMS + 1 + k] / samples - fit[0] * mean[k];
-    substitute(n, covariance, fit + 1);
-    for (int k = 0; k < n; k++) fit[0] -= fit[1 + k] * mean[k];
+      fit[(1 + k) * listed + at] = entry[AMSA_TALLY_SUMS + 1 + k] / samples - fit[at] * mean[k];
   }
+  if (!n) return;
+  substitute(n, covariance, listed, fit + listed);
+  for (int k = 0; k < n; k++) mean[k] = -mean[k];
+  add_slopes(n, listed, mean, fit + listed, fit);
 }
 
 /* ---- All rows ---- */

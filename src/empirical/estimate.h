@@ -15,7 +15,7 @@ typedef struct amsa_estimate {
   amsa_game_instance game;
   int64_t *start;      /* [local node * actions + action] and an end, into the successors */
   int64_t *successor;  /* states: those that the row has led to at any time */
-  double *coefficient; /* [successor][layer][p and B] */
+  double *coefficient; /* [row][layer][p and B][successor] */
 } amsa_estimate;
 
 /* Collective over the true model's ranks, with failures agreed. The estimate must not move in

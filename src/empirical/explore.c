@@ -1,12 +1,12 @@
 #include "empirical/explore.h"
 
-#include "base/binomial.h"
+#include "base/multinomial.h"
 #include "base/random.h"
 #include "empirical/dither.h"
 
 #include <math.h>
 
-enum { BETWEEN_POLLS = 1024 }; /* pieces */
+enum { BETWEEN_POLLS = 1024, OUTCOMES = 4096 }; /* pieces; and what is split side by side */
 
 /* One crowd's draws. They are cut into *pieces*, which replicas take in turn: a row of a game that
  * gives its rows, and a batch of a simulator's steps. */
@@ -23,6 +23,11 @@ typedef struct {
   uint32_t node[AMSA_WHOLE_BATCH], row[AMSA_WHOLE_BATCH];
   int action[AMSA_WHOLE_BATCH];
   uint64_t word[AMSA_WHOLE_BATCH];
+
+  int64_t lots, outcomes; /* the rows that wait, in a game that gives them, and their entries */
+  amsa_lot *lot;
+  double *cumulative;
+  uint32_t *next;
 } drawing;
 
 static bool takes_piece(drawing *self) {
@@ -62,22 +67,36 @@ static void simulate_row(drawing *self, int64_t node, int action, uint32_t row, 
   }
 }
 
-/* A multinomial, as one binomial for each successor among those that are left. */
-static void split_row(drawing *self, int64_t node, int action, uint32_t row, int64_t samples) {
+static void count_lots(void *context, int count, const amsa_lot *lots) {
+  drawing *self = context;
+  uint32_t row[AMSA_MOST_LOTS], next[AMSA_MOST_LOTS];
+  int64_t times[AMSA_MOST_LOTS];
+  for (int i = 0; i < count; i++)
+    row[i] = lots[i].tag, next[i] = self->next[lots[i].low], times[i] = (int64_t)lots[i].trials;
+  amsa_counter_add(&self->counter, count, row, next, times);
+}
+
+static void split_rows(drawing *self) {
+  amsa_multinomials((amsa_outcomes){self->cumulative, 0, UINT32_MAX}, self->lots, self->lot,
+                    count_lots, self);
+  self->lots = self->outcomes = 0;
+}
+
+static void add_row(drawing *self, int64_t node, int action, uint32_t row, int64_t samples) {
   if (!takes_piece(self)) return;
   amsa_model *model = self->explorer->model;
   int count = amsa_model_row(model, &self->crowd, node, action);
   int population = amsa_node_population(&model->space, node);
-  double left = (double)samples, *mass = model->row_probability;
-  for (int i = 1; i < count; i++) mass[i] += mass[i - 1];
-  for (int i = count - 1; left > 0; i--) {
-    uint64_t word = amsa_random_word(self->stream, row, (uint64_t)i);
-    double chance = i ? 1 - mass[i - 1] / mass[i] : 1, taken = 0;
-    amsa_binomials(1, &left, &chance, &word, &taken);
-    uint32_t next = (uint32_t)amsa_space_node(&model->space, model->row_next[i], population);
-    if (taken > 0) amsa_counter_add(&self->counter, 1, &row, &next, &(int64_t){(int64_t)taken});
-    left -= taken;
+  uint32_t low = (uint32_t)self->outcomes, high = low + (uint32_t)count;
+  self->cumulative[low] = 0;
+  for (uint32_t i = low; i < high; i++) {
+    self->cumulative[i + 1] = self->cumulative[i] + model->row_probability[i - low];
+    self->next[i] = (uint32_t)amsa_space_node(&model->space, model->row_next[i - low], population);
   }
+  self->lot[self->lots++] =
+      (amsa_lot){(double)samples, amsa_random_word(self->stream, row, 0), low, high, row};
+  self->outcomes = high + 1;
+  if (self->outcomes >= OUTCOMES) split_rows(self);
 }
 
 /* A row's share of the weighted samples. One layer of tallies stands for all times. */
@@ -105,11 +124,12 @@ static int64_t draw_layer(drawing *self, const amsa_placement *where, double eve
       int64_t samples = ((int64_t)fmin(fmax(wanted + 0.5, 1), 0x1p49) + part) / parts;
       int64_t pair = (model->space.first_tile * AMSA_LANES + node) * model->actions + a;
       uint32_t row = (uint32_t)(pair * layers + time);
-      if (samples) (model->simulator ? simulate_row : split_row)(self, node, a, row, samples);
+      if (samples) (model->simulator ? simulate_row : add_row)(self, node, a, row, samples);
       total += samples;
     }
   }
   call_simulator(self);
+  split_rows(self);
   return total;
 }
 
@@ -127,26 +147,25 @@ static int64_t count_legal_rows(const amsa_model *model) {
   return over_blocks(model, rows) * amsa_tally_layers(model->info);
 }
 
-int amsa_explore(const amsa_explorer *self, uint64_t round, const amsa_placement *where,
-                 amsa_exploration *batch, amsa_error *error) {
+static int draw_all(drawing *now, uint64_t round, const amsa_placement *where,
+                    amsa_exploration *batch, amsa_error *error) {
+  const amsa_explorer *self = now->explorer;
   amsa_model *model = self->model;
-  *batch = (amsa_exploration){.draws = amsa_count_dithers(model->info)};
   double even = where->even / (double)count_legal_rows(model);
   for (int part = 0; part < batch->draws; part++) {
     amsa_draw *draw = &batch->draw[part];
     int code = amsa_dither(model, where->crowd, where->policy, where->dither, part, &batch->arena,
                            &draw->crowd, error);
     AMSA_TRY(amsa_comm_agree(self->comm, code, error));
-    drawing now = {self, amsa_replicas(model, self->comm),
-                   .stream = amsa_random_word(self->stream, round, (uint64_t)part)};
+    now->stream = amsa_random_word(self->stream, round, (uint64_t)part);
+    amsa_counter_empty(&now->counter);
     int64_t samples = 0;
     for (int64_t t = 0; t < amsa_tally_layers(model->info); t++) {
-      now.crowd = where->crowd ? amsa_flow_crowd(model, &draw->crowd, t) : (amsa_crowd){.time = t};
-      samples += draw_layer(&now, where, even, (int)((part + round) % batch->draws), batch->draws);
+      now->crowd = where->crowd ? amsa_flow_crowd(model, &draw->crowd, t) : (amsa_crowd){.time = t};
+      samples += draw_layer(now, where, even, (int)((part + round) % batch->draws), batch->draws);
     }
     batch->samples += (double)over_blocks(model, samples);
-    code = amsa_counter_reduce(&now.counter, now.replicas, &batch->arena, &draw->counts, error);
-    amsa_counter_clear(&now.counter);
+    code = amsa_counter_reduce(&now->counter, now->replicas, &batch->arena, &draw->counts, error);
     self->budget->interrupted = amsa_comm_any(self->comm, self->budget->interrupted);
     if (self->budget->interrupted) return amsa_fail(error, AMSA_ABANDONED, "the run was stopped");
     AMSA_TRY(amsa_comm_agree(self->comm, code, error));
@@ -154,13 +173,19 @@ int amsa_explore(const amsa_explorer *self, uint64_t round, const amsa_placement
   return AMSA_OK;
 }
 
-int amsa_tallies_add_exploration(amsa_tallies *sum, double kept, const amsa_tallies *old,
-                                 const amsa_model *model, const amsa_exploration *batch,
-                                 amsa_error *error) {
-  for (const amsa_draw *draw = batch->draw; draw < batch->draw + batch->draws; draw++) {
-    AMSA_TRY(amsa_tallies_add(sum, kept, old, model, draw->counts, &draw->crowd, error));
-    kept = 1;
-    old = sum;
-  }
-  return AMSA_OK;
+int amsa_explore(const amsa_explorer *self, uint64_t round, const amsa_placement *where,
+                 amsa_exploration *batch, amsa_error *error) {
+  const amsa_model *model = self->model;
+  *batch = (amsa_exploration){.draws = amsa_count_dithers(model->info)};
+  amsa_arena scratch = {0};
+  int64_t room = model->simulator ? 0 : OUTCOMES + model->info->successors + 1;
+  drawing now = {self, amsa_replicas(model, self->comm),
+                 .lot = AMSA_NEW(&scratch, amsa_lot, amsa_multinomial_room(room, room)),
+                 .cumulative = AMSA_NEW(&scratch, double, room),
+                 .next = AMSA_NEW(&scratch, uint32_t, room)};
+  int code = amsa_comm_agree(self->comm, amsa_arena_check(&scratch, error), error);
+  if (!code) code = draw_all(&now, round, where, batch, error);
+  amsa_counter_clear(&now.counter);
+  amsa_arena_release(&scratch);
+  return code;
 }

@@ -16,16 +16,10 @@ typedef struct amsa_placement {
   double dither;          /* the most that a mass differs from that crowd's, relative to itself */
 } amsa_placement;
 
-/* The counts that were drawn in one crowd. */
-typedef struct amsa_draw {
-  amsa_counts counts;
-  amsa_flow crowd;
-} amsa_draw;
-
 typedef struct amsa_exploration {
   int draws;
-  amsa_draw draw[2 * AMSA_MOST_FEATURES];
-  double samples; /* over all ranks */
+  amsa_draw draw[AMSA_MOST_DRAWS]; /* with room for one of the caller's */
+  double samples;                  /* over all ranks */
   amsa_arena arena;
 } amsa_exploration;
 
@@ -45,10 +39,5 @@ static inline const amsa_comm *amsa_replicas(const amsa_model *model, const amsa
  * random numbers. The caller releases the batch's arena always. */
 int amsa_explore(const amsa_explorer *self, uint64_t round, const amsa_placement *where,
                  amsa_exploration *batch, amsa_error *error);
-
-/* Local. As amsa_tallies_add, for all of a batch. */
-int amsa_tallies_add_exploration(amsa_tallies *sum, double kept, const amsa_tallies *old,
-                                 const amsa_model *model, const amsa_exploration *batch,
-                                 amsa_error *error);
 
 #endif

@@ -144,8 +144,8 @@ static bool run_pilot(amsa_holdout *self, amsa_placement where, double *occupanc
     int code = amsa_explore(&self->explorer, (uint64_t)round + 1, &where, &batch, &error);
     going = !code || fail(self, code);
     if (going) {
-      code =
-          amsa_tallies_add_exploration(&tallies, still ? 0.5 : 0, &tallies, model, &batch, &error);
+      code = amsa_tallies_add(&tallies, still ? 0.5 : 0, &tallies, model, batch.draws, batch.draw,
+                              &error);
       going = move_on(self, &tallies, code, where.policy, occupancy, &still);
     }
     amsa_arena_release(&batch.arena);
@@ -218,19 +218,17 @@ bool amsa_holdout_fit(amsa_holdout *self, int split, int half, amsa_fitted *fitt
   const amsa_model *model = self->explorer.model;
   amsa_tallies tallies = {.features = amsa_count_features(model->info)};
   amsa_error error = {0};
-  int code = AMSA_OK;
-  for (int i = 0; !code && i < self->batch.draws; i++) {
-    const amsa_draw *draw = &self->batch.draw[i];
-    amsa_arena scratch = {0};
-    amsa_count *room = AMSA_NEW(&scratch, amsa_count, split ? draw->counts.length : 0);
+  amsa_arena scratch = {0};
+  amsa_draw draw[AMSA_MOST_DRAWS];
+  for (int i = 0; i < self->batch.draws; i++) {
+    draw[i] = self->batch.draw[i];
+    amsa_count *room = split ? AMSA_NEW(&scratch, amsa_count, draw[i].counts.length) : NULL;
     uint64_t stream = amsa_random_word(~self->explorer.stream, (uint64_t)split, (uint64_t)i);
-    code = amsa_arena_check(&scratch, &error);
-    if (!code)
-      code = amsa_tallies_add(&tallies, 1, &tallies, model,
-                              split ? halve(draw->counts, stream, half, room) : draw->counts,
-                              &draw->crowd, &error);
-    amsa_arena_release(&scratch);
+    if (room) draw[i].counts = halve(draw[i].counts, stream, half, room);
   }
+  int code = amsa_arena_check(&scratch, &error);
+  if (!code) code = amsa_tallies_add(&tallies, 0, &tallies, model, self->batch.draws, draw, &error);
+  amsa_arena_release(&scratch);
   bool ready = fit(self, &tallies, code, fitted);
   amsa_tallies_clear(&tallies);
   return ready;

@@ -1,5 +1,7 @@
 #include "empirical/tallies.h"
 
+#include "base/isa.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -45,75 +47,114 @@ double amsa_tallies_bytes(const amsa_game_instance *game) {
   return entries * (128 + 24 * (3 + features) + 8 * features + 40);
 }
 
-/* The entries of counts[first, end), which share a row. Returns where the next go. */
-static double *tally_row(const amsa_model *model, const amsa_flow *flow, const amsa_count *first,
-                         const amsa_count *end, double *entry) {
-  int features = amsa_count_features(model->info);
-  double x[1 + AMSA_MOST_FEATURES] = {1}, total = 0;
-  if (features) {
-    int64_t layers = amsa_tally_layers(model->info), node = first->row / layers / model->actions;
-    amsa_crowd crowd = amsa_flow_crowd(model, flow, first->row % layers);
-    amsa_field field = amsa_model_field(model, &crowd, node - model->space.first_tile * AMSA_LANES);
-    amsa_read_features(model->info, &field, x + 1);
-  }
-  for (const amsa_count *move = first; move < end; move++) {
-    *entry++ = move->row, *entry++ = move->next;
-    for (int k = 0; k <= features; k++) *entry++ = (double)move->count * x[k];
-    total += (double)move->count;
-  }
-  for (int j = 0; j < features; j++) {
-    *entry++ = first->row, *entry++ = AMSA_MOMENT + j;
-    for (int k = 0; k <= features; k++) *entry++ = total * x[1 + j] * x[k];
-  }
-  return entry;
+/* A merge of the old tallies and the draws, which are all in order. */
+typedef struct {
+  const amsa_model *model;
+  int features, draws;
+  const amsa_draw *draw;
+  double kept;
+  const double *old, *old_end;
+  int64_t taken[AMSA_MOST_DRAWS];
+  uint64_t key[AMSA_MOST_DRAWS]; /* of each draw's next count */
+  /* Of the present row, in each draw: its moves so far, and 1 and the features. */
+  double moves[AMSA_MOST_DRAWS], x[AMSA_MOST_DRAWS][1 + AMSA_MOST_FEATURES];
+} merging;
+
+static inline uint64_t old_key(const merging *self) {
+  if (self->old == self->old_end) return UINT64_MAX;
+  return (uint64_t)self->old[AMSA_TALLY_ROW] << 32 | (uint64_t)self->old[AMSA_TALLY_NEXT];
 }
 
-static void tally(amsa_tallies *self, const amsa_model *model, amsa_counts counts,
-                  const amsa_flow *flow) {
-  const amsa_count *end = counts.entry + counts.length;
-  self->length = counts.length;
-  for (const amsa_count *move = counts.entry; move < end; move++)
-    if (move == counts.entry || move->row != move[-1].row) self->length += self->features;
-  double *entry = self->entry =
-      AMSA_NEW(&self->arena, double, self->length *amsa_tallies_width(self));
-  for (const amsa_count *first = counts.entry, *last = first; entry && first < end; first = last) {
-    while (last < end && last->row == first->row) last++;
-    entry = tally_row(model, flow, first, last, entry);
+static inline void look_at(merging *self, int i, int64_t at) {
+  const amsa_counts *counts = &self->draw[i].counts;
+  self->taken[i] = at;
+  self->key[i] = at < counts->length ? amsa_count_key(counts->entry[at]) : UINT64_MAX;
+}
+
+static inline uint64_t least_key(const merging *self) {
+  uint64_t least = old_key(self);
+  for (int i = 0; i < self->draws; i++) least = self->key[i] < least ? self->key[i] : least;
+  return least;
+}
+
+static void begin_row(merging *self, int64_t row) {
+  const amsa_model *model = self->model;
+  int64_t layers = amsa_tally_layers(model->info);
+  int64_t node = row / layers / model->actions - model->space.first_tile * AMSA_LANES;
+  for (int i = 0; i < self->draws; i++) {
+    amsa_crowd crowd = amsa_flow_crowd(model, &self->draw[i].crowd, row % layers);
+    amsa_field field = amsa_model_field(model, &crowd, node);
+    amsa_read_features(model->info, &field, self->x[i] + 1);
+    self->moves[i] = 0;
   }
 }
 
-static inline int compare(const double *a, const double *b) {
-  int column = a[AMSA_TALLY_ROW] != b[AMSA_TALLY_ROW] ? AMSA_TALLY_ROW : AMSA_TALLY_NEXT;
-  return (a[column] > b[column]) - (a[column] < b[column]);
+/* Writes the entry of this key, with what is kept of the old one. Returns its sums. */
+static inline double *begin_entry(merging *self, uint64_t key, double *entry) {
+  bool had = old_key(self) == key;
+  entry[AMSA_TALLY_ROW] = (double)(key >> 32);
+  entry[AMSA_TALLY_NEXT] = (double)(uint32_t)key;
+  for (int k = AMSA_TALLY_SUMS; had && k <= AMSA_TALLY_SUMS + self->features; k++)
+    entry[k] = self->kept * self->old[k];
+  if (had) self->old += AMSA_TALLY_SUMS + 1 + self->features;
+  return entry + AMSA_TALLY_SUMS;
 }
 
-static void merge(amsa_tallies *sum, double kept, const amsa_tallies *old,
-                  const amsa_tallies *fresh) {
-  int64_t width = amsa_tallies_width(sum), i = kept > 0 ? 0 : old->length, j = 0;
-  for (double *to = sum->entry; i < old->length || j < fresh->length; to += width, sum->length++) {
-    int order = i == old->length     ? 1
-                : j == fresh->length ? -1
-                                     : compare(old->entry + i * width, fresh->entry + j * width);
-    const double *a = order <= 0 ? old->entry + i++ * width : NULL;
-    const double *b = order >= 0 ? fresh->entry + j++ * width : NULL;
-    for (int64_t k = 0; k < width; k++)
-      to[k] = k < AMSA_TALLY_SUMS ? (a ? a : b)[k] : (a ? kept * a[k] : 0) + (b ? b[k] : 0);
+static inline void add_features(const merging *self, int i, double times, double *restrict sums) {
+  const double *restrict x = self->x[i];
+  for (int k = 0, features = self->features; k <= features; k++) sums[k] += times * x[k];
+}
+
+AMSA_VECTORISED(static, merge, (merging * self, amsa_tallies *sum), (self, sum)) {
+  int64_t width = amsa_tallies_width(sum);
+  for (uint64_t key = least_key(self); key < UINT64_MAX; key = least_key(self)) {
+    uint64_t moments = (key >> 32 << 32) + (uint64_t)AMSA_MOMENT;
+    if (self->features) begin_row(self, (int64_t)(key >> 32));
+    for (; key < moments; key = least_key(self)) {
+      double *sums = begin_entry(self, key, sum->entry + sum->length++ * width);
+      for (int i = 0; i < self->draws; i++) {
+        if (self->key[i] != key) continue;
+        double count = (double)self->draw[i].counts.entry[self->taken[i]].count;
+        look_at(self, i, self->taken[i] + 1);
+        add_features(self, i, count, sums);
+        self->moves[i] += count;
+      }
+    }
+    for (int j = 0; j < self->features; j++) {
+      double *sums = begin_entry(self, moments + (uint64_t)j, sum->entry + sum->length++ * width);
+      for (int i = 0; i < self->draws; i++)
+        add_features(self, i, self->moves[i] * self->x[i][1 + j], sums);
+    }
   }
+}
+
+/* The merge without its sums. */
+static int64_t count_entries(merging self) {
+  int64_t entries = 0;
+  for (uint64_t key, last = UINT64_MAX; (key = least_key(&self)) < UINT64_MAX; last = key) {
+    entries += ((uint32_t)key < AMSA_MOMENT) + (key >> 32 != last >> 32 ? self.features : 0);
+    if (old_key(&self) == key) self.old += AMSA_TALLY_SUMS + 1 + self.features;
+    for (int i = 0; i < self.draws; i++)
+      if (self.key[i] == key) look_at(&self, i, self.taken[i] + 1);
+  }
+  return entries;
 }
 
 int amsa_tallies_add(amsa_tallies *sum, double kept, const amsa_tallies *old,
-                     const amsa_model *model, amsa_counts counts, const amsa_flow *flow,
-                     amsa_error *error) {
-  amsa_tallies fresh = {.features = old->features}, both = fresh;
-  tally(&fresh, model, counts, flow);
-  both.entry =
-      AMSA_NEW(&both.arena, double, (old->length + fresh.length) * amsa_tallies_width(old));
-  if (fresh.entry && both.entry) merge(&both, kept, old, &fresh);
-  int code = amsa_arena_check(fresh.entry ? &both.arena : &fresh.arena, error);
-  amsa_tallies_clear(&fresh);
+                     const amsa_model *model, int draws, const amsa_draw *draw, amsa_error *error) {
+  int64_t width = amsa_tallies_width(old);
+  merging all = {model, old->features, draws, draw, kept, .old = old->entry, .old_end = old->entry};
+  if (kept > 0 && old->length) all.old_end += old->length * width;
+  for (int i = 0; i < draws; i++) {
+    all.x[i][0] = 1;
+    look_at(&all, i, 0);
+  }
+  amsa_tallies both = {.features = old->features};
+  both.entry = AMSA_NEW(&both.arena, double, count_entries(all) * width);
+  if (both.entry) merge(&all, &both);
   amsa_tallies_clear(sum);
   *sum = both;
-  return code;
+  return amsa_arena_check(&sum->arena, error);
 }
 
 int amsa_tallies_append(amsa_tallies *self, int64_t length, const double *entry,

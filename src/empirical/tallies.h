@@ -11,7 +11,7 @@
 #include "empirical/counter.h"
 #include "model/flow.h"
 
-enum { AMSA_MOST_FEATURES = 32 };
+enum { AMSA_MOST_FEATURES = 32, AMSA_MOST_DRAWS = 2 * AMSA_MOST_FEATURES + 1 };
 #define AMSA_MOMENT 4e9 /* above every node */
 
 enum { AMSA_TALLY_ROW, AMSA_TALLY_NEXT, AMSA_TALLY_SUMS }; /* the columns of an entry */
@@ -23,6 +23,12 @@ typedef struct amsa_tallies {
   double *entry; /* [length][amsa_tallies_width], in order of row and successor */
   amsa_arena arena;
 } amsa_tallies;
+
+/* The counts that were drawn in one crowd. */
+typedef struct amsa_draw {
+  amsa_counts counts;
+  amsa_flow crowd;
+} amsa_draw;
 
 static inline int64_t amsa_tallies_width(const amsa_tallies *self) {
   return AMSA_TALLY_SUMS + 1 + self->features;
@@ -56,11 +62,10 @@ double amsa_tallies_bytes(const amsa_game_instance *game);
 
 /* The rest is local. */
 
-/* sum = kept * old + the counts, which were drawn in this flow. `sum` may be `old`; what it held is
+/* sum = kept * old + the counts of up to AMSA_MOST_DRAWS draws. `sum` may be `old`; what it held is
  * released. */
 int amsa_tallies_add(amsa_tallies *sum, double kept, const amsa_tallies *old,
-                     const amsa_model *model, amsa_counts counts, const amsa_flow *flow,
-                     amsa_error *error);
+                     const amsa_model *model, int draws, const amsa_draw *draw, amsa_error *error);
 
 /* Appends entries that come after all that it has. */
 int amsa_tallies_append(amsa_tallies *self, int64_t length, const double *entry, amsa_error *error);

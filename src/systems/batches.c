@@ -195,12 +195,13 @@ static int add_batch(amsa_batches *self, amsa_placement *where, amsa_renewal *re
                                                   : kept * kept * kept;
   renewal->weight = kept * self->weight + renewal->samples;
   renewal->lambda = renewal->samples / renewal->weight;
-  amsa_counts moves = {0};
+  amsa_draw *moves = &batch->draw[batch->draws++];
+  if (where->crowd) moves->crowd = *where->crowd;
   amsa_tallies *sum = &renewal->average;
   int code = amsa_counter_reduce(&self->moves, amsa_replicas(model, trial->comm), &batch->arena,
-                                 &moves, error);
-  if (!code) code = amsa_tallies_add(sum, kept, &self->average, model, moves, where->crowd, error);
-  if (!code) code = amsa_tallies_add_exploration(sum, 1, sum, model, batch, error);
+                                 &moves->counts, error);
+  if (!code)
+    code = amsa_tallies_add(sum, kept, &self->average, model, batch->draws, batch->draw, error);
   AMSA_TRY(amsa_comm_agree(trial->comm, code, error));
   return amsa_estimate_open(&renewal->estimate, model, sum, error);
 }
@@ -218,11 +219,13 @@ bool amsa_renewal_open(amsa_batches *self, amsa_placement where, amsa_renewal *r
   return !code;
 }
 
-static void schedule(amsa_batches *self, const amsa_model *estimate) {
+static void schedule(amsa_batches *self, const amsa_renewal *renewal) {
   const amsa_trial *trial = self->trial;
+  const amsa_model *estimate = &renewal->estimate.model;
   const amsa_game_info *info = estimate->info;
   double passes = (double)(estimate->passes - trial->model->passes);
   double work = passes * amsa_game_rows(info) * info->mean_successors / 10; /* in samples */
+  if (renewal->settled && !trial->model->simulator) work = INFINITY; /* counts are nearly free */
   double size = fmin(fmax(least_growth * self->drawn, work), most_growth * self->drawn);
   if (trial->model->simulator) size = fmin(size, most_simulated);
   size = fmax(size, LEAST_PER_ROW * amsa_tally_rows(info));
@@ -237,12 +240,12 @@ bool amsa_renewal_accept(amsa_batches *self, amsa_renewal *renewal) {
   amsa_tallies old = self->average;
   self->average = renewal->average;
   renewal->average = old;
-  amsa_counter_clear(&self->moves);
+  amsa_counter_empty(&self->moves);
   self->drawn += renewal->samples;
   self->weight = renewal->weight;
   self->unchanged = false;
   trial->samples += renewal->explored;
-  schedule(self, &renewal->estimate.model);
+  schedule(self, renewal);
   return true;
 }
 

@@ -28,6 +28,7 @@ typedef struct amsa_renewal {
   amsa_estimate estimate; /* with the batch */
   amsa_budget budget;     /* for solves on that */
   double lambda;          /* the batch's weight */
+  bool settled;           /* the learner may set it: the levels now wait only for more samples */
 
   amsa_tallies average;
   double explored, samples, weight;

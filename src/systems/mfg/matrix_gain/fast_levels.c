@@ -1,11 +1,12 @@
 #include "systems/mfg/matrix_gain/fast_levels.h"
 
-enum { LANES = AMSA_LANES, MOST_ROUNDS = 60, MOST_DIRECTIONS = 30 };
+enum { LANES = AMSA_LANES, MOST_ROUNDS = 200, MOST_DIRECTIONS = 30 };
 
 static const double leak = 1e-9, patient_discount = 1 - 1e-7;
 
 /* The largest relative change of a mass or a probability in a finite difference. */
 static const double nudge = 1e-6;
+static const double answer_precision = 1e-5; /* the policy's step is wanted only to 5% */
 
 amsa_levels amsa_levels_allocate(const amsa_model *model, amsa_arena *arena) {
   int64_t size = model->layers * model->table, nodes = model->space.nodes;
@@ -169,12 +170,23 @@ static void add_feedback(amsa_fast_levels *self, double *change) {
   amsa_gmres_cycle(&self->feedback, norm, 1e-5, change);
 }
 
-/* Newton's method on u = the limit at u. From afar it might find a crowd that repels, so there u
- * moves part of the way to that limit. */
+/* Newton's correction, if it goes with the way to the limit. Against that it would find a crowd
+ * that repels. */
+static bool find_correction(amsa_fast_levels *self, const double *way, double *change) {
+  const amsa_space *space = &self->model->space;
+  memcpy(change, way, (size_t)space->nodes * sizeof(double));
+  add_feedback(self, change);
+  return amsa_space_dot(space, space->nodes, change, way) > 0;
+}
+
+/* Solves u = the limit at u. From afar u moves part of the way to that limit: less when it swings,
+ * and more when it drifts, as it does after its last crowd has ceased to exist. Newton's method
+ * takes over within `near`, which shrinks whenever it fails. */
 static bool find_crowd(amsa_fast_levels *self, const amsa_levels *levels) {
   const amsa_space *space = &self->model->space;
   double *density = levels->flow.density, *limit = self->last, *change = self->change;
-  double share = 0.5, before = INFINITY;
+  double share = 0.5, near = 0.05, before = INFINITY, *way = self->way;
+  bool corrected = false;
   for (int round = 0; round < MOST_ROUNDS && find_limit(self, levels, limit); round++) {
     for (int64_t i = 0; i < space->nodes; i++) change[i] = fabs(limit[i] - density[i]);
     double apart = self->model->moving ? amsa_space_dot(space, space->nodes, change, NULL) : 0;
@@ -183,13 +195,16 @@ static bool find_crowd(amsa_fast_levels *self, const amsa_levels *levels) {
       amsa_flow_aggregate(self->model, &levels->flow, levels->policy, 0);
       return true;
     }
-    if (apart >= before) share /= 2;
     amsa_combine(space->nodes, 1, limit, -1, density, change);
-    bool near = apart < 0.05 && apart < before;
-    if (near) add_feedback(self, change);
+    if (round && !corrected)
+      share = fmin(1, share * (amsa_space_dot(space, space->nodes, change, way) < 0 ? 0.5 : 1.3));
+    if (corrected && apart >= before) near = before / 2;
+    memcpy(way, change, (size_t)space->nodes * sizeof(double));
+    corrected = apart < near && find_correction(self, way, change);
+    if (!corrected) near = apart < near ? apart / 2 : fmin(1.1 * near, 0.05);
     for (int64_t i = 0; i < space->nodes; i++)
-      density[i] =
-          fmax(density[i] + (near ? 1 : share) * change[i], fmin(density[i], limit[i]) / 4);
+      density[i] = fmax(density[i] + (corrected ? change[i] : share * way[i]),
+                        fmin(density[i], limit[i]) / 4);
     amsa_space_normalise(space, 1, density);
     before = apart;
   }
@@ -266,7 +281,12 @@ bool amsa_fast_levels_answer(amsa_fast_levels *self, const double *change, doubl
   memcpy(self->move, change, (size_t)size * sizeof(double));
   amsa_centre(model, self->at->policy, self->move);
   for (int64_t i = 0; i < size; i++) self->move[i] *= self->at->policy[i];
-  if (!model->info->horizon) return answer_stationary(self, answer);
+  if (!model->info->horizon) {
+    self->crowds.precision = self->values.precision = answer_precision;
+    bool found = answer_stationary(self, answer);
+    self->crowds.precision = self->values.precision = 0;
+    return found;
+  }
   double h = nudge_crowd(self, NULL, self->move);
   if (!sweep(self, &self->nudged)) return false;
   difference(size, h, self->nudged.q, self->at->q, answer);
@@ -300,7 +320,7 @@ int amsa_fast_levels_open(amsa_fast_levels *self, amsa_estimate *estimate,
       .move = AMSA_NEW(arena, double, model->layers * model->table),
       .tile = AMSA_NEW(arena, double, (int64_t)model->actions *LANES),
       .feedback = {&model->space, nodes, MOST_DIRECTIONS, .matrix = {apply_feedback, self}}};
-  double **vectors[] = {&self->change, &self->source, &self->pushed, &self->last};
+  double **vectors[] = {&self->change, &self->source, &self->pushed, &self->last, &self->way};
   for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++)
     *vectors[i] = AMSA_NEW(arena, double, nodes);
   if (model->moving) amsa_gmres_open(&self->feedback, arena);

@@ -30,8 +30,8 @@ typedef struct amsa_fast_levels {
   amsa_levels nudged;   /* a little way from the levels that were solved last */
   amsa_estimate second; /* the model again, to be frozen there if the transitions see the crowd */
   amsa_model *nudged_model;
-  double *move, *tile;                     /* a policy's change; room for a tile's table */
-  double *change, *source, *pushed, *last; /* vectors */
+  double *move, *tile;                           /* a policy's change; room for a tile's table */
+  double *change, *source, *pushed, *last, *way; /* vectors */
   amsa_chain crowds, values;
   amsa_gmres feedback; /* of the crowd on its own moves */
   const amsa_levels *at;

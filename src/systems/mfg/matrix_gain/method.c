@@ -83,6 +83,7 @@ static bool renew(amsa_trial *trial) {
   bool stepped =
       amsa_renewal_open(&self->batches, where, &renewal) && step_levels(trial, &renewal, &level);
   amsa_fast_levels_close(&level.fast);
+  renewal.settled = stepped && level.at_floor;
   bool accepted = amsa_renewal_accept(&self->batches, &renewal);
   if (accepted && stepped) {
     self->control = level.control;

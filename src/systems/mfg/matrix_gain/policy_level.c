@@ -227,7 +227,8 @@ bool amsa_policy_level_renew(amsa_policy_level *self, const double *f, double la
     if (!take_step(self)) return false;
     control->settled = has_settled(self);
     unsettled += control->settled == 0;
-    if (control->settled != 0 && control->temperature == least) break;
+    self->at_floor = control->settled != 0 && control->temperature == least;
+    if (self->at_floor) break;
   }
   return true;
 }

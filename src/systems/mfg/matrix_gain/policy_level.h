@@ -24,6 +24,7 @@ typedef struct amsa_policy_level {
   amsa_fast_levels fast;
   amsa_gain_control control;
   amsa_levels here, there; /* the present levels, and those of a trial step */
+  bool at_floor;           /* the renewal left the policy settled at the least temperature */
 
   double *residual, *delta, *weight, *mean, *work; /* tables in all layers */
   amsa_gmres gmres;
