@@ -84,12 +84,12 @@ def test_scoring_changes_nothing_that_is_learnt(tmp_path):
 
 
 def test_a_tolerance_counts_by_the_upper_end(tmp_path):
-    game = simulator("endemic", tmp_path)
-    result = solve(tmp_path / "r.h5", *game, "stop.tolerance=0.6", "sampler.agents=4096")
+    most = 0.2 * simulators.exploitability(simulators.firms())
+    result = solve(tmp_path / "r.h5", *simulator("firms", tmp_path), f"stop.tolerance={most}")
     assert result["@status"] == "converged"
-    assert result["metrics/exploitability_high"][0] <= 0.6
-    assert result["history/exploitability"][0, :-1].min() <= 0.6  # the estimate got there sooner
-    assert simulators.exploitability(simulators.endemic(), result["solution/policy"][0]) <= 0.6
+    assert result["metrics/exploitability_high"][0] <= most
+    assert result["history/exploitability"][0, :-1].min() <= most  # the estimate got there sooner
+    assert simulators.exploitability(simulators.firms(), result["solution/policy"][0]) <= most
 
 
 def test_a_game_with_a_model_is_not_scored_from_samples():

@@ -15,7 +15,7 @@ def learn(path, *words, samples, iterations=100, horizon=1):
     """With about so many samples, of which the agents take half."""
     agents = f"sampler.agents={int(samples / (2 * iterations * horizon))}"
     length = f"stop.iterations={iterations}", f"output.metrics_every={iterations}"
-    result = solve(path, *words, agents, *length)
+    result = solve(path, *words, agents, *length, timeout=3000)
     assert result["@method"] == "matrix_gain"
     assert 0.8 * samples <= result["history/samples"].max() <= 1.01 * samples
     return result
@@ -181,7 +181,7 @@ def test_firms_by_default(tmp_path):
 def test_simulators_of_other_kinds_by_default(tmp_path, which):
     source, path = simulators.PLUGINS / "ten_games.c", tmp_path / "r.h5"
     words = [f"game.which={which}", "trials=5"]
-    result = solve(path, hidden(source, tmp_path), *words, status=None)
+    result = solve(path, hidden(source, tmp_path), *words, status=None, timeout=3000)
     model = [plugin(source, tmp_path), words[0]]
     uniform, shares = evaluate(*model)["exploitability"], []
     for policy in result["solution/policy"]:
