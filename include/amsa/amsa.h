@@ -118,7 +118,7 @@ AMSA_API int amsa_run_resume(amsa_run *run, const char *path, amsa_error *error)
 /* A policy is a result, or FILE.h5:/DATASET. With none, the start is scored. */
 typedef struct amsa_evaluate_request {
   const char *policy;    /* for all players */
-  const char *player[2]; /* for one player of a zero-sum game */
+  const char *player[2]; /* for one of the first two players */
   int64_t trial;      /* of those files; AMSA_UNSET for the first, with a note if there are more */
   const char *output; /* a file for what the policy induces, or NULL */
 } amsa_evaluate_request;
@@ -164,6 +164,17 @@ typedef struct amsa_aggregate {
   double mean, last; /* over time, and at the horizon */
 } amsa_aggregate;
 
+typedef struct amsa_player_outcome {
+  const char *label;
+  double value;     /* from the initial distribution */
+  const char *play; /* in a game of one stage, the actions played and their chances; else NULL */
+} amsa_player_outcome;
+
+typedef struct amsa_equilibrium {
+  int64_t trial, trials; /* the first that found it, and how many did */
+  const amsa_player_outcome *player;
+} amsa_equilibrium;
+
 /* What `amsa run` prints at the end. */
 typedef struct amsa_run_summary {
   size_t size;
@@ -190,6 +201,10 @@ typedef struct amsa_run_summary {
   const char *resume;   /* the command that goes on with the result, or NULL */
   int remedies;         /* what to try for a better answer */
   const char *remedy[16];
+
+  int players;        /* of a general-sum game; else 0 */
+  int64_t equilibria; /* the distinct ones that its trials found */
+  const amsa_equilibrium *equilibrium;
 } amsa_run_summary;
 
 /* Of a run that has trials. It counts as a call of amsa_run_solution. */

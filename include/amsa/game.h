@@ -13,7 +13,12 @@
 extern "C" {
 #endif
 
-typedef enum amsa_game_kind { AMSA_MFG = 0, AMSA_MDP, AMSA_ZERO_SUM } amsa_game_kind;
+typedef enum amsa_game_kind {
+  AMSA_MFG = 0,
+  AMSA_MDP,
+  AMSA_ZERO_SUM,
+  AMSA_MARKOV_GAME /* any number of players, each with an own reward */
+} amsa_game_kind;
 
 typedef enum amsa_criterion { AMSA_AVERAGE = 1, AMSA_DISCOUNTED, AMSA_FINITE } amsa_criterion;
 
@@ -30,10 +35,12 @@ typedef enum amsa_aggregation {
 
 typedef enum amsa_axis {
   AMSA_AXIS_STATE = 0,
-  AMSA_AXIS_ACTION, /* player 1's in a zero-sum game */
+  AMSA_AXIS_ACTION, /* player 1's, if there are several */
   AMSA_AXIS_ACTION2,
   AMSA_AXIS_POPULATION,
-  AMSA_AXIS_AGGREGATE
+  AMSA_AXIS_AGGREGATE,
+  AMSA_AXIS_PLAYER,
+  AMSA_AXIS_ACTION3 /* those of later players follow it */
 } amsa_axis;
 
 typedef enum amsa_label_type {
@@ -79,8 +86,8 @@ typedef struct amsa_game_info {
   /* Each population's share of the people, for `welfare`; NULL for equal ones. The game owns it. */
   const double *shares;
 
-  /* Filled in after `setup`, from `kind`, `actions` and `actions2`. One player is a decision
-   * process, or with a population a mean-field game. The last player's action varies fastest. */
+  /* Of kind AMSA_MARKOV_GAME, `setup` sets these in place of `actions`; in others they follow from
+   * that. Callbacks take joint actions, in which the last player's varies fastest. */
   int players;
   int player_actions[AMSA_MAX_PLAYERS];
 
@@ -91,6 +98,7 @@ typedef struct amsa_game_info {
    * AMSA_WHOLE_BATCH entries, in batches that do not depend on the ranks, and may seed one
    * generator for all of them with random[0]. What its callbacks see is taken on trust. */
   int whole_arrays;
+  const double *discounts; /* by player, unless the user sets one; or NULL. The game owns it */
 } amsa_game_info;
 
 /* What an agent sees of the others. Entry i belongs to the i-th state of the call. */
@@ -104,6 +112,7 @@ typedef struct amsa_field {
   /* If set, and `time` and the pointer `aggregates` are those of this callback's last call, so are
    * the aggregates' values. A game that keeps its last answers then need not compare them. */
   int unchanged;
+  int player; /* whose reward is asked for in a game of kind AMSA_MARKOV_GAME, from 0 */
 } amsa_field;
 
 /* A game needs `setup`, a reward, and `transition` or `step`. The rest is optional. */

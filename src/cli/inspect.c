@@ -46,7 +46,7 @@ const amsa_command amsa_command_evaluate = {
     .summary = "Score the uniform policy, a result's, or any other",
     .flags = {{"--policy", "FILE.h5[:/DATASET]",
                "A result, or a dataset of the policy's shape. A result needs no settings"},
-              {"--policy1", "FILE.h5[:/DATASET]", "The same for player 1 of a zero-sum game"},
+              {"--policy1", "FILE.h5[:/DATASET]", "The same for player 1 of several"},
               {"--policy2", "FILE.h5[:/DATASET]", "The same for player 2"},
               {"--trial", "K", "The trial to take from the file, counted from 0"},
               {"--output", "FILE.h5", "Save the mean field and the values that the policy induces"},

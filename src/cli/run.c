@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_AGGREGATES = 8 }; /* that are printed */
+enum { MOST_AGGREGATES = 8, MOST_EQUILIBRIA = 12 }; /* that are printed */
 
 static void print_headline(const amsa_run *run, const amsa_run_summary *summary, int ranks) {
   int64_t iteration = amsa_run_iteration(run);
@@ -58,12 +58,32 @@ static void print_aggregates(const amsa_run_summary *summary, int64_t trials) {
     printf("  and %d more\n", summary->aggregates - MOST_AGGREGATES);
 }
 
+static void print_equilibria(const amsa_run_summary *summary, int64_t trials) {
+  for (int64_t k = 0; k < summary->equilibria && k < MOST_EQUILIBRIA; k++) {
+    const amsa_equilibrium *found = &summary->equilibrium[k];
+    if (trials > 1)
+      printf("Equilibrium %" PRId64 " of %" PRId64 ", in %" PRId64 " trial%s from trial %" PRId64
+             ":\n",
+             k + 1, summary->equilibria, found->trials, amsa_plural(found->trials), found->trial);
+    else
+      puts("The equilibrium:");
+    for (const amsa_player_outcome *own = found->player; own < found->player + summary->players;
+         own++)
+      printf("  %-24s value %.8g%s%s\n", own->label, own->value, own->play ? "; " : "",
+             own->play ? own->play : "");
+  }
+  if (summary->equilibria > MOST_EQUILIBRIA)
+    printf("And %" PRId64 " more; /solution/return has each trial's values.\n",
+           summary->equilibria - MOST_EQUILIBRIA);
+}
+
 static void print_summary(const amsa_run *run, const amsa_run_summary *summary, int ranks) {
   print_headline(run, summary, ranks);
   if (*amsa_run_reason(run)) printf("Reason: %s.\n", amsa_run_reason(run));
   print_metrics(summary, amsa_run_trials(run));
   if (amsa_run_missing(run)) printf("Not all metrics are available: %s.\n", amsa_run_missing(run));
   if (summary->aggregates) print_aggregates(summary, amsa_run_trials(run));
+  print_equilibria(summary, amsa_run_trials(run));
   printf("Saved in %s\n", summary->file);
   if (amsa_run_status(run) == AMSA_STOPPED) printf("Go on with: %s\n", summary->resume);
   if (summary->far_from) printf("This is far from %s.\n", summary->far_from);

@@ -72,7 +72,8 @@ static int apply_congestion(amsa_game_tables *tables, amsa_error *error) {
   amsa_game_info *info = &tables->info;
   if (!isnan(tables->congestion)) {
     if (info->players > 1)
-      return amsa_fail(error, AMSA_BAD_INPUT, "game.congestion: a zero-sum game has no population");
+      return amsa_fail(error, AMSA_BAD_INPUT, "game.congestion: a %s game has no population",
+                       tables->payees > 1 ? "general-sum" : "zero-sum");
     info->kind = AMSA_MFG;
     info->state_reward_sees = tables->congestion == 0 ? 0 : AMSA_SEES_DENSITY;
   } else if (!isnan(tables->floor) && !info->state_reward_sees) {
@@ -86,17 +87,20 @@ static int setup(void *game, amsa_game_info *info, amsa_error *error) {
   amsa_game_tables *tables = game;
   if (!tables->path) return amsa_fail(error, AMSA_BAD_INPUT, "game.file: it needs a path");
   tables->info = *info;
-  tables->times = 1;
+  tables->times = tables->payees = 1;
   tables->precision = DBL_EPSILON;
   tables->file_floor = 1e-20;
   AMSA_TRY(call(tables, choose_reader, error));
   AMSA_TRY(call(tables, tables->reader->describe, error));
   AMSA_TRY(apply_congestion(tables, error));
+  if (tables->played_once && tables->info.criterion != AMSA_FINITE && isnan(tables->info.discount))
+    tables->info.discount = 0;
   *info = tables->info;
   /* The arrays of transitions grow by doubling, so for a moment there are two copies. */
   double entry_bytes = sizeof(int32_t) + (2.0 + 2 * tables->couplings) * sizeof(double);
   info->bytes_per_state += tables->width * (9 + info->mean_successors * entry_bytes);
-  if (isnan(info->discount) && (!info->criterion || info->criterion == AMSA_DISCOUNTED))
+  if (isnan(info->discount) && !info->discounts &&
+      (!info->criterion || info->criterion == AMSA_DISCOUNTED))
     amsa_note_file(tables, "no discount is given, so game.discount is 0.9");
   return AMSA_OK;
 }
@@ -111,7 +115,8 @@ static int load(void *game, int64_t first, int64_t count, amsa_error *error) {
   int64_t rows = count * tables->width;
   block->row_start = AMSA_NEW(&block->arena, int64_t, rows + 1);
   block->legal = AMSA_NEW(&block->arena, bool, rows);
-  block->reward = amsa_arena_take(&block->arena, rows, (size_t)tables->times * sizeof(double));
+  block->reward = amsa_arena_take(&block->arena, rows,
+                                  (size_t)(tables->times * tables->payees) * sizeof(double));
   if (amsa_arena_check(&block->arena, error) || call(tables, tables->reader->load, error)) {
     block->row_start = NULL;
     return error->code;
@@ -159,11 +164,13 @@ static int legal(const void *game, int64_t state, int population, int action) {
 static void reward(const void *game, const amsa_field *field, int64_t first, int count,
                    double *out) {
   const amsa_game_tables *tables = game;
-  int64_t width = tables->width, times = tables->times, row = row_of(tables, first, 0);
-  const double *base = tables->block.reward + row * times;
-  if (times == 1) memcpy(out, base, (size_t)(count * width) * sizeof *out);
-  for (int i = 0; times > 1 && i < count; i++)
-    memcpy(out + i * width, base + (i * times + field->time) * width, (size_t)width * sizeof *out);
+  int64_t width = tables->width, row = row_of(tables, first, 0);
+  int64_t layers = tables->times * tables->payees,
+          layer = tables->times > 1 ? field->time : field->player;
+  const double *base = tables->block.reward + row * layers;
+  if (layers == 1) memcpy(out, base, (size_t)(count * width) * sizeof *out);
+  for (int i = 0; layers > 1 && i < count; i++)
+    memcpy(out + i * width, base + (i * layers + layer) * width, (size_t)width * sizeof *out);
   if (!tables->block.reward_coupling) return;
   int aggregates = tables->info.aggregates;
   const double *coupling = tables->block.reward_coupling + row * aggregates;
@@ -196,8 +203,9 @@ static void state_reward(const void *game, const amsa_field *field, int64_t firs
 static void terminal_reward(const void *game, const amsa_field *field, int64_t first, int count,
                             double *out) {
   const amsa_game_tables *tables = game;
-  (void)field;
-  copy_or_fill(tables, tables->block.terminal_reward, 0, first, count, out);
+  const double *paid = tables->block.terminal_reward; /* [state][payee] */
+  for (int i = 0; i < count; i++)
+    out[i] = paid ? paid[(first + i - tables->block.first) * tables->payees + field->player] : 0;
 }
 
 AMSA_VECTORISED(static, couple,
@@ -271,8 +279,8 @@ static void policies(const void *game, int64_t state, double *target, double *be
 static amsa_label_type label(const void *game, amsa_axis axis, int64_t index, char *text,
                              size_t size) {
   const amsa_game_tables *tables = game;
-  bool action = axis == AMSA_AXIS_ACTION || axis == AMSA_AXIS_ACTION2;
-  if (action && tables->own_actions[axis - AMSA_AXIS_ACTION]) return AMSA_NO_LABEL;
+  for (int p = 0; p < tables->info.players; p++)
+    if (axis == amsa_player_axis(p) && tables->own_actions[p]) return AMSA_NO_LABEL;
   return amsa_label_text(tables, axis, index, text, size);
 }
 

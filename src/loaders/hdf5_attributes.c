@@ -7,7 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-const char *const amsa_h5_game_kinds[] = {"mfg", "mdp", "zero_sum", NULL};
 static const char *const criteria[] = {"average", "discounted", "finite", NULL};
 static const char *const orders[] = {"stored", "reversed", NULL};
 
@@ -84,8 +83,9 @@ static int read_choice(amsa_h5_game *game, const char *name, const char *const *
   if (!word) return AMSA_OK;
   for (*choice = 0; choices[*choice]; ++*choice)
     if (strcasecmp(word, choices[*choice]) == 0) return AMSA_OK;
-  return amsa_refuse(game->tables, "attribute %s: \"%.60s\" is none of %s, %s%s%s", name, word,
-                     choices[0], choices[1], choices[2] ? ", " : "", choices[2] ? choices[2] : "");
+  amsa_phrase list = {""};
+  for (int i = 0; choices[i]; i++) amsa_phrase_add(&list, "%s%s", i ? ", " : "", choices[i]);
+  return amsa_refuse(game->tables, "attribute %s: \"%.60s\" is none of %s", name, word, list.text);
 }
 
 /* ---- Attributes that amsa does not read ---- */
@@ -148,20 +148,38 @@ int amsa_h5_read_kind(amsa_h5_game *game) {
     return amsa_refuse(tables, "it is a result, not a game; try `amsa resume`");
   AMSA_TRY(check_unread(game, "/"));
   int kind = -1;
-  AMSA_TRY(read_choice(game, "kind", amsa_h5_game_kinds, &kind));
-  if (kind < 0) return amsa_refuse(tables, "it needs the attribute kind: mfg, mdp or zero_sum");
+  AMSA_TRY(read_choice(game, "kind", amsa_game_kind_names, &kind));
+  if (kind < 0)
+    return amsa_refuse(tables, "it needs the attribute kind: mfg, mdp, zero_sum or markov_game");
   tables->info.kind = (amsa_game_kind)kind;
   return tables->axes < 0 ? read_choice(game, "axes", orders, &tables->axes) : AMSA_OK;
+}
+
+/* One number, or in a general-sum game one for each player. */
+static int read_discounts(amsa_h5_game *game, double *discounts, int *count) {
+  amsa_game_tables *tables = game->tables;
+  AMSA_TRY(
+      read_numbers(game, "discount", tables->payees > 1 ? AMSA_MAX_PLAYERS : 1, discounts, count));
+  if (*count > 1 && *count != tables->payees)
+    return amsa_refuse(tables, "attribute discount: it has %d entries for %d players", *count,
+                       tables->payees);
+  for (int i = 0; i < *count; i++) {
+    if (!(discounts[i] >= 0 && discounts[i] <= 1))
+      return amsa_refuse(tables, "attribute discount: %.15g is not a number from 0 to 1",
+                         discounts[i]);
+    discounts[i] = amsa_as_typed(discounts[i]);
+  }
+  return AMSA_OK;
 }
 
 /* The user's settings come first; the file's discount applies under its own criterion only. One
  * that names no criterion is finite if it or the settings give a horizon. */
 static int read_terms(amsa_game_tables *tables, amsa_h5_game *game) {
   amsa_game_info *info = &tables->info;
-  int named = -1;
-  double discount = NAN, horizon = 0;
+  int named = -1, count = 0;
+  double discounts[AMSA_MAX_PLAYERS] = {NAN}, horizon = 0;
   AMSA_TRY(read_choice(game, "criterion", criteria, &named));
-  AMSA_TRY(read_number(game, "discount", 0, 1, false, &discount));
+  AMSA_TRY(read_discounts(game, discounts, &count));
   AMSA_TRY(read_number(game, "horizon", 1, AMSA_MAX_HORIZON, true, &horizon));
   bool has_horizon = horizon > 0 || (info->horizon && !info->criterion);
   amsa_criterion own = has_horizon ? AMSA_FINITE : AMSA_DISCOUNTED;
@@ -171,7 +189,11 @@ static int read_terms(amsa_game_tables *tables, amsa_h5_game *game) {
   if (!info->criterion) info->criterion = own;
   bool finite = info->criterion == AMSA_FINITE;
   bool unchanged = info->criterion == own || (named < 0 && info->criterion == AMSA_DISCOUNTED);
-  if (unchanged && isnan(info->discount)) info->discount = amsa_as_typed(discount);
+  if (tables->played_once && !finite && isnan(info->discount) && discounts[0] > 0)
+    amsa_note_file(tables,
+                   "it has no /transition, so it is played once and its discount is ignored");
+  else if (unchanged)
+    amsa_set_discounts(tables, count, discounts);
   bool timed = game->parts[PART_REWARD].letters[0] == 'T';
   if (!info->horizon) info->horizon = horizon > 0 || !timed ? (int64_t)horizon : tables->times;
   if (tables->times > 1 && (!finite || info->horizon != tables->times))
@@ -183,7 +205,7 @@ static int read_terms(amsa_game_tables *tables, amsa_h5_game *game) {
     amsa_note_file(tables, "its horizon is ignored, since the criterion is not finite");
   if (!finite && amsa_h5_has(game, PART_TERMINAL_REWARD))
     amsa_note_file(tables, "/terminal_reward is never paid: the criterion is not finite");
-  if (unchanged && info->criterion == AMSA_AVERAGE && discount < 1)
+  if (unchanged && info->criterion == AMSA_AVERAGE && discounts[0] < 1)
     amsa_note_file(tables, "its discount is ignored, since the criterion is average");
   return AMSA_OK;
 }

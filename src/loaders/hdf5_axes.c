@@ -129,17 +129,27 @@ static int adopt(amsa_game_tables *tables, amsa_part *part, const amsa_axis_name
   return AMSA_OK;
 }
 
+static int read_dimensions(amsa_h5_game *game, const amsa_part *part, amsa_axis_names *dimensions) {
+  AMSA_TRY(read_attribute(game, part, "DIMENSION_LABELS", dimensions));
+  dimensions->count = part->stored.axes;
+  for (int i = 0; i < dimensions->count; i++)
+    if (amsa_axis_letter(dimensions->of[i]) == UNNAMED)
+      H5DSiterate_scales(part->stored.id, (unsigned)i, NULL, take_scale_name, dimensions->of[i]);
+  return AMSA_OK;
+}
+
+int amsa_h5_find_axis_names(amsa_h5_game *game, const amsa_part *part, amsa_axis_names *names) {
+  AMSA_TRY(read_attribute(game, part, "axes", names));
+  return names->count ? AMSA_OK : read_dimensions(game, part, names);
+}
+
 int amsa_h5_name_axes(amsa_h5_game *game, amsa_part *part) {
   static const char *const attributes[] = {
       "axes", "dims", "dimensions", "axis_names", "axis_order", "dim_names", "_ARRAY_DIMENSIONS"};
   memset(part->named, UNNAMED, strlen(part->letters));
   if (part->stored.id <= 0) return AMSA_OK;
   amsa_axis_names *dimensions = &part->dimensions;
-  AMSA_TRY(read_attribute(game, part, "DIMENSION_LABELS", dimensions));
-  dimensions->count = part->stored.axes;
-  for (int i = 0; i < dimensions->count; i++)
-    if (amsa_axis_letter(dimensions->of[i]) == UNNAMED)
-      H5DSiterate_scales(part->stored.id, (unsigned)i, NULL, take_scale_name, dimensions->of[i]);
+  AMSA_TRY(read_dimensions(game, part, dimensions));
   if (strlen(part->letters) < 2) return AMSA_OK;
   AMSA_TRY(adopt(game->tables, part, dimensions));
   part->as_stored = !says_nothing(part->named);

@@ -5,6 +5,7 @@
  * hdf5_attributes.c  its kind and terms
  * hdf5_axes.c        what it says of its axes
  * hdf5_shapes.c      the order of its axes, the game's sizes, and reading in the game's order
+ * hdf5_players.c     what a general-sum game has for each player
  * hdf5_load.c        loading and checking a block of states */
 #ifndef AMSA_LOADERS_HDF5_GAME_H
 #define AMSA_LOADERS_HDF5_GAME_H
@@ -66,6 +67,9 @@ typedef struct amsa_h5_game {
   amsa_game_tables *tables;
   amsa_h5_file file;
   amsa_part parts[PARTS];
+  struct {
+    amsa_h5_dataset names, labels[AMSA_MAX_PLAYERS], legal[AMSA_MAX_PLAYERS];
+  } players;                /* of a general-sum game */
   amsa_h5_dataset stand_in; /* for the attribute that is being read */
   int64_t length['Z' + 1];  /* of each axis, by its letter */
   int base;                 /* of indptr and indices: 0 or 1 */
@@ -87,7 +91,6 @@ int amsa_h5_check_storage(amsa_game_tables *tables, const amsa_h5_dataset *datas
 bool amsa_h5_chunk(const amsa_h5_dataset *dataset, hsize_t *chunk);
 
 /* hdf5_attributes.c: the kind, before any dataset is open; the rest, once the sizes are known. */
-extern const char *const amsa_h5_game_kinds[];
 int amsa_h5_read_kind(amsa_h5_game *game);
 int amsa_h5_read_attributes(amsa_h5_game *game);
 /* The short decimal, such as 0.9, for which a number in single precision stands; else itself. */
@@ -97,17 +100,28 @@ double amsa_as_typed(double x);
 char amsa_axis_letter(const char *name);
 amsa_phrase amsa_axis_list(const char *letters);
 int amsa_h5_name_axes(amsa_h5_game *game, amsa_part *part);
+/* The names of a dataset's axes as it is stored, whatever they mean; blank where it has none. */
+int amsa_h5_find_axis_names(amsa_h5_game *game, const amsa_part *part, amsa_axis_names *names);
 /* Refuses datasets that disagree on what a name means, or on the order of an axis's labels. */
 int amsa_h5_compare_axes(const amsa_h5_game *game);
 
 /* hdf5_shapes.c: finds the order of axes and the game's sizes, and checks every shape. */
 int amsa_h5_find_sizes(amsa_h5_game *game);
+bool amsa_h5_is_column_major_writer(const amsa_h5_game *game);
 /* The numbers that a part has for each state, and reading them into [state][its other axes]. */
 int64_t amsa_part_width(const amsa_h5_game *game, amsa_part_id id);
 int amsa_part_read(const amsa_h5_game *game, amsa_part_id id, int64_t first, int64_t count,
                    double *to);
 
+/* hdf5_players.c: where a member of this name is kept, or NULL if it is none of the players'; and
+ * what takes the place of finding the sizes, and of reading the rewards. */
+amsa_h5_dataset *amsa_h5_player_dataset(amsa_h5_game *game, const char *name);
+void amsa_h5_close_players(amsa_h5_game *game);
+int amsa_h5_size_players(amsa_h5_game *game);
+int amsa_h5_load_players(amsa_h5_game *game);
+
 /* hdf5_load.c */
+int amsa_h5_read_labels(amsa_game_tables *tables, const amsa_h5_dataset *stored, amsa_axis axis);
 double amsa_h5_precision(const amsa_h5_dataset *dataset);
 /* Reads entries of indptr, less the base, and checks that they ascend within `indices`. */
 int amsa_h5_row_starts(const amsa_h5_game *game, int64_t first, int64_t count, int64_t *starts);

@@ -92,7 +92,7 @@ static int read_texts(amsa_game_tables *tables, const amsa_h5_dataset *stored,
 
 /* The first block's rank writes the result, and needs every state's label. The others need their
  * own, for messages. */
-static int read_labels(amsa_game_tables *tables, const amsa_h5_dataset *stored, amsa_axis axis) {
+int amsa_h5_read_labels(amsa_game_tables *tables, const amsa_h5_dataset *stored, amsa_axis axis) {
   amsa_game_block *block = &tables->block;
   amsa_labels *labels = &tables->labels[axis];
   *labels = (amsa_labels){.count = stored->count};
@@ -118,16 +118,7 @@ static int apply_mask(amsa_h5_game *game, amsa_part_id id, int player) {
   amsa_game_tables *tables = game->tables;
   double *mask = NULL;
   AMSA_TRY(read_block(game, id, &tables->scratch, &mask));
-  for (int j = 0; mask && j < tables->width; j++) {
-    const double *allowed = mask + amsa_player_action(&tables->info, player, j);
-    for (int64_t s = 0; s < tables->block.count; s++) {
-      double value = allowed[s * tables->info.player_actions[player]];
-      tables->block.legal[s * tables->width + j] &= value == 1;
-      if (value != 0 && value != 1)
-        return amsa_refuse_row(tables, tables->block.first + s, j, "the value is %g, not 0 or 1",
-                               value);
-    }
-  }
+  if (mask) AMSA_TRY(amsa_apply_mask(tables, player, mask));
   amsa_arena_release(&tables->scratch);
   return AMSA_OK;
 }
@@ -322,9 +313,10 @@ int amsa_h5_load(amsa_h5_game *game) {
   memset(tables->labels, 0, sizeof tables->labels); /* they went with the block before */
   for (int id = PART_STATE_LABELS; id < PART_INDPTR; id++)
     if (amsa_h5_has(game, id))
-      AMSA_TRY(read_labels(tables, &game->parts[id].stored, labelled[id - PART_STATE_LABELS]));
-  AMSA_TRY(read_rewards(tables, game));
-  AMSA_TRY(read_transitions(tables, game));
+      AMSA_TRY(
+          amsa_h5_read_labels(tables, &game->parts[id].stored, labelled[id - PART_STATE_LABELS]));
+  AMSA_TRY(tables->payees > 1 ? amsa_h5_load_players(game) : read_rewards(tables, game));
+  AMSA_TRY(tables->played_once ? amsa_add_standstill(tables) : read_transitions(tables, game));
   AMSA_TRY(read_initial(tables, game));
   AMSA_TRY(read_finite(game, PART_TERMINAL_REWARD, &block->terminal_reward));
   AMSA_TRY(read_finite(game, PART_AGGREGATE, &block->aggregate));

@@ -14,7 +14,8 @@ enum {
   MFG = 1 << AMSA_MFG,
   ONE_PLAYER = MFG | 1 << AMSA_MDP,
   TWO_PLAYERS = 1 << AMSA_ZERO_SUM,
-  ALL = ONE_PLAYER | TWO_PLAYERS
+  PLAYERS = 1 << AMSA_MARKOV_GAME,
+  ALL = ONE_PLAYER | TWO_PLAYERS | PLAYERS
 };
 
 static const struct {
@@ -23,7 +24,7 @@ static const struct {
 } known[PARTS] = {[PART_TRANSITION] = {"transition", "SAN", ALL},
                   [PART_REWARD] = {"reward", "SA", ALL},
                   [PART_INITIAL] = {"initial", "S", ALL},
-                  [PART_TERMINAL_REWARD] = {"terminal_reward", "S", ONE_PLAYER},
+                  [PART_TERMINAL_REWARD] = {"terminal_reward", "S", ONE_PLAYER | PLAYERS},
                   [PART_LEGAL] = {"legal", "SA", ONE_PLAYER},
                   [PART_LEGAL1] = {"legal1", "SA", TWO_PLAYERS},
                   [PART_LEGAL2] = {"legal2", "SB", TWO_PLAYERS},
@@ -54,19 +55,23 @@ static int position(const char *word, const char *const *list) {
   return -1;
 }
 
-static int open_array(amsa_h5_game *game, amsa_part_id id, const char *name) {
+static int open_dataset(amsa_h5_game *game, amsa_h5_dataset *dataset, const char *name,
+                        bool label) {
   amsa_game_tables *tables = game->tables;
-  amsa_h5_dataset *dataset = &game->parts[id].stored;
   amsa_h5_dataset_close(dataset);
   AMSA_TRY(amsa_h5_dataset_open(dataset, &game->file, name, tables->error));
-  bool label = id >= PART_STATE_LABELS && id < PART_INDPTR;
   H5T_class_t kind = dataset->kind;
   if (kind != H5T_FLOAT && kind != H5T_INTEGER && kind != H5T_ENUM && kind != H5T_BITFIELD &&
       !(label && kind == H5T_STRING))
     return amsa_refuse_in(tables, dataset->place, "it must hold real numbers%s",
                           label ? " or strings" : "");
   if (dataset->count == 0) return amsa_refuse_in(tables, dataset->place, "it is empty");
-  return amsa_h5_check_storage(tables, dataset, id == PART_TRANSITION);
+  return amsa_h5_check_storage(tables, dataset, dataset == &game->parts[PART_TRANSITION].stored);
+}
+
+static int open_array(amsa_h5_game *game, amsa_part_id id, const char *name) {
+  return open_dataset(game, &game->parts[id].stored, name,
+                      id >= PART_STATE_LABELS && id < PART_INDPTR);
 }
 
 /* netCDF has a dimension scale beside the arrays for each axis, with or without values. */
@@ -80,6 +85,10 @@ static bool is_scale(const amsa_h5_file *file, const char *name, bool *has_value
 
 /* Labels an axis by its scale, unless /coords does. */
 static int open_scale(amsa_h5_game *game, const char *name) {
+  char labels[AMSA_H5_NAME_SIZE + 8];
+  snprintf(labels, sizeof labels, "coords/%s", name);
+  amsa_h5_dataset *own = amsa_h5_player_dataset(game, labels);
+  if (own) return open_dataset(game, own, name, true); /* /coords is opened later */
   for (int id = PART_STATE_LABELS; id < PART_INDPTR; id++)
     if (known[id].letters[0] == amsa_axis_letter(name) &&
         known[id].kinds & 1 << game->tables->info.kind && !amsa_h5_has(game, id) &&
@@ -96,6 +105,8 @@ static int open_member(amsa_h5_game *game, const char *name) {
   if (position(name, other_members) >= 0) return AMSA_OK;
   if (!strchr(name, '/') && is_scale(&game->file, name, &has_values))
     return has_values ? open_scale(game, name) : AMSA_OK;
+  amsa_h5_dataset *own = amsa_h5_player_dataset(game, name);
+  if (own) return open_dataset(game, own, name, strchr(name, '/'));
   const char *names[PARTS + 1] = {0};
   for (int id = 0; id < PARTS; id++) names[id] = known[id].name;
   int id = position(name, names);
@@ -110,7 +121,7 @@ static int open_member(amsa_h5_game *game, const char *name) {
                        name);
   if (!(known[id].kinds & 1 << tables->info.kind))
     return amsa_refuse(tables, "/%s is not part of a game of kind %s%s", name,
-                       amsa_h5_game_kinds[tables->info.kind],
+                       amsa_game_kind_names[tables->info.kind],
                        known[id].kinds == MFG ? "; only kind mfg sees the mean field" : "");
   if (id == PART_TRANSITION && amsa_h5_kind(&game->file, name) == H5I_GROUP) return AMSA_OK;
   return open_array(game, id, name);
@@ -138,6 +149,7 @@ static int open_members(amsa_h5_game *game) {
   for (int id = PART_FEATURES; id <= PART_BEHAVIOR_POLICY; id++) tdc |= amsa_h5_has(game, id);
   for (int id = 0; id < PARTS; id++) {
     if (amsa_h5_has(game, id)) continue;
+    if (id == PART_TRANSITION && game->tables->info.kind == AMSA_MARKOV_GAME) continue;
     if (id == PART_REWARD || (sparse ? id >= PART_INDPTR : id == PART_TRANSITION))
       return amsa_refuse(game->tables, "/%s is missing", known[id].name);
     if (tdc && id >= PART_FEATURES && id <= PART_BEHAVIOR_POLICY)
@@ -149,9 +161,10 @@ static int open_members(amsa_h5_game *game) {
   return AMSA_OK;
 }
 
-static int name_axes(amsa_h5_game *game) {
+static int find_axes(amsa_h5_game *game) {
   amsa_part *parts = game->parts;
   for (int id = 0; id < PARTS; id++) parts[id].letters = known[id].letters;
+  if (game->tables->info.kind == AMSA_MARKOV_GAME) return amsa_h5_size_players(game);
   if (parts[PART_REWARD].stored.axes == 3) parts[PART_REWARD].letters = "TSA";
   if (parts[PART_AGGREGATE].stored.axes == 3) parts[PART_AGGREGATE].letters = "KSA";
   if (game->tables->info.kind == AMSA_ZERO_SUM) {
@@ -159,7 +172,8 @@ static int name_axes(amsa_h5_game *game) {
     parts[PART_REWARD].letters = "SAB";
   }
   for (int id = 0; id < PART_INDPTR; id++) AMSA_TRY(amsa_h5_name_axes(game, &parts[id]));
-  return AMSA_OK;
+  AMSA_TRY(amsa_h5_find_sizes(game));
+  return amsa_h5_compare_axes(game);
 }
 
 /* Empties the caches of chunks, and makes each hold a row of usual chunks or one large one, so that
@@ -281,9 +295,7 @@ static int describe(amsa_game_tables *tables) {
   AMSA_TRY(open_members(game));
   AMSA_TRY(reset_caches(game));
   if (amsa_h5_has(game, PART_INDPTR)) AMSA_TRY(read_base(game));
-  AMSA_TRY(name_axes(game));
-  AMSA_TRY(amsa_h5_find_sizes(game));
-  AMSA_TRY(amsa_h5_compare_axes(game));
+  AMSA_TRY(find_axes(game));
   AMSA_TRY(measure(tables, game));
   return amsa_h5_read_attributes(game);
 }
@@ -297,6 +309,7 @@ static void close_file(amsa_game_tables *tables) {
   amsa_h5_game *game = tables->file;
   if (!game) return;
   for (int id = 0; id < PARTS; id++) amsa_h5_dataset_close(&game->parts[id].stored);
+  amsa_h5_close_players(game);
   amsa_h5_dataset_close(&game->stand_in);
   amsa_h5_close(&game->file);
 }

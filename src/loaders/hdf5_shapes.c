@@ -172,7 +172,7 @@ static bool names_settle_order(const amsa_h5_game *game) {
 }
 
 /* Signs of R or MATLAB. Julia leaves none. */
-static bool is_column_major_writer(const amsa_h5_game *game) {
+bool amsa_h5_is_column_major_writer(const amsa_h5_game *game) {
   const amsa_h5_file *file = &game->file;
   const amsa_part *dense = &game->parts[PART_TRANSITION];
   bool marked = game->base == 1 || (dense->as_stored && dense->named[0] == 'N') ||
@@ -218,7 +218,7 @@ static double states_reached(const amsa_h5_game *game, double *peek) {
 static int break_tie(amsa_h5_game *game, bool *reversed) {
   double *peek = AMSA_NEW(&game->tables->scratch, double, PEEK);
   if (!peek) return amsa_check_memory(game->tables);
-  bool marked = is_column_major_writer(game), plausible[2];
+  bool marked = amsa_h5_is_column_major_writer(game), plausible[2];
   bool dense = amsa_h5_has(game, PART_TRANSITION);
   double reached = dense ? 0 : states_reached(game, peek), states[2];
   for (int order = 0; order < 2; order++) {
@@ -245,7 +245,8 @@ static int choose_order(amsa_h5_game *game, bool *reversed) {
   game->either_order = if_reversed == PARTS && if_stored == PARTS;
   if (game->either_order) return break_tie(game, reversed);
   /* If neither fits, blame the order under which more does. */
-  *reversed = if_reversed > if_stored || (if_reversed == if_stored && is_column_major_writer(game));
+  *reversed =
+      if_reversed > if_stored || (if_reversed == if_stored && amsa_h5_is_column_major_writer(game));
   return AMSA_OK;
 }
 

@@ -328,3 +328,17 @@ int amsa_check_legal(amsa_game_tables *tables, const char *why) {
   }
   return AMSA_OK;
 }
+
+int amsa_apply_mask(amsa_game_tables *tables, int player, const double *mask) {
+  for (int j = 0; j < tables->width; j++) {
+    const double *allowed = mask + amsa_player_action(&tables->info, player, j);
+    for (int64_t s = 0; s < tables->block.count; s++) {
+      double value = allowed[s * tables->info.player_actions[player]];
+      tables->block.legal[s * tables->width + j] &= value == 1;
+      if (value != 0 && value != 1)
+        return amsa_refuse_row(tables, tables->block.first + s, j, "the value is %g, not 0 or 1",
+                               value);
+    }
+  }
+  return AMSA_OK;
+}

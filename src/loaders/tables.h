@@ -29,7 +29,7 @@ typedef struct amsa_game_block {
   /* For a row of n successors, (1 + couplings) runs of n: P at z = 0, then dP/dz_k for each k. */
   double *probability;
   bool *legal;             /* [state][action] */
-  double *reward;          /* [state][time][action] */
+  double *reward;          /* [state][time or player][action] */
   double *reward_coupling; /* [state][action][aggregate] */
   double *aggregate;       /* [state][aggregate], or [state][aggregate][action] */
   double *congestion, *initial, *terminal_reward, *features, *target_policy, *behavior_policy;
@@ -44,8 +44,11 @@ typedef struct amsa_game_tables {
 
   /* Set by a reader's `describe`. Its bytes_per_state leaves out the transitions. */
   amsa_game_info info;
-  int width;         /* amsa_game_width */
-  int64_t times;     /* of the reward: the horizon, or 1 */
+  int width;     /* amsa_game_width */
+  int64_t times; /* of the reward: the horizon, or 1 */
+  int payees;    /* who have rewards of their own: a general-sum game's players, or 1 */
+  double discounts[AMSA_MAX_PLAYERS];
+  bool played_once;  /* it has one state and no transitions */
   int couplings;     /* of the transitions: the aggregates, or 0 */
   double precision;  /* the relative rounding error of the stored probabilities */
   double file_floor; /* what applies unless game.floor is set */
@@ -57,7 +60,7 @@ typedef struct amsa_game_tables {
   const struct amsa_game_reader *reader;
   void *file; /* the reader's own */
   amsa_arena arena;
-  amsa_labels labels[AMSA_AXIS_AGGREGATE + 1];
+  amsa_labels labels[AMSA_AXES];
   amsa_game_block block;
 
   /* The reader's call that is in progress. */
@@ -163,5 +166,22 @@ int amsa_add_row(amsa_game_tables *tables, int64_t state, int action, amsa_succe
 /* Checks that every state of the block has a legal action, and that the legal joint actions are all
  * those of each player's legal ones. `why` says what makes one illegal. */
 int amsa_check_legal(amsa_game_tables *tables, const char *why);
+
+/* Makes the joint actions illegal in which a player's has 0 in mask[state][action]. */
+int amsa_apply_mask(amsa_game_tables *tables, int player, const double *mask);
+
+/* ---- General-sum games, in players.c ---- */
+
+/* In place of amsa_set_sizes. It also sets the kind. */
+int amsa_set_players(amsa_game_tables *tables, int64_t states, int players, const int64_t *actions);
+
+/* The file's: none, one, or one for each player. The user's comes first. */
+void amsa_set_discounts(amsa_game_tables *tables, int count, const double *discounts);
+
+/* Checks the block's rewards. An action is illegal if it always pays its player -inf. */
+int amsa_check_players_rewards(amsa_game_tables *tables);
+
+/* The rows of a game of one state. */
+int amsa_add_standstill(amsa_game_tables *tables);
 
 #endif

@@ -352,13 +352,17 @@ static void test_initial(amsa_model *model) {
 }
 
 static int test_labels(const amsa_model *model, amsa_error *error) {
-  static const char *const names[] = {"state", "action", "action2", "population", "aggregate"};
+  static const char *const names[] = {"state",      "action",    "action2",
+                                      "population", "aggregate", "player"};
   const amsa_game_instance *game = model->game;
   const amsa_game_info *info = model->info;
-  const int64_t lengths[] = {model->space.local_states, info->player_actions[0],
-                             info->player_actions[1], info->populations > 1 ? info->populations : 0,
-                             info->aggregates};
-  for (amsa_axis axis = 0; game->calls.label && axis <= AMSA_AXIS_AGGREGATE; axis++) {
+  int64_t lengths[AMSA_AXES] = {
+      [AMSA_AXIS_STATE] = model->space.local_states,
+      [AMSA_AXIS_POPULATION] = info->populations > 1 ? info->populations : 0,
+      [AMSA_AXIS_AGGREGATE] = info->aggregates,
+      [AMSA_AXIS_PLAYER] = info->kind == AMSA_MARKOV_GAME ? info->players : 0};
+  for (int p = 0; p < info->players; p++) lengths[amsa_player_axis(p)] = info->player_actions[p];
+  for (amsa_axis axis = 0; game->calls.label && (int)axis < AMSA_AXES; axis++) {
     int64_t first = axis == AMSA_AXIS_STATE ? model->space.first_state : 0;
     amsa_label_type shared = AMSA_NO_LABEL;
     for (int64_t i = first; i < first + lengths[axis]; i++) {
@@ -368,7 +372,8 @@ static int test_labels(const amsa_model *model, amsa_error *error) {
       if (i == first) shared = type;
       if (type == shared && (type != AMSA_NUMBER_LABEL || amsa_parse_real(text, &number))) continue;
       return amsa_fail(error, AMSA_BAD_INPUT, "game %s: the label \"%.60s\" of %s %" PRId64 " %s",
-                       game->calls.name, text, names[axis], i,
+                       game->calls.name, text,
+                       names[axis < AMSA_AXIS_ACTION3 ? axis : AMSA_AXIS_ACTION], i,
                        type == shared ? "is not a number" : "is of another type than the others");
     }
   }

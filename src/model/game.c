@@ -18,7 +18,10 @@ const amsa_option amsa_game_term_options[] = {
      "Initial distribution over the states, or one for each population"},
     {0}};
 
+const char *const amsa_game_kind_names[] = {"mfg", "mdp", "zero_sum", "markov_game", NULL};
+
 void amsa_game_count_players(amsa_game_info *info) {
+  if (info->kind == AMSA_MARKOV_GAME) return;
   info->players = 0;
   info->player_actions[info->players++] = info->actions;
   if (info->kind == AMSA_ZERO_SUM) info->player_actions[info->players++] = info->actions2;
@@ -57,13 +60,18 @@ static int check_kind(const amsa_game_instance *game, amsa_error *error) {
   const amsa_game_info *info = &game->info;
   unsigned sees = info->reward_sees | info->state_reward_sees | info->transition_sees;
   const char *fault = NULL;
-  if ((unsigned)info->kind > AMSA_ZERO_SUM || (unsigned)info->criterion > AMSA_FINITE ||
+  if ((unsigned)info->kind > AMSA_MARKOV_GAME || (unsigned)info->criterion > AMSA_FINITE ||
       (unsigned)info->aggregation > AMSA_WHOLE_DISTRIBUTION)
     fault = "its kind, criterion or aggregation is none of those in amsa/game.h";
   else if (info->kind != AMSA_MFG && (sees & (AMSA_SEES_DENSITY | AMSA_SEES_AGGREGATES)))
     fault = "it sees the population, so its kind must be AMSA_MFG";
   else if (info->players == 1 && info->actions2 > 1)
     fault = "it has actions2, so its kind must be AMSA_ZERO_SUM";
+  else if (info->kind == AMSA_MARKOV_GAME &&
+           (info->players < 2 || info->players > AMSA_MAX_PLAYERS))
+    fault = "its `setup` must set from 2 to 20 players, and their player_actions";
+  else if (info->kind != AMSA_MARKOV_GAME && info->discounts)
+    fault = "it has discounts by player, so its kind must be AMSA_MARKOV_GAME";
   return fault ? amsa_fail(error, AMSA_BAD_INPUT, "game %s: %s", game->calls.name, fault) : AMSA_OK;
 }
 
@@ -85,7 +93,8 @@ static int resolve_sizes(amsa_game_instance *game, amsa_error *error) {
   AMSA_TRY(check_size("populations", info->populations, 1,
                       info->kind == AMSA_MFG ? AMSA_MAX_POPULATIONS : 1, error));
   AMSA_TRY(check_size("states", nodes, 1, AMSA_MAX_STATES, error));
-  AMSA_TRY(check_size("actions", info->actions, 1, AMSA_MAX_ACTIONS, error));
+  for (int p = 0; p < info->players; p++)
+    AMSA_TRY(check_size("actions", info->player_actions[p], 1, AMSA_MAX_ACTIONS, error));
   AMSA_TRY(check_size("joint actions", joint_actions(info), 1, AMSA_MAX_ACTIONS, error));
   AMSA_TRY(check_size("successors in a row", (double)info->successors, 1, AMSA_MAX_STATES, error));
   AMSA_TRY(check_size("aggregates", aggregates, 0, AMSA_MAX_AGGREGATES, error));
@@ -101,6 +110,18 @@ static int resolve_sizes(amsa_game_instance *game, amsa_error *error) {
     return amsa_fail(error, AMSA_BAD_INPUT,
                      "game: its grid has %.15g cells, but it has %" PRId64 " states", cells,
                      info->states);
+  return AMSA_OK;
+}
+
+static int resolve_discounts(amsa_game_instance *game, amsa_error *error) {
+  amsa_game_info *info = &game->info;
+  if (!isnan(game->terms.discount)) info->discounts = NULL;
+  for (int p = 0; info->discounts && p < info->players; p++) {
+    if (!(info->discounts[p] >= 0 && info->discounts[p] <= 1))
+      return amsa_fail(error, AMSA_BAD_INPUT, "game %s: player %d's discount %g is outside [0,1]",
+                       game->calls.name, p + 1, info->discounts[p]);
+    info->discount = fmax(p ? info->discount : 0, info->discounts[p]);
+  }
   return AMSA_OK;
 }
 
@@ -130,7 +151,7 @@ static int resolve_criterion(amsa_game_instance *game, amsa_error *error) {
                      may_be_one ? "]" : "); for no discounting set game.criterion=average");
   if (!finite) info->horizon = 0;
   terms->criterion = (int)info->criterion - 1;
-  terms->discount = average ? NAN : info->discount;
+  terms->discount = average || info->discounts ? NAN : info->discount;
   terms->horizon = finite ? info->horizon : AMSA_UNSET;
   return AMSA_OK;
 }
@@ -152,6 +173,7 @@ int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
   amsa_game_count_players(info);
   AMSA_TRY(check_kind(game, error));
   AMSA_TRY(resolve_sizes(game, error));
+  AMSA_TRY(resolve_discounts(game, error));
   AMSA_TRY(resolve_criterion(game, error));
   int64_t count = terms->initial.count, states = info->states;
   if (count == 0 || count == states || count == states * info->populations) return AMSA_OK;

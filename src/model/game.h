@@ -21,6 +21,7 @@ typedef struct amsa_game_terms {
 } amsa_game_terms;
 
 extern const amsa_option amsa_game_term_options[];
+extern const char *const amsa_game_kind_names[]; /* it ends with NULL */
 
 typedef struct amsa_game_instance {
   amsa_game calls;
@@ -56,7 +57,13 @@ int amsa_player_action(const amsa_game_info *info, int player, int joint);
 
 /* The axis of a player's actions, for the game's labels. */
 static inline amsa_axis amsa_player_axis(int player) {
-  return (amsa_axis)(AMSA_AXIS_ACTION + player);
+  return (amsa_axis)(player < 2 ? AMSA_AXIS_ACTION + player : AMSA_AXIS_ACTION3 + player - 2);
+}
+enum { AMSA_AXES = AMSA_AXIS_ACTION3 + AMSA_MAX_PLAYERS - 2 };
+
+/* info->discount is the largest of these. */
+static inline double amsa_player_discount(const amsa_game_info *info, int player) {
+  return info->discounts ? info->discounts[player] : info->discount;
 }
 
 /* What results call a player's axis or array: the stem, as in "action", if there is one player, and

@@ -26,7 +26,8 @@ amsa_field amsa_model_field(const amsa_model *model, const amsa_crowd *crowd, in
                       .aggregates = crowd->aggregates ? crowd->aggregates : model->unseen,
                       .density = all + population * AMSA_LANES,
                       .densities = all,
-                      .stride = AMSA_LANES};
+                      .stride = AMSA_LANES,
+                      .player = model->player};
 }
 
 void amsa_model_fault(amsa_model *model, int64_t node, int action, const char *format, ...) {

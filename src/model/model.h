@@ -38,6 +38,7 @@ typedef struct amsa_model {
   double largest_reward, largest_best_reward;
 
   const amsa_clip *clip; /* only while a yardstick is taken; amsa_model_node_rewards ignores it */
+  int player;            /* whose rewards are given in a general-sum game; its system sets it */
 
   const void *row_data; /* what `transition` takes: the game's data, unless its rows are replaced */
 

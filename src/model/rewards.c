@@ -141,7 +141,8 @@ void amsa_model_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, dou
 
 int amsa_rewards_open(amsa_model *model, const amsa_crowd *start, amsa_error *error) {
   int64_t rows = (int64_t)model->actions * AMSA_LANES;
-  bool tabulate = model->game->calls.reward && !model->info->reward_sees;
+  int payees = model->info->kind == AMSA_MARKOV_GAME ? model->info->players : 1;
+  bool tabulate = model->game->calls.reward && !model->info->reward_sees && payees == 1;
   double *tried = AMSA_NEW(&model->arena, double, rows);
   model->written_rewards = AMSA_NEW(&model->arena, double, rows);
   if (tabulate) model->fixed_rewards = AMSA_NEW(&model->arena, double, model->table);
@@ -150,7 +151,10 @@ int amsa_rewards_open(amsa_model *model, const amsa_crowd *start, amsa_error *er
     AMSA_TRY(amsa_model_poll(model, error));
     if (tabulate)
       call_for_actions(model, &(amsa_crowd){0}, tile, model->fixed_rewards + tile * rows);
-    amsa_model_tile_rewards(model, start, tile, tried);
+    for (int i = payees - 1; i >= 0; i--) {
+      model->player = i;
+      amsa_model_tile_rewards(model, start, tile, tried);
+    }
     double best[AMSA_LANES];
     amsa_tile_best(model->actions, amsa_tile_barred(model, tile), tried, best);
     model->largest_reward = fmax(model->largest_reward, amsa_largest(rows, tried));

@@ -122,6 +122,7 @@ static bool find_axis(const amsa_game_info *info, const char *name, int64_t leng
       {"state", AMSA_AXIS_STATE, info->states},
       {name, amsa_player_axis(of->player), of->player < 0 ? 0 : info->player_actions[of->player]},
       {"population", AMSA_AXIS_POPULATION, info->populations},
+      {"player", AMSA_AXIS_PLAYER, info->kind == AMSA_MARKOV_GAME ? info->players : 0},
       {"aggregate", AMSA_AXIS_AGGREGATE, info->aggregates}};
   for (size_t i = 0; length && i < sizeof axes / sizeof *axes; i++) {
     of->axis = axes[i].axis;

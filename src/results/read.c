@@ -106,6 +106,10 @@ static int enter(amsa_result *result, const char *path, uint64_t *sum, amsa_erro
   AMSA_TRY(amsa_h5_dataset_open(&dataset, &result->file, path, error));
   amsa_result_array array = {path, dataset.kind == H5T_STRING, .axes = dataset.axes,
                              .count = dataset.count};
+  if ((size_t)dataset.axes > sizeof array.shape / sizeof *array.shape) { /* not one of amsa's */
+    amsa_h5_dataset_close(&dataset);
+    return AMSA_OK;
+  }
   memcpy(array.shape, dataset.shape, sizeof array.shape);
   all[result->count] = (amsa_stored){array, dataset, digest, false};
   *sum += amsa_digest_dataset(path, &dataset, digest);

@@ -114,4 +114,7 @@ void amsa_run_pass_note(const amsa_run *run, amsa_error *error);
 /* amsa_run_check for settings that sweep nothing. It fills run->check. */
 int amsa_run_examine(amsa_run *run, int64_t ranks, amsa_error *error);
 
+/* Collective. Fills the summary's list, if the game is general-sum. */
+int amsa_run_list_equilibria(amsa_run *run, amsa_error *error);
+
 #endif

@@ -351,10 +351,10 @@ void amsa_settings_print(FILE *stream) {
   fputs("\nFor `amsa sweep`, sweep.KEY takes a list of values for any of these keys.\n", stream);
   for (const amsa_system_type *const *kind = amsa_built_in_systems; *kind; kind++) {
     fprintf(stream, "\nsystem.name=%s: %s\n", (*kind)->name, (*kind)->summary);
-    fputs("  (methods: msa", stream);
-    for (const amsa_method *const *method = (*kind)->methods; *method; method++)
+    const char *before = amsa_system_has_msa(*kind) ? "  (methods: msa, " : "  (methods: ";
+    for (const amsa_method *const *method = (*kind)->methods; *method; method++, before = ", ")
       if (method == (*kind)->methods || strcmp((*method)->name, method[-1]->name) != 0)
-        fprintf(stream, ", %s", (*method)->name);
+        fprintf(stream, "%s%s", before, (*method)->name);
     fputs(")\n", stream);
     if ((*kind)->options) amsa_options_print(stream, "system", (*kind)->options);
   }
@@ -367,11 +367,11 @@ const amsa_game *amsa_built_in_game(int index) {
 }
 
 int amsa_games_print(FILE *stream, const char *name, amsa_error *error) {
-  static const char *const kinds[] = {"mfg", "mdp", "zero_sum"};
+  const char *const *kinds = amsa_game_kind_names;
   static const char *const criteria[] = {NULL, "average", "discounted", "finite"};
   if (!name) {
     for (const amsa_game *const *game = amsa_built_in_games; *game; game++)
-      fprintf(stream, "%-30s %-9s %s\n", (*game)->name, kinds[(*game)->kind], (*game)->summary);
+      fprintf(stream, "%-30s %-11s %s\n", (*game)->name, kinds[(*game)->kind], (*game)->summary);
     return AMSA_OK;
   }
   amsa_game game; /* a built-in one leaves nothing to close */

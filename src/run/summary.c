@@ -47,13 +47,15 @@ static amsa_mean mean_of(const amsa_run *run, int metric) {
 static void list_metrics(amsa_run *run) {
   amsa_run_summary *summary = &run->summary;
   amsa_mean *listed = AMSA_NEW(&run->arena, amsa_mean, AMSA_MAX_METRICS), first = mean_of(run, 0);
+  amsa_mean whole = first; /* which bounds and parts may repeat */
   summary->metric = listed;
   for (int i = 0; listed && amsa_run_metric_name(run, i); i++) {
     amsa_mean own = mean_of(run, i);
     bool bound = strncmp(own.name, "exploitability_", 15) == 0;
     bool part =
         summary->horizon && (!strcmp(own.name, "initial_gap") || !strcmp(own.name, "settled_gap"));
-    bool repeats = own.count == first.count && (!own.count || own.value == first.value);
+    if (strcmp(own.name, "exploitability") == 0) whole = own;
+    bool repeats = own.count == whole.count && (!own.count || own.value == whole.value);
     if (!((bound || part) && repeats)) listed[summary->metrics++] = own;
   }
   if (first.name && strcmp(first.name, "duality_gap") == 0 &&
@@ -177,6 +179,7 @@ int amsa_run_summarize(amsa_run *run, const amsa_run_summary **summary, amsa_err
   add_word(run, " system.plugin=", settings->system.plugin);
   list_metrics(run);
   list_aggregates(run);
+  AMSA_TRY(amsa_run_list_equilibria(run, error));
   advise(run);
   AMSA_TRY(amsa_comm_agree(&run->world, amsa_arena_check(&run->arena, error), error));
   *summary = &run->summary;

@@ -9,7 +9,7 @@
 #define REFUSE(...) amsa_fail(error, AMSA_BAD_INPUT, __VA_ARGS__)
 
 static int check_game(const amsa_problem *problem, amsa_error *error) {
-  static const char *const kinds[] = {"mfg", "mdp", "zero_sum"};
+  const char *const *kinds = amsa_game_kind_names;
   const amsa_system_type *system = problem->system;
   const amsa_game_info *info = &problem->game->info;
   const amsa_sampling *sampling = &problem->sampling;
@@ -78,8 +78,15 @@ static int check_steps(const amsa_problem *problem, const amsa_method *method, a
   return AMSA_OK;
 }
 
+bool amsa_system_has_msa(const amsa_system_type *system) {
+  const amsa_method *const *method = system->methods;
+  while (*method && !(*method)->stochastic) method++;
+  return *method;
+}
+
 static int refuse_name(const amsa_system_type *system, const char *name, amsa_error *error) {
-  REFUSE("method: the %s system has no \"%s\"; choose from auto, msa", system->name, name);
+  REFUSE("method: the %s system has no \"%s\"; choose from auto%s", system->name, name,
+         amsa_system_has_msa(system) ? ", msa" : "");
   const char *last = "";
   for (const amsa_method *const *method = system->methods; *method; last = (*method++)->name)
     if (strcasecmp(last, (*method)->name) != 0)
@@ -116,7 +123,9 @@ bool amsa_problem_has_exact(const amsa_problem *problem) {
 
 void amsa_problem_narrow(amsa_problem *problem) {
   if (amsa_problem_has_exact(problem)) problem->sampling.type = &amsa_exact_sampler;
-  amsa_problem_choose_method(problem, "amsa", &(amsa_error){0});
+  bool chosen = !amsa_problem_choose_method(problem, "amsa", &(amsa_error){0});
+  if (!chosen && problem->method->draws_rows)
+    amsa_problem_choose_method(problem, NULL, &(amsa_error){0});
 }
 
 /* ---- What it takes ---- */

@@ -131,6 +131,9 @@ typedef struct amsa_system_type {
 
 /* All but the last are local. */
 
+/* Whether it has a stochastic method, which also runs under that name. */
+bool amsa_system_has_msa(const amsa_system_type *system);
+
 /* Given system, options, game and sampling: checks that they fit together and fills the outline.
  * The caller then sets the steps. amsa_problem_release follows always. */
 int amsa_problem_describe(amsa_problem *problem, amsa_error *error);

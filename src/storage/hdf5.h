@@ -10,8 +10,8 @@
 #include <stdbool.h>
 
 enum {
-  AMSA_H5_MAX_AXES = 8,
-  AMSA_H5_SHAPE_SIZE = 192,
+  AMSA_H5_MAX_AXES = 22, /* a reward of twenty players has as many */
+  AMSA_H5_SHAPE_SIZE = 512,
   AMSA_H5_NAME_SIZE = 256,
   AMSA_H5_MAX_MARKS = 8
 };

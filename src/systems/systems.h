@@ -4,7 +4,7 @@
 
 #include "solver/trial.h"
 
-#define AMSA_SYSTEMS(X) X(mfg) X(mdp) X(zero_sum) X(robust_q) X(tdc) X(nested)
+#define AMSA_SYSTEMS(X) X(mfg) X(mdp) X(zero_sum) X(markov_game) X(robust_q) X(tdc) X(nested)
 
 #define AMSA_DECLARE_SYSTEM(name) extern const amsa_system_type amsa_##name##_system;
 AMSA_SYSTEMS(AMSA_DECLARE_SYSTEM)

@@ -1,7 +1,6 @@
 /* The zero_sum system: its options and methods, its players, and what every trial holds. */
 #include "systems/markov_game/zero_sum.h"
-
-#include <inttypes.h>
+#include "systems/players.h"
 
 /* Each is amsa_NAME_method, in a file here. */
 #define METHODS(X) \
@@ -55,33 +54,11 @@ static int describe(amsa_problem *problem, amsa_error *error) {
 
 /* ---- The players ---- */
 
-/* A player's part of a joint action. */
-static int action_of(const amsa_game_info *info, int player, int joint) {
-  for (int later = player + 1; later < info->players; later++) joint /= info->player_actions[later];
-  return joint % info->player_actions[player];
-}
-
-/* A player may take an action if it is part of some legal joint action. */
-static void bar_actions(const amsa_model *model, int player, amsa_model *view) {
-  for (int64_t node = 0; node < model->space.local_states; node++) {
-    double *barred = view->barred + amsa_table_at(node, view->actions);
-    for (int64_t a = 0; a < view->actions; a++) barred[a * AMSA_LANES] = -INFINITY;
-    for (int joint = 0; joint < model->actions; joint++)
-      if (amsa_model_legal(model, node, joint))
-        barred[(int64_t)action_of(model->info, player, joint) * AMSA_LANES] = 0;
-  }
-}
-
 static void open_player(amsa_trial *trial, amsa_player *player, int index) {
   const amsa_model *model = trial->model;
   amsa_arena *arena = &trial->arena;
   amsa_model *view = &player->view;
-  *view = (amsa_model){
-      .game = model->game, .info = model->info, .space = model->space, .layers = model->layers};
-  view->actions = model->info->player_actions[index];
-  view->table = model->space.nodes * view->actions;
-  if (model->barred) view->barred = AMSA_NEW(arena, double, view->table);
-  if (view->barred) bar_actions(model, index, view);
+  *view = amsa_player_view(model, index, arena);
   player->rows = (int64_t)view->actions * AMSA_LANES;
   player->own = AMSA_NEW(arena, double, view->table);
   player->response = AMSA_NEW(arena, double, view->layers * view->table);
@@ -91,20 +68,6 @@ static void open_player(amsa_trial *trial, amsa_player *player, int index) {
       index == 0 ? "action1" : "action2", view->actions);
   amsa_trial_add_level(trial, index, shape);
   player->solution = amsa_trial_add_solution(trial, shape);
-}
-
-static int check_pairs(const amsa_model *model, const amsa_player *player, amsa_error *error) {
-  int columns = player[1].view.actions;
-  for (int64_t node = 0; model->barred && node < model->space.local_states; node++)
-    for (int pair = 0; pair < model->actions; pair++)
-      if (!amsa_model_legal(model, node, pair) &&
-          amsa_model_legal(&player[0].view, node, pair / columns) &&
-          amsa_model_legal(&player[1].view, node, pair % columns))
-        return amsa_fail(error, AMSA_BAD_INPUT,
-                         "game: state %" PRId64 ": actions %d and %d are each legal, but not "
-                         "together; one player's legal actions cannot depend on the other's",
-                         model->space.first_state + node, pair / columns, pair % columns);
-  return AMSA_OK;
 }
 
 static int check_policies(amsa_zero_sum *self, amsa_error *error) {
@@ -150,7 +113,8 @@ int amsa_zero_sum_create(amsa_trial *trial, size_t size, amsa_error *error) {
   self->tile = AMSA_NEW(arena, double, 2 * (int64_t)model->actions * AMSA_LANES);
   self->stage.payoff = AMSA_NEW(arena, double, model->actions);
   AMSA_TRY(amsa_comm_agree(trial->comm, amsa_arena_check(arena, error), error));
-  AMSA_TRY(amsa_comm_agree(trial->comm, check_pairs(model, self->player, error), error));
+  const amsa_model *views[] = {&self->player[0].view, &self->player[1].view};
+  AMSA_TRY(amsa_comm_agree(trial->comm, amsa_players_check_legal(model, views, error), error));
   int code = amsa_zero_sum_scan(self, error);
   if (!code && !model->simulator && !model->info->horizon)
     code = amsa_chain_open(&self->chain, model, arena, error);

@@ -1,0 +1,67 @@
+/* The equations of a discounted game's stationary equilibria: in each state those of stage_game.h,
+ * with the payoffs (1 - u) r + discount P W. Newton's method eliminates each state's unknowns but
+ * its values, whose matrix has the transitions' sparsity. A few values are solved for directly, and
+ * many by GMRES. Points are as in tracer.h. All functions are collective unless they take a state.
+ */
+#ifndef AMSA_SYSTEMS_GENERAL_SUM_EQUATIONS_H
+#define AMSA_SYSTEMS_GENERAL_SUM_EQUATIONS_H
+
+#include "linalg/krylov.h"
+#include "systems/general_sum/stage_game.h"
+#include "systems/general_sum/successors.h"
+#include "systems/general_sum/tracer.h"
+
+typedef struct amsa_markov_equations {
+  const amsa_space *space;
+  const amsa_profiles *profiles;
+  amsa_state_lists lists;
+  double discount[AMSA_MAX_PLAYERS], largest_value;
+
+  /* The caller fills the first, and sets the others. */
+  double *reward;      /* [state][profile][player], with a range of about 1 */
+  const double *prior; /* [state][action] */
+  /* NULL, or [state][player] for a path that moves only some states. Their payoffs then go from
+   * these constants at u = 1 to the true ones. The others have NaN here, and stay at u = 0. */
+  const double *anchor;
+
+  double *policy;    /* [state][action], at the last point */
+  double work, pass; /* arithmetic so far on all ranks, and that of one pass over the game */
+  int64_t jacobians;
+  amsa_tracer tracer;
+
+  /* At the last point, for each state. */
+  double *residual, *by_u, *factors;
+  int32_t *pivot;
+  double *reach;   /* [action][successor]: how its equation moves with its player's next values */
+  double *reduced; /* [player, then the tangent][player][successor]: those, through the factors */
+  const double *tangent; /* NULL while u is fixed */
+  double corner, residual_length;
+
+  double *payoff, *slope;      /* work: one state's */
+  double *right, *values;      /* work: [player][node], and a tile that begins with u on rank 0 */
+  double *whole, *whole_right; /* the reduced system on every rank, if it is small; else NULL */
+  int32_t *whole_pivot;
+  amsa_gmres gmres;
+} amsa_markov_equations;
+
+/* With failures agreed. The equations must not move in memory. */
+int amsa_markov_equations_open(amsa_markov_equations *self, amsa_model *model,
+                               const amsa_profiles *profiles, amsa_arena *arena, amsa_error *error);
+
+/* The numbers that they take for each state. */
+double amsa_markov_equations_numbers(const amsa_game_info *info);
+/* About the arithmetic of one pass over the game. */
+static inline double amsa_markov_pass(const amsa_game_info *info) {
+  return info->players * amsa_game_rows(info) * (10 + info->mean_successors / 2);
+}
+
+/* Makes a point's values those that the next function reads. */
+void amsa_markov_share_values(amsa_markov_equations *self, const double *point);
+
+/* Sets `payoff` to a state's r + discount P W. */
+void amsa_markov_payoffs(amsa_markov_equations *self, int64_t state);
+
+/* Newton's method at the point's u. At u = 0 it is semismooth, and so also finds the supports. */
+bool amsa_markov_settle(amsa_markov_equations *self, double *point);
+
+#endif
