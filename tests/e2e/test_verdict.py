@@ -275,3 +275,22 @@ def test_an_equilibrium_that_the_crowd_does_not_reach_is_named_and_kept(tmp_path
     assert result["solution/fixed_point"][0] == pytest.approx([1 - load, load], abs=1e-4)
     assert result["solution/mean_field"][0, 1] < load / 2
     assert_reproducible(tmp_path, plugin, iterations=150, ranks=(2,))
+
+
+@pytest.mark.parametrize("terms", [(0.9, 0), (1.0, 4)])
+@pytest.mark.parametrize("player", [0, 1])
+def test_a_fee_and_a_pit_of_either_player_leave_a_zero_sum_gap_its_size(player, terms, tmp_path):
+    plain = replace(generate(48), discount=terms[0], horizon=terms[1])
+    game = replace(with_pit(plain, 1e9), initial=np.eye(len(plain.initial) + 1)[-1])
+    times = (game.horizon,) * bool(game.horizon)
+    policies = [np.zeros((*times, len(game.reward), count)) for count in game.reward.shape[1:]]
+    for policy, count in zip(policies, plain.reward.shape[1:], strict=True):
+        policy[..., :count] = 1 / count
+    if player:
+        swapped = dict(
+            transition=game.transition.swapaxes(1, 2), reward=-game.reward.swapaxes(1, 2)
+        )
+        game, policies = replace(game, **swapped), policies[::-1]
+    source = f"game.file={game.write(tmp_path / 'game.h5')}"
+    found = score(tmp_path, source, policy1=policies[0], policy2=policies[1])
+    assert 0.2 < found["relative_gap"] < 5
