@@ -1,6 +1,7 @@
 """The guide, with its own code and commands."""
 
 import shlex
+import shutil
 import sys
 
 import dense_mfg
@@ -53,6 +54,7 @@ def test_from_paper_to_a_cluster(tmp_path, monkeypatch):
         return shell(PRELUDE + script, prefix, tmp_path)
 
     (tmp_path / "fishing.c").write_text(SOURCE)
+    shutil.copy(ROOT / "run" / "examples" / "firms.c", tmp_path)
     (tmp_path / "coast.yaml").write_text(*examples("guide.md", "yaml"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT / "run" / "python")
