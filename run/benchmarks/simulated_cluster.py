@@ -19,7 +19,7 @@ FOLDER = ROOT / "build" / "simulated"
 PROGRAM = FOLDER / "weak_scaling"
 CORE = ["base", "parallel", "linalg", "model", "dp", "samplers", "empirical", "sa"]
 CORE += ["solver", "systems"]
-SHARES = {"agents": 2**18, "amsa": 22_000}  # agents or states a rank
+SHARES = {"agents": 2**18, "amsa": 22_000, "interior_point": 16_384}  # agents or states a rank
 # A message crosses two links of 1 microsecond and 100 Gb/s, with one rank on each node.
 PLATFORM = """<?xml version="1.0"?>
 <!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
