@@ -41,7 +41,7 @@ def judge(seed, folder, *words):
 
 def test_a_quick_part(tmp_path):
     statuses = [judge(seed, tmp_path) for seed in range(48)]
-    assert statuses.count(0) >= 30  # failing on all would be honest too
+    assert statuses == [0] * 48
 
 
 @pytest.mark.long
