@@ -205,6 +205,9 @@ typedef struct amsa_run_summary {
   int players;        /* of a general-sum game; else 0 */
   int64_t equilibria; /* the distinct ones that its trials found */
   const amsa_equilibrium *equilibrium;
+
+  int outputs, unknowns; /* of trial 0 */
+  const amsa_aggregate *output, *unknown;
 } amsa_run_summary;
 
 /* Of a run that has trials. It counts as a call of amsa_run_solution. */

@@ -99,6 +99,13 @@ typedef struct amsa_game_info {
    * generator for all of them with random[0]. What its callbacks see is taken on trust. */
   int whole_arrays;
   const double *discounts; /* by player, unless the user sets one; or NULL. The game owns it */
+
+  /* What `outputs` derives from the aggregates, such as prices. The game owns the names. */
+  int outputs;
+  const char *const *output_names;
+  /* A promise that welfare is concave in the flows of states and actions, so that the planner's
+   * optimum is global. */
+  int concave_welfare;
 } amsa_game_info;
 
 /* What an agent sees of the others. Entry i belongs to the i-th state of the call. */
@@ -181,6 +188,11 @@ typedef struct amsa_game {
   /* Writes the label of an entry of an axis as text. All entries of an axis have one type. */
   amsa_label_type (*label)(const void *game, amsa_axis axis, int64_t index, char *text,
                            size_t size);
+
+  /* Writes all outputs of one time. Of the field it has the time and the aggregates. */
+  void (*outputs)(const void *game, const amsa_field *field, double *outputs);
+  /* Where each state has actions of its own, writes the name of one; it may be empty. */
+  void (*action_name)(const void *game, int64_t state, int action, char *text, size_t size);
 } amsa_game;
 
 #define AMSA_GAME_HEADER .size = sizeof(amsa_game), .version = AMSA_INTERFACE

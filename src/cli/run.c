@@ -43,19 +43,27 @@ static void print_metrics(const amsa_run_summary *summary, int64_t trials) {
   if (summary->caveat) puts(summary->caveat);
 }
 
-static void print_aggregates(const amsa_run_summary *summary, int64_t trials) {
-  printf("Aggregates%s%s:\n", trials > 1 ? " of trial 0" : "",
-         summary->estimated ? ", estimated from samples" : "");
-  for (int k = 0; k < summary->aggregates && k < MOST_AGGREGATES; k++) {
-    const amsa_aggregate *aggregate = &summary->aggregate[k];
-    if (aggregate->label)
-      printf("  %-24s %.6g", aggregate->label, aggregate->mean);
+static void print_list(const char *title, int count, const amsa_aggregate *list, bool estimated,
+                       bool over_time, int64_t trials) {
+  if (!count) return;
+  printf("%s%s%s:\n", title, trials > 1 ? " of trial 0" : "",
+         estimated ? ", estimated from samples" : "");
+  for (int k = 0; k < count && k < MOST_AGGREGATES; k++) {
+    if (list[k].label)
+      printf("  %-24s %.6g", list[k].label, list[k].mean);
     else
-      printf("  %-24d %.6g", k, aggregate->mean);
-    printf(summary->horizon ? " on average, %.6g at the end\n" : "\n", aggregate->last);
+      printf("  %-24d %.6g", k, list[k].mean);
+    printf(over_time ? " on average, %.6g at the end\n" : "\n", list[k].last);
   }
-  if (summary->aggregates > MOST_AGGREGATES)
-    printf("  and %d more\n", summary->aggregates - MOST_AGGREGATES);
+  if (count > MOST_AGGREGATES) printf("  and %d more\n", count - MOST_AGGREGATES);
+}
+
+static void print_aggregates(const amsa_run_summary *summary, int64_t trials) {
+  bool timed = summary->horizon > 1;
+  print_list("Unknowns", summary->unknowns, summary->unknown, false, false, trials);
+  print_list("Aggregates", summary->aggregates, summary->aggregate, summary->estimated, timed,
+             trials);
+  print_list("Outputs", summary->outputs, summary->output, summary->estimated, timed, trials);
 }
 
 static void print_equilibria(const amsa_run_summary *summary, int64_t trials) {
@@ -82,7 +90,7 @@ static void print_summary(const amsa_run *run, const amsa_run_summary *summary, 
   if (*amsa_run_reason(run)) printf("Reason: %s.\n", amsa_run_reason(run));
   print_metrics(summary, amsa_run_trials(run));
   if (amsa_run_missing(run)) printf("Not all metrics are available: %s.\n", amsa_run_missing(run));
-  if (summary->aggregates) print_aggregates(summary, amsa_run_trials(run));
+  print_aggregates(summary, amsa_run_trials(run));
   print_equilibria(summary, amsa_run_trials(run));
   printf("Saved in %s\n", summary->file);
   if (amsa_run_status(run) == AMSA_STOPPED) printf("Go on with: %s\n", summary->resume);

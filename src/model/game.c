@@ -125,6 +125,20 @@ static int resolve_discounts(amsa_game_instance *game, amsa_error *error) {
   return AMSA_OK;
 }
 
+static int check_outputs(const amsa_game_instance *game, amsa_error *error) {
+  const amsa_game_info *info = &game->info;
+  AMSA_TRY(check_size("outputs", info->outputs, 0, AMSA_MAX_AGGREGATES, error));
+  bool named = true;
+  for (int k = 0; k < info->outputs; k++) named &= info->output_names && info->output_names[k];
+  const char *missing = !game->calls.outputs ? "`outputs` in its descriptor"
+                        : !named             ? "a name for each in `output_names`"
+                        : !info->aggregates  ? "aggregates"
+                                             : NULL;
+  if (!info->outputs || !missing) return AMSA_OK;
+  return amsa_fail(error, AMSA_BAD_INPUT, "game %s: it has outputs, so it needs %s",
+                   game->calls.name, missing);
+}
+
 static int resolve_criterion(amsa_game_instance *game, amsa_error *error) {
   amsa_game_info *info = &game->info;
   amsa_game_terms *terms = &game->terms;
@@ -175,6 +189,7 @@ int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
   AMSA_TRY(resolve_sizes(game, error));
   AMSA_TRY(resolve_discounts(game, error));
   AMSA_TRY(resolve_criterion(game, error));
+  AMSA_TRY(check_outputs(game, error));
   int64_t count = terms->initial.count, states = info->states;
   if (count == 0 || count == states || count == states * info->populations) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT,

@@ -65,8 +65,9 @@ typedef struct {
   const amsa_array_file *file;
   amsa_axis axis;
   amsa_label_type type;
-  int player;      /* whose actions the axis lists, or -1 */
-  int64_t actions; /* of a state, if each names its own; else 0 */
+  int player;               /* whose actions the axis lists, or -1 */
+  int64_t actions;          /* of a state, if each names its own; else 0 */
+  const char *const *names; /* of an axis that has a list of them */
 } labels;
 
 /* Returns the label's type, which is 0 if there is none. */
@@ -74,7 +75,15 @@ static amsa_label_type label_of(const labels *of, int64_t index, char text[LABEL
   const amsa_game_instance *game = of->file->game;
   amsa_label_type type = 0;
   text[0] = 0;
-  if (!of->actions)
+  if (of->names) {
+    snprintf(text, LABEL_SIZE, "%s", of->names[index]);
+    return AMSA_TEXT_LABEL;
+  }
+  if (of->actions && game->calls.action_name) {
+    game->calls.action_name(game->data, index / of->actions, (int)(index % of->actions), text,
+                            LABEL_SIZE);
+    type = AMSA_TEXT_LABEL;
+  } else if (!of->actions)
     type = game->calls.label(game->data, of->axis, index, text, LABEL_SIZE);
   else if (of->file->action_name(game, of->player, index / of->actions, (int)(index % of->actions),
                                  text, LABEL_SIZE))
@@ -168,7 +177,9 @@ static amsa_dataset *create_scale(amsa_array_file *file, const char *group, cons
   char name[LABEL_SIZE];
   bool of_game = file->game && strcmp(group, "/state/") != 0 &&
                  find_axis(&file->game->info, axis, length, &of);
-  if (of_game && file->game->calls.label) of.type = label_of(&of, 0, name);
+  if (file->game && strcmp(axis, "output") == 0 && length == file->game->info.outputs)
+    of.names = file->game->info.output_names;
+  if (of.names || (of_game && file->game->calls.label)) of.type = label_of(&of, 0, name);
   amsa_dataset *scale = write_labels(file, array, &of);
   if (file->writer.fault || !array.path) return scale;
   snprintf(name, sizeof name, "%s", array.path + strlen(group));

@@ -64,22 +64,32 @@ static void list_metrics(amsa_run *run) {
                       "exploitability, leave out system.entropy.";
 }
 
-static void list_aggregates(amsa_run *run) {
-  const amsa_game_info *info = &run->settings.game.info;
+/* Trial 0's array of this name, whose last axis has `count` entries; NULL if there is none. */
+static amsa_aggregate *list_over_time(amsa_run *run, const char *name, int count) {
   const amsa_solution *found = NULL;
-  int count = amsa_game_sees_whole(&run->settings.game) ? 0 : info->aggregates;
-  if (!count || amsa_run_solution(run, "aggregates", 0, &found, &(amsa_error){0})) return;
+  if (!count || amsa_run_solution(run, name, 0, &found, &(amsa_error){0})) return NULL;
   int64_t times = found->count / count;
   amsa_aggregate *listed = AMSA_NEW(&run->arena, amsa_aggregate, count);
   for (int k = 0; listed && k < count; k++) {
-    double sum = 0;
-    for (int64_t t = 0; t < times; t++) sum += found->values[t * count + k];
-    listed[k] = (amsa_aggregate){amsa_run_label(run, AMSA_AXIS_AGGREGATE, k), sum / (double)times,
-                                 found->values[(times - 1) * count + k]};
+    for (int64_t t = 0; t < times; t++) listed[k].mean += found->values[t * count + k];
+    listed[k].mean /= (double)times;
+    listed[k].last = found->values[(times - 1) * count + k];
   }
-  run->summary.aggregates = count;
-  run->summary.aggregate = listed;
-  run->summary.estimated =
+  return listed;
+}
+
+static void list_aggregates(amsa_run *run) {
+  const amsa_game_info *info = &run->settings.game.info;
+  amsa_run_summary *summary = &run->summary;
+  int count = amsa_game_sees_whole(&run->settings.game) ? 0 : info->aggregates;
+  amsa_aggregate *listed = list_over_time(run, "aggregates", count);
+  for (summary->aggregate = listed; listed && summary->aggregates < count; summary->aggregates++)
+    listed[summary->aggregates].label =
+        amsa_run_label(run, AMSA_AXIS_AGGREGATE, summary->aggregates);
+  summary->output = listed = list_over_time(run, "outputs", info->outputs);
+  for (; listed && summary->outputs < info->outputs; summary->outputs++)
+    listed[summary->outputs].label = info->output_names[summary->outputs];
+  summary->estimated =
       amsa_comm_any(&run->world, run->world.rank == 0 && run->ensemble.records->score.estimated);
 }
 

@@ -1,6 +1,7 @@
 #include "solver/trial.h"
 
 #include "base/random.h"
+#include "solver/outputs.h"
 
 #include <math.h>
 
@@ -88,6 +89,7 @@ int amsa_trial_open(amsa_trial *trial, const amsa_problem *problem, amsa_model *
   AMSA_TRY(amsa_comm_agree(comm, amsa_arena_check(&trial->arena, error), error));
   for (int i = 0; i <= levels; i++) trial->step[i] = NAN;
   AMSA_TRY(agree(trial, problem->method->create(trial, error), error));
+  trial->outputs = amsa_outputs_list(problem->game, &trial->solution, &trial->arena);
   if (trial->sa) trial->sa->system = trial->self;
   for (int i = 0; trial->sa && i < levels; i++) list_level(trial, &trial->sa->level[i]);
   amsa_trial_keep(trial, "iteration", AMSA_INT64, &trial->iteration);
@@ -213,6 +215,8 @@ static int finish_score(amsa_trial *trial, amsa_budget *budget, amsa_score *scor
                         amsa_error *error) {
   int metrics = trial->problem->outline.metrics;
   score->iteration = trial->iteration;
+  if (trial->outputs && !code)
+    amsa_outputs_find(trial->problem->game, &trial->solution, trial->outputs);
   double gap = isnan(score->high) ? score->metric[0] : score->high;
   if (metrics) score->metric[metrics - 1] = relative_gap(gap, score->rounding, trial->yardstick);
   if (trial->lacks_yardstick && !score->missing)

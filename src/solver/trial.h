@@ -37,6 +37,7 @@ struct amsa_trial {
   amsa_arrays state;    /* all that a resume needs, with "theta/LEVEL" and "f/LEVEL" */
   amsa_arrays solution; /* for /solution */
   amsa_arrays tracked;  /* small replicated arrays that `score` fills, kept in /history */
+  double *outputs;      /* in the solution, if the trial itself fills them */
   amsa_error fault;     /* a bad value from a user's callback, as in amsa_model */
 };
 
