@@ -42,6 +42,18 @@ static inline amsa_label_type number_label(double value, char *text, size_t size
   return AMSA_NUMBER_LABEL;
 }
 
+/* "firm 1", "firm 2", ... */
+static inline amsa_label_type counted_label(const char *noun, int64_t index, char *text,
+                                            size_t size) {
+  snprintf(text, size, "%s %" PRId64, noun, index + 1);
+  return AMSA_TEXT_LABEL;
+}
+
+/* Of any player. */
+static inline int is_action_axis(amsa_axis axis) {
+  return axis == AMSA_AXIS_ACTION || axis == AMSA_AXIS_ACTION2 || axis >= AMSA_AXIS_ACTION3;
+}
+
 /* The label "A i, B j" of an index into a table with rows of `columns` entries. */
 static inline amsa_label_type pair_label(const char *row_name, const char *column_name,
                                          int64_t index, int64_t columns, char *text, size_t size) {

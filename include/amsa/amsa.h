@@ -246,6 +246,9 @@ typedef struct amsa_simulation_summary {
   int populations;
   const amsa_measures *population;
   double limit_return, exploitability, settled_gap; /* in the mean-field limit, or NaN */
+  /* In a general-sum game each player is a population, with only a return. These are the values
+   * that the result has for them. In other games it is NULL. */
+  const double *values;
 } amsa_simulation_summary;
 
 /* The keys of a simulation, such as `players`. They are set as any other. */

@@ -33,6 +33,10 @@ static void print_json(const amsa_simulation_summary *summary) {
     print_json_measures(&summary->population[p]);
     putchar('}');
   }
+  for (int p = 0; summary->values && p < summary->populations; p++) {
+    fputs(p ? ", " : "], \"values\": [", stdout);
+    amsa_json_number(summary->values[p]);
+  }
   puts("]}");
 }
 
@@ -46,7 +50,22 @@ static void print_measures(const amsa_measures *measures, const double *limits) 
   }
 }
 
-static void print_table(const amsa_simulation_summary *summary, const char *output) {
+static void print_players(const amsa_simulation_summary *summary) {
+  printf("episodes %" PRId64 ", steps %" PRId64 "; each player's return%s:\n", summary->episodes,
+         summary->steps, summary->episodes > 1 ? ", with a 95% confidence interval" : "");
+  for (int p = 0; p < summary->populations; p++) {
+    const amsa_measures *own = &summary->population[p];
+    const amsa_mean *mean = &own->measure[AMSA_PLAYERS_RETURN];
+    if (own->label)
+      printf("  %-24s %.6g", own->label, mean->value);
+    else
+      printf("  player %-17d %.6g", p + 1, mean->value);
+    if (!isnan(mean->margin)) printf(" +- %.2g", mean->margin);
+    printf(isnan(summary->values[p]) ? "\n" : "  (%.6g in the result)\n", summary->values[p]);
+  }
+}
+
+static void print_crowd(const amsa_simulation_summary *summary) {
   printf("players %" PRId64 "%s, episodes %" PRId64 ", steps %" PRId64 "%s:\n", summary->players,
          summary->populations > 1 ? " in each population" : "", summary->episodes, summary->steps,
          summary->episodes > 1 ? "; means with 95% confidence intervals" : "");
@@ -56,6 +75,10 @@ static void print_table(const amsa_simulation_summary *summary, const char *outp
     printf("population %d%s%s:\n", p, label ? ", " : "", label ? label : "");
     print_measures(&summary->population[p], NULL);
   }
+}
+
+static void print_table(const amsa_simulation_summary *summary, const char *output) {
+  (summary->values ? print_players : print_crowd)(summary);
   if (output) printf("Saved in %s\n", output);
 }
 
@@ -75,8 +98,8 @@ static int simulate(const amsa_cli *cli, amsa_run *run, amsa_error *error) {
 
 const amsa_command amsa_command_simulate = {
     .name = "simulate",
-    .usage = "RESULT.h5 players=N [KEY=VALUE ...] [--output FILE.h5] [--json]",
-    .summary = "Play a result's policy in the game with N players",
+    .usage = "RESULT.h5 [players=N] [KEY=VALUE ...] [--output FILE.h5] [--json]",
+    .summary = "Play a result's policy with N players, or a general-sum game's own",
     .flags = {{"--trial", "K", "The trial whose policy is played, counted from 0"},
               {"--output", "FILE.h5", "Save every episode's measures and the players' paths"},
               {"--json", NULL, "Print the measures as one JSON object"}},

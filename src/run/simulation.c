@@ -1,12 +1,14 @@
 /* From a result file to its policy played by N players. */
 #include "base/floats.h"
 #include "config/path.h"
+#include "model/players.h"
 #include "model/policy.h"
 #include "results/import.h"
 #include "run/run.h"
-#include "simulate/simulate.h"
+#include "simulate/match.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 typedef struct context {
@@ -17,8 +19,10 @@ typedef struct context {
 
   amsa_simulation_settings settings;
   amsa_result result;
+  bool is_match; /* it is of a general-sum game */
   amsa_model model;
   amsa_limit limit;
+  double *values; /* of a match's players */
   amsa_simulation simulation;
   amsa_arena arena;
 } context;
@@ -40,10 +44,13 @@ static int open_settings(context *self, amsa_run *run, amsa_error *error) {
 
 static int open_result(context *self, amsa_run *run, amsa_error *error) {
   AMSA_TRY(amsa_result_open(&self->result, &run->world, self->source, error));
-  if (!amsa_result_has(&self->result, "/solution/policy") ||
-      !amsa_result_has(&self->result, "/solution/mean_field"))
+  self->is_match = amsa_result_has(&self->result, "/solution/policy1") &&
+                   amsa_result_has(&self->result, "/solution/return");
+  if (!self->is_match && (!amsa_result_has(&self->result, "/solution/policy") ||
+                          !amsa_result_has(&self->result, "/solution/mean_field")))
     return amsa_fail(error, AMSA_BAD_INPUT,
-                     "%s: it is no result of the mfg system, so it has no population to simulate",
+                     "%s: it is no result of the mfg system, so it has no population to simulate, "
+                     "nor of the markov_game system",
                      self->source);
   int64_t trials = self->result.header.trials;
   if (self->trial >= trials || (self->trial < 0 && self->trial != AMSA_UNSET))
@@ -72,8 +79,10 @@ static int claim(const context *self, amsa_run *run, amsa_error *error) {
 
 static int check_memory(const context *self, const amsa_run *run, amsa_error *error) {
   const amsa_game_instance *game = &run->settings.game;
-  double whole = amsa_model_bytes(game, 1, AMSA_TO_PLAY) + amsa_limit_bytes(game);
-  double played = amsa_simulation_bytes(&self->settings, &game->info, &run->world);
+  double whole =
+      amsa_model_bytes(game, 1, AMSA_TO_PLAY) + (self->is_match ? 0 : amsa_limit_bytes(game));
+  double played = (self->is_match ? amsa_match_bytes : amsa_simulation_bytes)(
+      &self->settings, &game->info, &run->world);
   return amsa_memory_require(&run->world, whole + played, "the simulation",
                              played > whole
                                  ? "use fewer players, trajectories or episodes"
@@ -113,6 +122,44 @@ static int find_limit(context *self, const amsa_settings *settings, amsa_error *
   return amsa_limit_complete(limit, settings->passes, error);
 }
 
+static int play_crowd(context *self, amsa_run *run, amsa_error *error) {
+  AMSA_TRY(amsa_comm_agree(&run->world, find_limit(self, &run->settings, error), error));
+  return amsa_simulate(&self->simulation, &self->settings, &self->limit, &run->world, &self->arena,
+                       error);
+}
+
+/* Local. */
+static int read_players(context *self, amsa_run *run, double **policies, amsa_error *error) {
+  amsa_model *model = &self->model;
+  const amsa_game_info *info = &run->settings.game.info;
+  AMSA_TRY(amsa_model_open(model, &run->settings.game, amsa_comm_alone(), AMSA_TO_PLAY, error));
+  AMSA_TRY(amsa_vet_game(model, &run->settings, error));
+  for (int i = 0; i < info->players; i++) {
+    amsa_model view = amsa_player_view(model, i, &self->arena);
+    policies[i] = AMSA_NEW(&self->arena, double, view.layers *view.table);
+    AMSA_TRY(amsa_arena_check(&self->arena, error));
+    amsa_player_name name = amsa_name_for_player(info, "policy", i);
+    amsa_array policy = amsa_model_tables(&view, name.text, policies[i]);
+    AMSA_TRY(amsa_import_array(self->source, self->trial, &policy, NULL, error));
+    if (amsa_policy_check(&view, policies[i], error))
+      return amsa_error_place(error, "%s: %s", self->source, name.text);
+  }
+  if (amsa_result_find(&self->result, "/solution/return")->shape[1] != info->players)
+    return amsa_fail(error, AMSA_BAD_INPUT, "%s: it has more players than the game", self->source);
+  self->values = AMSA_NEW(&run->arena, double, info->players);
+  AMSA_TRY(amsa_arena_check(&run->arena, error));
+  return amsa_result_numbers(&self->result, "/solution/return", self->trial * info->players,
+                             info->players, self->values, error);
+}
+
+static int play_match(context *self, amsa_run *run, amsa_error *error) {
+  double *policies[AMSA_MAX_PLAYERS];
+  self->limit = (amsa_limit){.earned = NAN, .exploitability = NAN, .settled_gap = NAN};
+  AMSA_TRY(amsa_comm_agree(&run->world, read_players(self, run, policies, error), error));
+  return amsa_match_play(&self->simulation, &self->settings, &self->model, policies, &run->world,
+                         &self->arena, error);
+}
+
 static int save(const context *self, const amsa_run *run, amsa_error *error) {
   const amsa_simulation_settings *settings = &self->settings;
   char source[AMSA_PATH_TEXT];
@@ -146,10 +193,12 @@ static int summarize(const context *self, amsa_run *run, amsa_error *error) {
                                 .population = each,
                                 .limit_return = self->limit.earned,
                                 .exploitability = self->limit.exploitability,
-                                .settled_gap = self->limit.settled_gap};
+                                .settled_gap = self->limit.settled_gap,
+                                .values = self->values};
   for (int p = 0; p < populations; p++) {
     each[p] = amsa_simulation_measures(&self->simulation, p);
-    each[p].label = amsa_run_label(run, AMSA_AXIS_POPULATION, p);
+    each[p].label =
+        amsa_run_label(run, self->is_match ? AMSA_AXIS_PLAYER : AMSA_AXIS_POPULATION, p);
   }
   amsa_run_pass_note(run, error);
   if (self->limit.missing) amsa_note(error, "the gain is not available: %s", self->limit.missing);
@@ -160,14 +209,17 @@ static int simulate(context *self, amsa_run *run, amsa_error *error) {
   const amsa_comm *world = &run->world;
   AMSA_TRY(amsa_comm_agree(world, sort_keys(self, &run->input, error), error));
   AMSA_TRY(open_result(self, run, error));
-  AMSA_TRY(amsa_simulation_resolve(&self->settings, &run->settings.game.info, self->output, error));
+  const amsa_game_info *info = &run->settings.game.info;
+  if (self->is_match != (info->kind == AMSA_MARKOV_GAME))
+    return amsa_fail(error, AMSA_BAD_INPUT, "game: it is of another kind than that of %s",
+                     self->source);
+  AMSA_TRY((self->is_match ? amsa_match_resolve : amsa_simulation_resolve)(&self->settings, info,
+                                                                           self->output, error));
   AMSA_TRY(amsa_run_notice_changed_game(run, &self->result, error));
   if (self->output) AMSA_TRY(claim(self, run, error));
   AMSA_TRY(check_memory(self, run, error));
   amsa_run_pass_note(run, error);
-  AMSA_TRY(amsa_comm_agree(world, find_limit(self, &run->settings, error), error));
-  AMSA_TRY(
-      amsa_simulate(&self->simulation, &self->settings, &self->limit, world, &self->arena, error));
+  AMSA_TRY(self->is_match ? play_match(self, run, error) : play_crowd(self, run, error));
   int code = self->output && world->rank == 0 ? save(self, run, error) : AMSA_OK;
   AMSA_TRY(amsa_comm_agree(world, code, error));
   return summarize(self, run, error);

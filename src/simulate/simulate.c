@@ -6,7 +6,8 @@
 #define FIELD(name) offsetof(amsa_simulation_settings, name)
 
 static const amsa_option options[] = {
-    {"players", AMSA_INTEGER, FIELD(players), NULL, "[1,2000000000]", "Players in each population"},
+    {"players", AMSA_INTEGER, FIELD(players), NULL, "[1,2000000000]",
+     "Players in each population of a mean-field game"},
     {"episodes", AMSA_INTEGER, FIELD(episodes), NULL, "[1,1000000000]",
      "Independent plays of the game; 1000, or as few as 10 where those would take long"},
     {"steps", AMSA_INTEGER, FIELD(steps), NULL, "[1,1000000000]",
@@ -23,8 +24,8 @@ static const char *const measure_names[AMSA_MEASURES] = {"return", "distance", "
 static const double most_players = 2e9, most_steps = 1e9;
 static const double default_work = 5e7, default_trajectory_bytes = 2e8, bytes_of_a_move = 16;
 
-static int resolve_steps(amsa_simulation_settings *settings, const amsa_game_info *info,
-                         amsa_error *error) {
+int amsa_simulation_resolve_steps(amsa_simulation_settings *settings, const amsa_game_info *info,
+                                  amsa_error *error) {
   if (settings->steps == AMSA_UNSET) {
     double steps = info->horizon ? (double)info->horizon : 1000;
     if (info->criterion == AMSA_DISCOUNTED)
@@ -75,7 +76,7 @@ int amsa_simulation_resolve(amsa_simulation_settings *settings, const amsa_game_
   if ((double)settings->players * info->populations > most_players)
     return amsa_fail(error, AMSA_BAD_INPUT, "players: all %d populations together can have %.0f",
                      info->populations, most_players);
-  AMSA_TRY(resolve_steps(settings, info, error));
+  AMSA_TRY(amsa_simulation_resolve_steps(settings, info, error));
   if (settings->episodes == AMSA_UNSET) settings->episodes = default_episodes(settings, info);
   double moves = (double)settings->episodes * (double)settings->steps * info->populations;
   return resolve_trajectories(settings, moves, saved, error);
@@ -103,6 +104,25 @@ double amsa_simulation_bytes(const amsa_simulation_settings *settings, const ams
          (double)episodes_held(settings, comm) * info->populations * episode;
 }
 
+void amsa_simulation_open(amsa_simulation *simulation, const amsa_simulation_settings *settings,
+                          const amsa_comm *comm, int populations) {
+  *simulation = (amsa_simulation){.settings = *settings,
+                                  .comm = comm,
+                                  .populations = populations,
+                                  .first = first_episode(settings, comm, comm->rank),
+                                  .count = episodes_played(settings, comm, comm->rank)};
+}
+
+void *amsa_simulation_add(amsa_simulation *simulation, const char *name, amsa_element element,
+                          amsa_array shape, amsa_arena *arena) {
+  shape.name = name;
+  shape.element = element;
+  shape.data = amsa_arena_take(arena, episodes_held(&simulation->settings, simulation->comm),
+                               (size_t)shape.inner * amsa_element_size(element));
+  amsa_arrays_add(&simulation->record, arena, shape);
+  return shape.data;
+}
+
 /* A new array [episode, (step,) (population,) (player)]. */
 static void *add_array(amsa_simulation *simulation, const char *name, amsa_element element,
                        bool paths, amsa_arena *arena) {
@@ -112,10 +132,7 @@ static void *add_array(amsa_simulation *simulation, const char *name, amsa_eleme
   if (simulation->populations > 1)
     array = amsa_array_widen(array, "population", simulation->populations);
   if (paths) array = amsa_array_widen(array, "player", settings->trajectories);
-  array.data = amsa_arena_take(arena, episodes_held(settings, simulation->comm),
-                               (size_t)array.inner * amsa_element_size(element));
-  amsa_arrays_add(&simulation->record, arena, array);
-  return array.data;
+  return amsa_simulation_add(simulation, name, element, array, arena);
 }
 
 static int prepare(amsa_simulation *simulation, const amsa_limit *limit, amsa_arena *arena,
@@ -268,19 +285,20 @@ static void collect(const amsa_simulation *simulation, const amsa_array *array, 
   }
 }
 
-int amsa_simulate(amsa_simulation *simulation, const amsa_simulation_settings *settings,
-                  const amsa_limit *limit, const amsa_comm *comm, amsa_arena *arena,
-                  amsa_error *error) {
-  *simulation = (amsa_simulation){.settings = *settings,
-                                  .comm = comm,
-                                  .populations = limit->model->space.populations,
-                                  .first = first_episode(settings, comm, comm->rank),
-                                  .count = episodes_played(settings, comm, comm->rank)};
-  AMSA_TRY(amsa_comm_agree(comm, prepare(simulation, limit, arena, error), error));
-  AMSA_TRY(amsa_comm_agree(comm, play_own_episodes(simulation, error), error));
+void amsa_simulation_collect(const amsa_simulation *simulation) {
+  const amsa_comm *comm = simulation->comm;
   for (int rank = 1; rank < comm->size; rank++)
     for (int i = 0; (comm->rank == 0 || comm->rank == rank) && i < simulation->record.count; i++)
       collect(simulation, &simulation->record.item[i], rank);
+}
+
+int amsa_simulate(amsa_simulation *simulation, const amsa_simulation_settings *settings,
+                  const amsa_limit *limit, const amsa_comm *comm, amsa_arena *arena,
+                  amsa_error *error) {
+  amsa_simulation_open(simulation, settings, comm, limit->model->space.populations);
+  AMSA_TRY(amsa_comm_agree(comm, prepare(simulation, limit, arena, error), error));
+  AMSA_TRY(amsa_comm_agree(comm, play_own_episodes(simulation, error), error));
+  amsa_simulation_collect(simulation);
   return AMSA_OK;
 }
 
@@ -290,7 +308,7 @@ amsa_measures amsa_simulation_measures(const amsa_simulation *simulation, int po
   amsa_measures found = {0};
   for (int m = 0; m < AMSA_MEASURES; m++) {
     amsa_moments moments = {0};
-    for (int64_t episode = 0; episode < episodes; episode++) {
+    for (int64_t episode = 0; simulation->sample[m] && episode < episodes; episode++) {
       const double *samples = simulation->sample[m] + episode * simulation->populations + first;
       double total = 0;
       for (int p = 0; p < count; p++) total += samples[p];

@@ -127,4 +127,16 @@ int amsa_simulate(amsa_simulation *simulation, const amsa_simulation_settings *s
 /* Collective. The measures over the episodes, for one population or with -1 for all. */
 amsa_measures amsa_simulation_measures(const amsa_simulation *simulation, int population);
 
+/* ---- What match.h shares. All but the last are local. ---- */
+
+int amsa_simulation_resolve_steps(amsa_simulation_settings *settings, const amsa_game_info *info,
+                                  amsa_error *error);
+void amsa_simulation_open(amsa_simulation *simulation, const amsa_simulation_settings *settings,
+                          const amsa_comm *comm, int populations);
+/* Adds an array whose first axis is the episode to the record. A failure is left in the arena. */
+void *amsa_simulation_add(amsa_simulation *simulation, const char *name, amsa_element element,
+                          amsa_array shape, amsa_arena *arena);
+/* Brings all episodes to the first rank. */
+void amsa_simulation_collect(const amsa_simulation *simulation);
+
 #endif

@@ -44,7 +44,9 @@ def listed(key, values):
 
 
 def test_every_built_in_game(tmp_path):
-    names = re.findall(r"^(\w+) +(?:mfg|mdp|zero_sum) ", amsa("games").stdout, re.MULTILINE)
+    names = re.findall(
+        r"^(\w+) +(?:mfg|mdp|zero_sum|markov_game) ", amsa("games").stdout, re.MULTILINE
+    )
     assert len(sweep(tmp_path, listed("game.name", names), "stop.iterations=0")) > 20
 
 

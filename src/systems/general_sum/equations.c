@@ -374,7 +374,8 @@ int amsa_markov_equations_open(amsa_markov_equations *self, amsa_model *model,
       .tracer = {model->space.comm, states, n, self, correct, direct, .finish = finish}};
   AMSA_TRY(amsa_state_lists_open(&self->lists, model, arena, error));
   for (int i = 0; i < players; i++) self->discount[i] = amsa_player_discount(model->info, i);
-  self->pass = amsa_markov_pass(model->info);
+  self->pass =
+      (double)players * amsa_game_rows(model->info) * (10 + model->info->mean_successors / 2);
   int64_t listed = self->lists.first[states], payoffs = profiles->count * players;
   self->reward = AMSA_NEW(arena, double, states *payoffs);
   self->payoff = AMSA_NEW(arena, double, payoffs);

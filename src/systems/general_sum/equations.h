@@ -50,11 +50,6 @@ int amsa_markov_equations_open(amsa_markov_equations *self, amsa_model *model,
 
 /* The numbers that they take for each state. */
 double amsa_markov_equations_numbers(const amsa_game_info *info);
-/* About the arithmetic of one pass over the game. */
-static inline double amsa_markov_pass(const amsa_game_info *info) {
-  return info->players * amsa_game_rows(info) * (10 + info->mean_successors / 2);
-}
-
 /* Makes a point's values those that the next function reads. */
 void amsa_markov_share_values(amsa_markov_equations *self, const double *point);
 

@@ -16,7 +16,7 @@
 #include "systems/simulator_score.h"
 
 typedef struct amsa_general_player {
-  amsa_model view; /* of systems/players.h */
+  amsa_model view; /* of model/players.h */
   double discount;
   amsa_clip all, ordinary; /* the range of the rewards, and that without huge penalties */
   double *response;        /* the best one, in all layers, as the certificate leaves it */

@@ -14,11 +14,11 @@
 #include "systems/general_sum/sweeps.h"
 #include "systems/tabular.h"
 
-enum { REPLIES_AT_ONCE = 25, SWEEPS_IN_TURN = 100, LEAST_PASSES = 300 };
+enum { REPLIES_AT_ONCE = 25, SWEEPS_IN_TURN = 100, PASSES_BETWEEN_OFFERS = 300 };
 enum { START, REPLIES, SWEEPS, FOCUS, PATH };
 
-static const double least_work = 2e8, default_work = 2e11; /* of an iteration, and of a run */
-static const double small_error = 1e-3;                    /* of the best replies */
+static const double least_work = 2e8;   /* of an iteration */
+static const double small_error = 1e-3; /* of the best replies */
 
 /* All are doubles, so that they are saved as one array. */
 typedef struct {
@@ -27,7 +27,8 @@ typedef struct {
   double mark;         /* the error to beat: for more replies, or for another try at the end */
   double calmest;      /* the least typical change of these sweeps */
   double jacobians;    /* the work since the path's last turn, in those */
-  double has_path, has_news;
+  double has_path, has_news; /* the second: `calm` has not been offered yet */
+  double work, offered_at;
   amsa_pace pace;
   struct amsa_focus_progress focus;
 } schedule;
@@ -242,6 +243,17 @@ static void focus_step(homotopy *self) {
   follow_focus(self, amsa_focus_step(&self->focus, next_draw(self)));
 }
 
+/* A certificate costs as much as many sweeps. */
+static void offer_news(homotopy *self) {
+  schedule *now = &self->now;
+  double wait = fmin(now->offered_at, PASSES_BETWEEN_OFFERS * self->equations.pass);
+  if (!now->has_news || now->work < now->offered_at + wait) return;
+  now->has_news = false;
+  now->offered_at = now->work;
+  show(self, self->calm, self->planner.game.profiles.unknowns);
+  amsa_planner_offer(&self->planner);
+}
+
 static bool iterate(amsa_trial *trial) {
   static void (*const steps[])(homotopy *) = {start_step, reply_step, sweep_step, focus_step,
                                               path_step};
@@ -249,17 +261,15 @@ static bool iterate(amsa_trial *trial) {
   amsa_markov_equations *equations = &self->equations;
   equations->work = 0;
   while (!self->planner.solved &&
-         equations->work < fmax(least_work, LEAST_PASSES * equations->pass)) {
+         equations->work < fmax(least_work, REPLIES_AT_ONCE * equations->pass)) {
     if (!self->has_rewards) load_rewards(self);
     int phase = (int)self->now.phase;
     equations->jacobians = 0;
     steps[phase](self);
     if (phase != PATH) self->now.jacobians += (double)equations->jacobians;
   }
-  if (self->planner.solved || !self->now.has_news) return true;
-  self->now.has_news = false;
-  show(self, self->calm, self->planner.game.profiles.unknowns);
-  amsa_planner_offer(&self->planner);
+  self->now.work += equations->work;
+  if (!self->planner.solved) offer_news(self);
   return true;
 }
 
@@ -318,8 +328,8 @@ static int check(const amsa_problem *problem, amsa_error *error) {
 }
 
 static int64_t iterations(const amsa_problem *problem) {
-  double work = fmax(least_work, LEAST_PASSES * amsa_markov_pass(&problem->game->info));
-  return (int64_t)fmax(default_work / work, 200);
+  (void)problem;
+  return 2000;
 }
 
 static double bytes(const amsa_problem *problem, int ranks) {

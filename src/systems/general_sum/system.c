@@ -1,8 +1,8 @@
 /* The markov_game system: its methods, its players, and what every trial holds. */
 #include "base/random.h"
 #include "dp/dp.h"
+#include "model/players.h"
 #include "systems/general_sum/general_sum.h"
-#include "systems/players.h"
 #include "systems/tabular.h"
 
 #include <stdio.h>
@@ -199,15 +199,41 @@ static amsa_clip bounds_of(const amsa_reward_range *range) {
   return bounds;
 }
 
+/* About how far a state's best reward lies below the largest of all, in the median. */
+static double usual_shortfall(amsa_general_sum *self, double top) {
+  amsa_model *model = self->model;
+  double *best = self->source;
+  for (int64_t tile = 0; tile < model->space.tiles; tile++) {
+    amsa_model_tile_rewards(model, &(amsa_crowd){0}, tile, self->tile);
+    amsa_tile_best(model->actions, amsa_tile_barred(model, tile), self->tile,
+                   best + tile * AMSA_LANES);
+  }
+  uint64_t bits = 0;
+  for (int bit = 62; bit >= 48; bit--) {
+    amsa_sum sum = {0};
+    double limit = amsa_from_bits(bits | (uint64_t)1 << bit), beyond = 0;
+    for (int64_t node = 0; node < model->space.local_states; node++)
+      beyond += top - best[node] >= limit;
+    amsa_sum_add(&sum, beyond);
+    amsa_comm_sum(model->space.comm, 1, &sum, &beyond);
+    if (2 * beyond > (double)model->space.states) bits |= (uint64_t)1 << bit;
+  }
+  return 1.125 * amsa_from_bits(bits);
+}
+
+/* What most states cannot better is no penalty, however close together the best rewards lie. */
 static void measure_rewards(amsa_general_sum *self) {
   amsa_model *model = self->model;
   amsa_flow anybody = {.density = model->initial, .aggregates = model->initial};
   for (int i = 0; i < self->profiles.players; i++) {
+    amsa_general_player *player = &self->player[i];
     model->player = i;
     amsa_reward_range range = amsa_range_from_top(model, &anybody, self->tile);
-    self->player[i].ordinary = bounds_of(&range);
+    if (range.beyond < INFINITY)
+      amsa_range_grow(&range, model, &anybody, usual_shortfall(self, range.anchor), self->tile);
+    player->ordinary = bounds_of(&range);
     if (range.beyond < INFINITY) amsa_range_grow(&range, model, &anybody, INFINITY, self->tile);
-    self->player[i].all = bounds_of(&range);
+    player->all = bounds_of(&range);
   }
 }
 

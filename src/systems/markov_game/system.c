@@ -1,6 +1,6 @@
 /* The zero_sum system: its options and methods, its players, and what every trial holds. */
+#include "model/players.h"
 #include "systems/markov_game/zero_sum.h"
-#include "systems/players.h"
 
 /* Each is amsa_NAME_method, in a file here. */
 #define METHODS(X) \

@@ -1,4 +1,4 @@
-#include "systems/players.h"
+#include "model/players.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
-/* What the systems for several players share. All is local. */
-#ifndef AMSA_SYSTEMS_PLAYERS_H
-#define AMSA_SYSTEMS_PLAYERS_H
+/* A game of several players as each one sees it. All is local. */
+#ifndef AMSA_MODEL_PLAYERS_H
+#define AMSA_MODEL_PLAYERS_H
 
 #include "model/model.h"
 
