@@ -30,6 +30,7 @@ endif()
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(HDF5 1.10.5 REQUIRED COMPONENTS C HL)
 find_package(ICU 60 REQUIRED COMPONENTS uc i18n)
+find_package(ZLIB REQUIRED)
 find_path(YAML_INCLUDE_DIR yaml.h REQUIRED)
 find_library(YAML_LIBRARY yaml REQUIRED)
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
@@ -80,7 +81,7 @@ target_include_directories(amsa_driver SYSTEM PUBLIC ${HDF5_INCLUDE_DIRS} ${YAML
 target_compile_definitions(amsa_driver PUBLIC ${HDF5_DEFINITIONS})
 target_link_libraries(amsa_driver PUBLIC amsa_core ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES}
                                          ${YAML_LIBRARY} ${ZIP_LIBRARY} ${MATIO_LIBRARY}
-                                         ${CMAKE_DL_LIBS})
+                                         ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_library(amsa_library SHARED $<TARGET_OBJECTS:amsa_games> $<TARGET_OBJECTS:amsa_core>
                                 $<TARGET_OBJECTS:amsa_driver>)

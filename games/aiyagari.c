@@ -13,7 +13,8 @@ typedef struct parameters {
   int64_t assets;
   double max_assets, persistence, alpha, depreciation, penalty;
   amsa_reals income;
-  double spacing;     /* of the asset levels */
+  double spacing; /* of the asset levels */
+  double *levels;
   double unit, worst; /* y, and the reward for consuming nothing */
 } parameters;
 
@@ -43,7 +44,11 @@ static double default_penalty(const parameters *game, const amsa_game_info *info
               spell * fabs(amsa_log(game->income.values[1]) - amsa_log(game->income.values[0])));
 }
 
-/* The state is income * assets + level. */
+static double assets_of(const parameters *game, int64_t state) {
+  return least_assets + game->spacing * (double)(state % game->assets);
+}
+
+/* The state is income * assets + level. The axes have values, for game.state_axes to name. */
 static int setup(void *data, amsa_game_info *info, amsa_error *error) {
   parameters *game = data;
   if (check_length("game.income", game->income, 2, "the low and the high income", error))
@@ -59,12 +64,15 @@ static int setup(void *data, amsa_game_info *info, amsa_error *error) {
   info->successors = 2;
   info->aggregates = 1;
   info->reward_sees = AMSA_SEES_AGGREGATES;
+  game->levels = malloc((size_t)game->assets * sizeof *game->levels);
+  if (!game->levels) return amsa_fail(error, AMSA_FAILED, "out of memory");
+  for (int64_t i = 0; i < game->assets; i++) game->levels[i] = assets_of(game, i);
+  info->grid_axes[0].values = game->income.values;
+  info->grid_axes[1].values = game->levels;
   return AMSA_OK;
 }
 
-static double assets_of(const parameters *game, int64_t state) {
-  return least_assets + game->spacing * (double)(state % game->assets);
-}
+static void release(void *data) { free(((parameters *)data)->levels); }
 
 static int aggregate(const void *data, int64_t state, int population, int action, int *index,
                      double *weight) {
@@ -130,6 +138,7 @@ AMSA_GAME(aiyagari) = {
     .criterion = AMSA_DISCOUNTED,
     .discount = 0.96,
     .setup = setup,
+    .release = release,
     .reward = reward,
     .transition = transition,
     .aggregate = aggregate,

@@ -25,6 +25,7 @@ build    | Ninja or Make  | has ninja make       | ninja-build                | 
 build    | Open MPI       | has_mpi              | libopenmpi-dev openmpi-bin | openmpi
 build    | HDF5 1.10.5+   | has_hdf5             | libhdf5-dev                | hdf5
 build    | libyaml        | has_header yaml.h    | libyaml-dev                | yaml
+build    | zlib           | has_header zlib.h    | zlib1g-dev                 | zlib
 build    | libzip         | has_header zip.h     | libzip-dev                 | libzip
 build    | matio          | has_header matio.h   | libmatio-dev               | libmatio
 build    | ICU            | has_icu              | libicu-dev                 | icu
@@ -38,6 +39,7 @@ optional | h5dump         | has h5dump           | hdf5-tools                 |
 optional | R with rhdf5   | has_rhdf5            | r-bioc-rhdf5               |
 long     | libFuzzer      | has_fuzzer           | clang libclang-rt-dev      |
 long     | SimGrid        | has smpicc           | libsimgrid-dev             |
+long     | Octave         | has octave-cli       | octave                     |
 long     | iproute2       | has ip               | iproute2                   |
 lint     | clang-format   | has clang-format     | clang-format               | clang-format=14
 lint     | clang-tidy     | has clang-tidy       | clang-tidy                 | clang-tools=14

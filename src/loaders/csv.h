@@ -63,6 +63,7 @@ typedef struct amsa_csv_table {
   int32_t piece; /* the one that is being read */
   int64_t lines;
   bool scanned, noted_missing;
+  bool costs;                /* the reward's column has its negative */
   bool some_end, some_go_on; /* of the lines: terminated ones, and others */
   bool ends_nowhere;         /* a terminated line has no next state */
   amsa_csv_style style;

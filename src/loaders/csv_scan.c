@@ -238,6 +238,7 @@ static int describe(amsa_game_tables *tables) {
   amsa_csv_table *csv = tables->file = AMSA_NEW(&tables->arena, amsa_csv_table, 1);
   if (!csv) return amsa_check_memory(tables);
   if (tables->axes >= 0) return amsa_refuse(tables, "game.axes applies to HDF5 files only");
+  if (tables->order >= 0) return amsa_refuse(tables, "game.order applies to arrays only");
   AMSA_TRY(amsa_csv_visit(tables, 0, INT32_MAX, scan_line, csv));
   if (!csv->lines) return amsa_refuse(tables, "the table has only its header");
   csv->scanned = true;
@@ -245,6 +246,7 @@ static int describe(amsa_game_tables *tables) {
   for (int i = 0; i < csv->columns; i++)
     if (csv->others[i] && *csv->others[i])
       amsa_note_file(tables, "the column \"%.40s\" is ignored", csv->others[i]);
+  if (csv->costs) amsa_note_costs(tables);
   if (csv->place[REWARD2] >= 0) AMSA_TRY(check_zero_sum(tables, csv));
   AMSA_TRY(amsa_csv_index_labels(tables));
   return measure(tables, csv);

@@ -203,7 +203,8 @@ bool amsa_csv_is_barred(const amsa_csv_line *line) {
 
 int amsa_csv_require(amsa_game_tables *tables, const amsa_csv_line *line, int role, double *value) {
   const amsa_csv_table *csv = tables->file;
-  const char *cell = line->of[role], *name = amsa_csv_roles[role];
+  bool cost = role == REWARD && csv->costs;
+  const char *cell = line->of[role], *name = cost ? "cost" : amsa_csv_roles[role];
   if (!*cell) return amsa_refuse(tables, "the %s is blank", name);
   *value = amsa_csv_value(&csv->style, cell);
   if (isnan(*value) && strpbrk(cell, digits) && amsa_csv_is_number(cell))
@@ -214,6 +215,7 @@ int amsa_csv_require(amsa_game_tables *tables, const amsa_csv_line *line, int ro
   if (isnan(*value)) return amsa_refuse(tables, "the %s \"%.60s\" is not a number", name, cell);
   if (role == PROBABILITY && (*value < 0 || *value > 1 + 1e-6))
     return amsa_refuse(tables, "the probability %.60s is outside [0,1]", cell);
+  if (cost) *value = 0 - *value;
   bool bars = role == REWARD && (*value < 0 || csv->place[ACTION2] >= 0);
   if (isinf(*value) && !bars) return amsa_refuse(tables, "the %s %.60s is infinite", name, cell);
   return AMSA_OK;
@@ -237,10 +239,29 @@ static const char *const spellings[ROLES] = {
     " terminated terminal done isterminated isterminal isdone ",
     " truncated istruncated "};
 
-static int role_of(const char *cell) {
+/* These count only for a role that no column has by the names above. */
+static const char *const rarer_spellings[ROLES] = {
+    [STATE] =
+        " states idstatefrom idstate statefrom stateid stateindex statename fromid source src"
+        " sourcestate origin originstate start startstate oldstate current st s0 obs observation ",
+    [ACTION] = " actions idaction actionid actionindex actionname act at control decision choice ",
+    [NEXT_STATE] = " nextstates idstateto stateto nextstateid nextstateindex nextstatename toid"
+                   " target targetstate destination destinationstate dest dst end endstate newstate"
+                   " successor successorstate sprime stateprime sp snext nexts ns s1 st1 nextobs"
+                   " nextobservation ",
+    [PROBABILITY] =
+        " probabilities probs proba pr chance transitionprob transprob transition ptransition ",
+    [REWARD] = " rewards rew rt payoffs utility immediatereward expectedreward cost costs loss "};
+
+static int role_among(const char *cell, const char *const *lists) {
   for (int role = 0; role < ROLES; role++)
-    if (amsa_name_is(cell, spellings[role])) return role;
+    if (lists[role] && amsa_name_is(cell, lists[role])) return role;
   return -1;
+}
+
+static int role_of(const char *cell) {
+  int role = role_among(cell, spellings);
+  return role < 0 ? role_among(cell, rarer_spellings) : role;
 }
 
 /* Columns without a role. One that could change the game is refused. */
@@ -283,7 +304,8 @@ static void find_header(text_cursor *cursor) {
       text_cursor trial = line;
       int names = split_line(&trial, &cells) ? count_names(&cells) : 0;
       int score = 2 * names - (*separator == ' ');
-      if (score <= best || (*separator == ' ' && names != cells.filled)) continue;
+      bool sentence = *separator == ' ' && *line.at != '"' && names != cells.filled;
+      if (score <= best || sentence) continue;
       best = score;
       *cursor = line;
     }
@@ -304,23 +326,69 @@ static int refuse_header(amsa_game_tables *tables, const amsa_csv_line *header, 
   return amsa_refuse(tables, "the header has no column %s", role);
 }
 
+/* R's write.table begins each line with a name of its own, which the header does not count. Unless
+ * they are quoted they are numbers; and since 0,5 adds a cell too, before a comma only 1, 2, ... */
+static bool has_row_names(text_cursor cursor, int columns) {
+  amsa_csv_line line;
+  char first[64] = "";
+  for (int64_t row = 1, number = 0; row <= 2; row++) {
+    bool quoted = false;
+    do {
+      quoted = *cursor.at == '"';
+      if (!split_line(&cursor, &line)) return row > 1;
+    } while (!line.filled);
+    bool counts =
+        amsa_parse_integer(line.cells[0], &number) && (cursor.separator != ',' || number == row);
+    if (line.filled != columns + 1 || !(quoted || counts) || strcmp(first, line.cells[0]) == 0)
+      return false;
+    snprintf(first, sizeof first, "%s", line.cells[0]);
+  }
+  return true;
+}
+
+/* The role of each column, or -1. NumPy's savetxt puts a # before the whole header. */
+static void find_roles(const amsa_csv_line *header, int columns, int *roles) {
+  unsigned taken = 0;
+  for (int i = 0; i < columns; i++) {
+    roles[i] = i > 0 && *header->cells[i] == '#' ? -1 : role_among(header->cells[i], spellings);
+    taken |= 1U << (roles[i] + 1);
+  }
+  for (int i = 0; i < columns; i++) {
+    int role = role_among(header->cells[i], rarer_spellings);
+    bool remark = i > 0 && *header->cells[i] == '#';
+    if (role >= 0 && !remark && !(taken >> (role + 1) & 1)) roles[i] = role;
+  }
+}
+
 static int read_header(amsa_game_tables *tables, text_cursor cursor) {
   amsa_csv_table *csv = tables->file;
   const char *start = cursor.at;
   amsa_csv_line header = {0};
   find_header(&cursor);
   tables->line = cursor.line;
+  text_cursor again = cursor;
   split_line(&cursor, &header);
+  int shift = has_row_names(cursor, header.filled);
+  split_line(&again, &header); /* those lines took its buffer */
   csv->separator = cursor.separator;
   csv->header_bytes = cursor.at - start;
   csv->pieces[0].line = cursor.line;
-  csv->columns = header.filled < MOST_COLUMNS ? header.filled : MOST_COLUMNS;
+  csv->columns = header.filled + shift < MOST_COLUMNS ? header.filled + shift : MOST_COLUMNS;
+  if (shift) {
+    memmove(header.cells + 1, header.cells, (MOST_COLUMNS - 1) * sizeof *header.cells);
+    header.cells[0] = "";
+    header.filled++;
+  }
+  int roles[MOST_COLUMNS];
+  find_roles(&header, csv->columns, roles);
   for (int role = 0; role < ROLES; role++) csv->place[role] = -1;
   for (int i = 0; i < csv->columns; i++) {
     const char *name = header.cells[i];
-    bool remark = i > 0 && *name == '#'; /* NumPy's savetxt puts a # before the whole header */
-    int role = remark ? -1 : role_of(name);
-    if (role == ACTION && csv->place[ACTION] >= 0) role = ACTION2;
+    int role = roles[i];
+    /* Two rarer names, such as action_id and action_name, are hardly two players. */
+    if (role == ACTION && csv->place[ACTION] >= 0 && role_among(name, spellings) == ACTION)
+      role = ACTION2;
+    csv->costs |= role == REWARD && amsa_name_is(name, " cost costs loss ");
     if (role < 0) {
       csv->others[i] = amsa_arena_print(&tables->arena, "%s", name);
       csv->use[i] = use_of(name, i);

@@ -1,6 +1,7 @@
 #include "loaders/game_file.h"
 
 #include "base/isa.h"
+#include "loaders/archive.h"
 #include "loaders/csv.h"
 #include "loaders/hdf5_game.h"
 
@@ -13,7 +14,7 @@
 
 static const amsa_option options[] = {
     {"file", AMSA_PATH, offsetof(amsa_game_tables, path), NULL, NULL,
-     "A game as an HDF5 file or a CSV table"},
+     "A game as a CSV table, or as arrays in HDF5, .npz or .mat"},
     {"congestion", AMSA_REAL, offsetof(amsa_game_tables, congestion), NULL, "(-inf,inf)",
      "Adds -congestion * log(u + floor) to the reward in every state, in place of the file's term"},
     {"floor", AMSA_REAL, offsetof(amsa_game_tables, floor), NULL, "[0,inf)",
@@ -21,6 +22,10 @@ static const amsa_option options[] = {
     {"axes", AMSA_CHOICE, offsetof(amsa_game_tables, axes), NULL, "stored|reversed",
      "Whether an HDF5 file's axes are reversed, as R, Julia and MATLAB write them; by default "
      "found from the shapes"},
+    {"order", AMSA_CHOICE, offsetof(amsa_game_tables, order), NULL,
+     "state_first|action_first|action_last",
+     "Whether a dense transition is [S,A,S'], [A,S,S'] or [S,S',A]; by default found from its "
+     "shape and sums"},
     {"numbering", AMSA_CHOICE, offsetof(amsa_game_tables, numbering), NULL, "table|state",
      "Whether a CSV table's actions are numbered across the table or within each state; by default "
      "the second if the table is large and each state has few of them"},
@@ -32,11 +37,10 @@ static const amsa_option options[] = {
 static int choose_reader(amsa_game_tables *tables) {
   static const struct {
     const char *start, *what, *remedy;
-  } others[] = {{"PK\3\4", "a zip archive (.xlsx, .ods, .npz)", "save the game as CSV or HDF5"},
+  } others[] = {{"# Created by Oct", "in Octave's text format", "save it with the option -v7"},
                 {"\xd0\xcf\x11\xe0", "an Excel workbook", "save it as CSV"},
                 {"\x1f\x8b", "compressed", "unpack it with gunzip"},
-                {"\x93NUMPY", "a NumPy array", "write the game with h5py or amsa.write_game"},
-                {"MATLAB 5.0", "a MATLAB file older than v7.3", "save it with the option -v7.3"},
+                {"\x93NUMPY", "one NumPy array", "save the game by np.savez(path, P=P, R=R)"},
                 {"CDF\1", "classic netCDF", "convert it with nccopy -k nc4"},
                 {"CDF\2", "classic netCDF", "convert it with nccopy -k nc4"},
                 {"\177ELF", "a program or a library", "give a plugin as game.plugin"}};
@@ -56,6 +60,9 @@ static int choose_reader(amsa_game_tables *tables) {
   bool hdf5 = strncmp(start, "\211HDF", 4) == 0 || strncmp(start, "MATLAB 7.3", 10) == 0 ||
               (extension && amsa_name_is(extension, " h5 hdf5 mat "));
   tables->reader = hdf5 ? &amsa_hdf5_game_reader : &amsa_csv_game_reader;
+  if (!strncmp(start, "PK\3\4", 4) || !strncmp(start, "PK\5\6", 4))
+    tables->reader = &amsa_npz_game_reader;
+  if (!strncmp(start, "MATLAB 5.0", 10)) tables->reader = &amsa_mat_game_reader;
   return AMSA_OK;
 }
 
@@ -305,7 +312,7 @@ const char *amsa_game_file_source(const amsa_game_instance *game, int64_t index)
 
 const amsa_game amsa_game_file = {AMSA_GAME_HEADER,
                                   .name = "file",
-                                  .summary = "A game from an HDF5 file or a CSV table",
+                                  .summary = "A game from a table or from arrays",
                                   .options = options,
                                   .data_size = sizeof(amsa_game_tables),
                                   .setup = setup,

@@ -15,7 +15,7 @@ const amsa_option amsa_game_source_options[] = {
     {"name", AMSA_TEXT, offsetof(amsa_game_source, name), NULL, NULL,
      "A built-in game; `amsa games` lists them"},
     {"file", AMSA_PATH, offsetof(amsa_game_source, file), NULL, NULL,
-     "A game as an HDF5 file or a CSV table"},
+     "A game as a CSV table, or as arrays in HDF5, .npz or .mat"},
     {"plugin", AMSA_PATH, offsetof(amsa_game_source, plugin), NULL, NULL,
      "A game as a shared library"},
     {0}};

@@ -10,7 +10,7 @@
 static const char *const criteria[] = {"average", "discounted", "finite", NULL};
 static const char *const orders[] = {"stored", "reversed", NULL};
 
-enum { LONGEST_WORD = 31, LONGEST_STRING = 1 << 16 /* with its padding */ };
+enum { LONGEST_WORD = 255, LONGEST_STRING = 1 << 16 /* with its padding */ };
 
 double amsa_as_typed(double x) {
   if (x != (double)(float)x) return x;
@@ -24,6 +24,7 @@ static int open_stand_in(amsa_h5_game *game, const char *name, int64_t capacity)
   amsa_game_tables *tables = game->tables;
   amsa_h5_dataset *dataset = &game->stand_in;
   amsa_h5_dataset_close(dataset);
+  if (strcmp(name, "discount") == 0 && game->variables.discount) name = game->variables.discount;
   if (H5Lexists(game->file.id, name, H5P_DEFAULT) <= 0) return AMSA_OK;
   if (amsa_h5_has_attribute(&game->file, "/", name))
     return amsa_refuse(tables, "%s is both an attribute and a dataset", name);
@@ -36,8 +37,8 @@ static int open_stand_in(amsa_h5_game *game, const char *name, int64_t capacity)
                      dataset->count);
 }
 
-static int read_numbers(amsa_h5_game *game, const char *name, int capacity, double *values,
-                        int *count) {
+int amsa_h5_read_numbers(amsa_h5_game *game, const char *name, int capacity, double *values,
+                         int *count) {
   amsa_error *error = game->tables->error;
   AMSA_TRY(open_stand_in(game, name, capacity));
   if (game->stand_in.id <= 0)
@@ -50,7 +51,7 @@ static int read_numbers(amsa_h5_game *game, const char *name, int capacity, doub
 static int read_number(amsa_h5_game *game, const char *name, double least, double most, bool whole,
                        double *value) {
   int count = 0;
-  AMSA_TRY(read_numbers(game, name, 1, value, &count));
+  AMSA_TRY(amsa_h5_read_numbers(game, name, 1, value, &count));
   if (!count || (*value >= least && *value <= most && (!whole || *value == rint(*value))))
     return AMSA_OK;
   return amsa_refuse(game->tables, "attribute %s: %.15g is not a %snumber from %g to %.15g", name,
@@ -73,6 +74,21 @@ static int read_word(amsa_h5_game *game, const char *name, const char **word) {
   if (!characters) return amsa_arena_check(arena, error);
   *word = characters;
   return amsa_h5_read(dataset, H5T_NATIVE_CHAR, 0, dataset->count, characters, error);
+}
+
+int amsa_h5_read_words(amsa_h5_game *game, const char *name, const char **words, int *count) {
+  amsa_game_tables *tables = game->tables;
+  const amsa_h5_dataset *dataset = &game->stand_in;
+  AMSA_TRY(open_stand_in(game, name, LONGEST_WORD));
+  if (dataset->id <= 0)
+    return amsa_h5_texts(&game->file, "/", name, AMSA_H5_MAX_AXES, &tables->scratch, words, count,
+                         tables->error);
+  *count = dataset->kind == H5T_STRING ? (int)amsa_smaller(dataset->count, AMSA_H5_MAX_AXES) : 1;
+  if (*count == 1) return read_word(game, name, words);
+  const char **texts = NULL;
+  AMSA_TRY(amsa_h5_read_texts(dataset, 0, *count, &tables->scratch, &texts, tables->error));
+  memcpy(words, texts, (size_t)*count * sizeof *words);
+  return AMSA_OK;
 }
 
 /* Leaves the choice as it was if the attribute is absent. */
@@ -109,9 +125,13 @@ static const char *meant_by(const char *name, const char *const *names) {
   return amsa_nearest_word(name, names);
 }
 
+static const char *const of_root[] = {"criterion", "discount", "horizon", NULL};
+
+bool amsa_h5_is_decisive(const char *name) { return amsa_name_is(name, decisive); }
+const char *amsa_h5_term_meant(const char *name) { return meant_by(name, of_root); }
+
 static int check_unread(amsa_h5_game *game, const char *object) {
   const amsa_h5_file *file = &game->file;
-  static const char *const of_root[] = {"criterion", "discount", "horizon", NULL};
   static const char *const of_congestion[] = {"floor", NULL};
   bool root = strcmp(object, "/") == 0, congestion = strcmp(object, "congestion") == 0;
   char name[64];
@@ -136,6 +156,14 @@ static int check_unread(amsa_h5_game *game, const char *object) {
 
 /* ---- Attributes that it reads ---- */
 
+static bool has_crowd(const amsa_h5_file *file) {
+  static const char *const signs[] = {"congestion", "aggregate", "reward_coupling",
+                                      "transition_coupling"};
+  for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)
+    if (H5Lexists(file->id, signs[i], H5P_DEFAULT) > 0) return true;
+  return false;
+}
+
 int amsa_h5_read_kind(amsa_h5_game *game) {
   amsa_game_tables *tables = game->tables;
   const amsa_h5_file *file = &game->file;
@@ -149,17 +177,19 @@ int amsa_h5_read_kind(amsa_h5_game *game) {
   AMSA_TRY(check_unread(game, "/"));
   int kind = -1;
   AMSA_TRY(read_choice(game, "kind", amsa_game_kind_names, &kind));
-  if (kind < 0)
-    return amsa_refuse(tables, "it needs the attribute kind: mfg, mdp, zero_sum or markov_game");
+  game->lacks_kind = kind < 0;
+  if (kind < 0) kind = has_crowd(file) ? AMSA_MFG : AMSA_MDP;
   tables->info.kind = (amsa_game_kind)kind;
+  if (game->copied && tables->axes >= 0)
+    return amsa_refuse(tables, "game.axes applies to HDF5 files only; see game.order");
   return tables->axes < 0 ? read_choice(game, "axes", orders, &tables->axes) : AMSA_OK;
 }
 
 /* One number, or in a general-sum game one for each player. */
 static int read_discounts(amsa_h5_game *game, double *discounts, int *count) {
   amsa_game_tables *tables = game->tables;
-  AMSA_TRY(
-      read_numbers(game, "discount", tables->payees > 1 ? AMSA_MAX_PLAYERS : 1, discounts, count));
+  AMSA_TRY(amsa_h5_read_numbers(game, "discount", tables->payees > 1 ? AMSA_MAX_PLAYERS : 1,
+                                discounts, count));
   if (*count > 1 && *count != tables->payees)
     return amsa_refuse(tables, "attribute discount: it has %d entries for %d players", *count,
                        tables->payees);
@@ -199,8 +229,11 @@ static int read_terms(amsa_game_tables *tables, amsa_h5_game *game) {
   if (tables->times > 1 && (!finite || info->horizon != tables->times))
     return amsa_refuse_in(tables, game->parts[PART_REWARD].stored.place,
                           "it is [time, state, action] with %" PRId64 " steps, which needs the "
-                          "criterion finite and the horizon %" PRId64,
-                          tables->times, tables->times);
+                          "criterion finite and the horizon %" PRId64 "%s",
+                          tables->times, tables->times,
+                          tables->times == info->states && tables->times == tables->width
+                              ? "; if it is by transition, set game.order"
+                              : "");
   if (!finite && unchanged && horizon > 0)
     amsa_note_file(tables, "its horizon is ignored, since the criterion is not finite");
   if (!finite && amsa_h5_has(game, PART_TERMINAL_REWARD))
@@ -210,26 +243,15 @@ static int read_terms(amsa_game_tables *tables, amsa_h5_game *game) {
   return AMSA_OK;
 }
 
-static int read_grid(amsa_game_tables *tables, amsa_h5_game *game) {
-  double lengths[4] = {0}, cells = 1;
-  int count = 0;
-  AMSA_TRY(read_numbers(game, "state_shape", 4, lengths, &count));
-  for (int i = 0; i < count; i++)
-    cells *= lengths[i] >= 1 && lengths[i] == rint(lengths[i]) ? lengths[i] : NAN;
-  if (count && cells != (double)tables->info.states)
-    return amsa_refuse(
-        tables,
-        "attribute state_shape: it needs whole numbers whose product is the number of "
-        "states, %" PRId64,
-        tables->info.states);
-  for (int i = 0; i < count; i++) tables->info.grid[i] = (int64_t)lengths[i];
-  return AMSA_OK;
-}
-
 static int read_floor(amsa_game_tables *tables, amsa_h5_game *game) {
   if (amsa_h5_has_attribute(&game->file, "/", "floor"))
     return amsa_refuse(tables, "the attribute floor belongs on /congestion");
-  if (!amsa_h5_has(game, PART_CONGESTION)) return AMSA_OK;
+  int count = 0;
+  AMSA_TRY(amsa_h5_read_numbers(game, "floor", 1, &tables->file_floor, &count));
+  if (count && amsa_h5_has_attribute(&game->file, "congestion", "floor"))
+    return amsa_refuse(tables, "floor is both an attribute and a dataset");
+  if (!amsa_h5_has(game, PART_CONGESTION))
+    return count ? amsa_refuse(tables, "it has a /floor, but no /congestion") : AMSA_OK;
   AMSA_TRY(amsa_h5_number(&game->file, "congestion", "floor", &tables->file_floor, tables->error));
   if (tables->file_floor >= 0 && isfinite(tables->file_floor)) return AMSA_OK;
   return amsa_refuse_in(tables, game->parts[PART_CONGESTION].stored.place,
@@ -241,6 +263,6 @@ int amsa_h5_read_attributes(amsa_h5_game *game) {
     if (amsa_h5_has(game, id)) AMSA_TRY(check_unread(game, game->parts[id].stored.name));
   if (amsa_h5_has(game, PART_DATA)) AMSA_TRY(check_unread(game, "transition"));
   AMSA_TRY(read_terms(game->tables, game));
-  AMSA_TRY(read_grid(game->tables, game));
+  AMSA_TRY(amsa_h5_read_grid(game));
   return read_floor(game->tables, game);
 }

@@ -109,6 +109,10 @@ static bool are_possible(const char *named, const char *letters, bool in_any_ord
 static int adopt(amsa_game_tables *tables, amsa_part *part, const amsa_axis_names *names) {
   char named[AMSA_H5_MAX_AXES + 1] = "";
   spell(part, names, named);
+  if (strchr(named, 'N') && says_nothing(part->named)) { /* a reward by transition */
+    if (strcmp(part->letters, "TSA") == 0) part->letters = "SAN";
+    if (strcmp(part->letters, "SAB") == 0) part->letters = "SABN", part->named[3] = UNNAMED;
+  }
   int axes = (int)strlen(part->letters), count = names->count;
   bool exact = count == axes && part->stored.axes == axes;
   if ((count && count != axes && count != part->stored.axes) ||

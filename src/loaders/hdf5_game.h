@@ -1,10 +1,13 @@
 /* An open HDF5 game file.
  *
  * hdf5_open.c        its datasets, and how much they hold
+ * hdf5_variables.c   which of them count, by whatever names
  * hdf5_storage.c     whether their values are all there
  * hdf5_attributes.c  its kind and terms
  * hdf5_axes.c        what it says of its axes
  * hdf5_shapes.c      the order of its axes, the game's sizes, and reading in the game's order
+ * hdf5_toolboxes.c   the orders and rewards of other programs
+ * hdf5_grid.c        the grid of its states
  * hdf5_players.c     what a general-sum game has for each player
  * hdf5_load.c        loading and checking a block of states */
 #ifndef AMSA_LOADERS_HDF5_GAME_H
@@ -17,6 +20,8 @@ extern const amsa_game_reader amsa_hdf5_game_reader;
 
 /* The most numbers that are read at once, unless one state has more. */
 enum { AMSA_SLAB = 1 << 20 };
+/* And those that are looked at to find the order of axes. */
+enum { AMSA_PEEK = 1 << 16 };
 
 /* The datasets: arrays, labels, and the vectors of a sparse transition. */
 typedef enum {
@@ -63,9 +68,19 @@ typedef struct amsa_part {
   char order[AMSA_H5_MAX_AXES + 1];   /* the letters of the stored axes */
 } amsa_part;
 
+/* What the file calls these; NULL if it lacks one. */
+typedef struct amsa_variables {
+  const char *transition, *reward, *initial, *discount;
+  bool costs;     /* the reward is stored as its negative */
+  int64_t states; /* if the form of a sparse transition showed their number; else 0 */
+} amsa_variables;
+
 typedef struct amsa_h5_game {
   amsa_game_tables *tables;
   amsa_h5_file file;
+  bool copied; /* from an archive into memory, with its writer's order of axes */
+  bool lacks_kind;
+  amsa_variables variables;
   amsa_part parts[PARTS];
   struct {
     amsa_h5_dataset names, labels[AMSA_MAX_PLAYERS], legal[AMSA_MAX_PLAYERS];
@@ -83,6 +98,21 @@ static inline bool amsa_h5_has(const amsa_h5_game *game, amsa_part_id id) {
   return game->parts[id].stored.id > 0;
 }
 
+/* hdf5_open.c: the reader's steps, the first for an open file; whether a name is the format's; and
+ * the one of the format's that it may be a slip for, or NULL. */
+int amsa_h5_describe(amsa_h5_game *game);
+int amsa_h5_load_block(amsa_game_tables *tables);
+void amsa_h5_close_game(amsa_game_tables *tables);
+bool amsa_h5_is_member(const char *name);
+const char *amsa_h5_nearest_member(const char *name);
+
+/* hdf5_variables.c: fills game->variables from a file's names, which last as long as it and end
+ * with NULL. Then the format's name for a variable, or NULL if it is ignored. */
+int amsa_find_variables(amsa_h5_game *game, const char *const *names);
+const char *amsa_variable_meaning(const amsa_h5_game *game, const char *name);
+bool amsa_variable_counts(const amsa_h5_game *game, const char *name);
+bool amsa_names_hold_game(int64_t count, const char *const *names);
+
 /* hdf5_storage.c: refuses a dataset whose values are not all there, and adds the other files that
  * hold them to tables->sources. Gaps, which read as 0, are harmless where sums are checked. */
 int amsa_h5_check_storage(amsa_game_tables *tables, const amsa_h5_dataset *dataset,
@@ -93,6 +123,14 @@ bool amsa_h5_chunk(const amsa_h5_dataset *dataset, hsize_t *chunk);
 /* hdf5_attributes.c: the kind, before any dataset is open; the rest, once the sizes are known. */
 int amsa_h5_read_kind(amsa_h5_game *game);
 int amsa_h5_read_attributes(amsa_h5_game *game);
+/* An attribute of the root, or the dataset that stands for it. There is room for AMSA_H5_MAX_AXES
+ * words. */
+int amsa_h5_read_numbers(amsa_h5_game *game, const char *name, int capacity, double *values,
+                         int *count);
+int amsa_h5_read_words(amsa_h5_game *game, const char *name, const char **words, int *count);
+/* Whether a name describes a game; and the term (criterion, discount, horizon) that it may mean. */
+bool amsa_h5_is_decisive(const char *name);
+const char *amsa_h5_term_meant(const char *name);
 /* The short decimal, such as 0.9, for which a number in single precision stands; else itself. */
 double amsa_as_typed(double x);
 
@@ -108,10 +146,25 @@ int amsa_h5_compare_axes(const amsa_h5_game *game);
 /* hdf5_shapes.c: finds the order of axes and the game's sizes, and checks every shape. */
 int amsa_h5_find_sizes(amsa_h5_game *game);
 bool amsa_h5_is_column_major_writer(const amsa_h5_game *game);
+/* Finds the length of each axis. Returns the first part that does not fit them, or PARTS. */
+amsa_part_id amsa_h5_apply_order(amsa_h5_game *game, bool reversed);
+/* Whether the first states' rows then look like distributions. `peek` holds AMSA_PEEK numbers. */
+bool amsa_h5_rows_look_right(const amsa_h5_game *game, double *peek);
 /* The numbers that a part has for each state, and reading them into [state][its other axes]. */
 int64_t amsa_part_width(const amsa_h5_game *game, amsa_part_id id);
 int amsa_part_read(const amsa_h5_game *game, amsa_part_id id, int64_t first, int64_t count,
                    double *to);
+
+/* hdf5_toolboxes.c: whether the format's own order cannot be presumed; applying the one other that
+ * fits, if there is one; and reading the block's reward, in any form. */
+bool amsa_h5_is_toolboxes(const amsa_h5_game *game);
+int amsa_h5_try_toolboxes(amsa_h5_game *game, bool *found);
+int amsa_h5_read_reward(amsa_h5_game *game);
+
+/* hdf5_grid.c: the names, before any dataset is open; the rest, once the sizes are known. */
+int amsa_h5_name_grid(amsa_h5_game *game);
+bool amsa_h5_is_grid_axis(const amsa_h5_game *game, const char *member);
+int amsa_h5_read_grid(amsa_h5_game *game);
 
 /* hdf5_players.c: where a member of this name is kept, or NULL if it is none of the players'; and
  * what takes the place of finding the sizes, and of reading the rewards. */

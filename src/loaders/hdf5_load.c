@@ -33,12 +33,14 @@ static int check_finite(amsa_h5_game *game, amsa_part_id id, double *values) {
   amsa_game_tables *tables = game->tables;
   const amsa_part *part = &game->parts[id];
   int64_t width = amsa_part_width(game, id), actions = tables->width;
+  if (id == PART_REWARD) width = actions * tables->times; /* however the file has it */
   int64_t inner = id == PART_REWARD_COUPLING ? width / actions : 1;
   tables->place = part->stored.place;
   for (int64_t i = 0; i < tables->block.count * width; i++) {
     if (isfinite(values[i])) continue;
     int64_t s = i / width, state = tables->block.first + s;
-    int action = strchr(part->letters, 'A') ? (int)(i % width / inner % actions) : -1;
+    bool by_action = id == PART_REWARD || strchr(part->letters, 'A');
+    int action = by_action ? (int)(i % width / inner % actions) : -1;
     if (action >= 0 && !tables->block.legal[s * actions + action])
       values[i] = 0;
     else if (isnan(values[i]))
@@ -128,7 +130,7 @@ static int apply_mask(amsa_h5_game *game, amsa_part_id id, int player) {
 static int read_rewards(amsa_game_tables *tables, amsa_h5_game *game) {
   amsa_game_block *block = &tables->block;
   int64_t width = tables->width, times = tables->times;
-  AMSA_TRY(read_block(game, PART_REWARD, &block->arena, &block->reward));
+  AMSA_TRY(amsa_h5_read_reward(game));
   for (int64_t run = 0; run < block->count * times; run++) {
     const double *reward = block->reward + run * width;
     bool *legal = block->legal + run / times * width;
@@ -280,10 +282,16 @@ static int add_row(amsa_h5_game *game, slab *rows, int64_t i, int64_t state, int
 static int read_transitions(amsa_game_tables *tables, amsa_h5_game *game) {
   bool dense = amsa_h5_has(game, PART_TRANSITION);
   /* Rows that do not sum to 1 are the usual sign of axes in another order. */
+  bool own_order = strcmp(game->parts[PART_TRANSITION].order, game->reversed ? "NAS" : "SAN") == 0;
+  if (dense && game->copied && tables->info.players == 1)
+    tables->sum_hint = own_order && tables->info.states == tables->width
+                           ? "if its axes are not [state, action, next state], set game.order"
+                           : "a state comes before its next state, so rows sum to 1, not columns";
   if (dense && game->either_order)
     tables->sum_hint =
-        "if R, Julia or MATLAB wrote the file, its axes are reversed: set game.axes=reversed";
-  if (dense && game->reversed)
+        "if R, Julia or MATLAB wrote the file, its axes are reversed: set game.axes=reversed; for "
+        "[state, next state, action], set game.order=action_last";
+  if (dense && game->reversed && (own_order || tables->info.players > 1))
     tables->sum_hint =
         "the axes were read in reverse, so in h5py's view /reward must be [action, state] "
         "and /transition [next state, action, state]";

@@ -47,12 +47,34 @@ static const struct {
 static const char *const other_members[] = {
     "user", "reference", "coords", "#refs#", "#subsystem#", "transition/shape", "transition/format",
     /* MATLAB's `save` cannot write attributes, so each may be a dataset instead. */
-    "kind", "format_version", "criterion", "discount", "horizon", "state_shape", "axes", NULL};
+    "kind", "format_version", "criterion", "discount", "horizon", "state_shape", "state_axes",
+    "axes", "floor", NULL};
 
 static int position(const char *word, const char *const *list) {
   for (int i = 0; list[i]; i++)
     if (strcmp(word, list[i]) == 0) return i;
   return -1;
+}
+
+static void list_known(const char *names[PARTS + 1]) {
+  for (int id = 0; id < PARTS; id++) names[id] = known[id].name;
+  names[PARTS] = NULL;
+}
+
+bool amsa_h5_is_member(const char *name) {
+  const char *names[PARTS + 1];
+  list_known(names);
+  char top[AMSA_H5_NAME_SIZE];
+  snprintf(top, sizeof top, "%.*s", (int)strcspn(name, "/"), name);
+  if (strncmp(name, "legal", 5) == 0 && !name[5 + strspn(name + 5, "0123456789")]) return true;
+  return position(name, names) >= 0 || position(top, other_members) >= 0 ||
+         strcmp(top, "transition") == 0;
+}
+
+const char *amsa_h5_nearest_member(const char *name) {
+  const char *names[PARTS + 1];
+  list_known(names);
+  return amsa_nearest_word(name, names);
 }
 
 static int open_dataset(amsa_h5_game *game, amsa_h5_dataset *dataset, const char *name,
@@ -61,6 +83,8 @@ static int open_dataset(amsa_h5_game *game, amsa_h5_dataset *dataset, const char
   amsa_h5_dataset_close(dataset);
   AMSA_TRY(amsa_h5_dataset_open(dataset, &game->file, name, tables->error));
   H5T_class_t kind = dataset->kind;
+  if (kind == H5T_REFERENCE && amsa_h5_has_attribute(&game->file, name, "MATLAB_class"))
+    return amsa_refuse_in(tables, dataset->place, "a cell array needs `save -v7`, not -v7.3");
   if (kind != H5T_FLOAT && kind != H5T_INTEGER && kind != H5T_ENUM && kind != H5T_BITFIELD &&
       !(label && kind == H5T_STRING))
     return amsa_refuse_in(tables, dataset->place, "it must hold real numbers%s",
@@ -102,14 +126,16 @@ static int open_member(amsa_h5_game *game, const char *name) {
   static const char *const matlab[] = {"transition/jc", "transition/ir", NULL};
   amsa_game_tables *tables = game->tables;
   bool has_values = false;
-  if (position(name, other_members) >= 0) return AMSA_OK;
+  if (position(name, other_members) >= 0 || amsa_h5_is_grid_axis(game, name)) return AMSA_OK;
   if (!strchr(name, '/') && is_scale(&game->file, name, &has_values))
     return has_values ? open_scale(game, name) : AMSA_OK;
+  const char *meaning = amsa_variable_meaning(game, name);
+  if (!meaning || position(meaning, other_members) >= 0) return AMSA_OK;
   amsa_h5_dataset *own = amsa_h5_player_dataset(game, name);
   if (own) return open_dataset(game, own, name, strchr(name, '/'));
-  const char *names[PARTS + 1] = {0};
-  for (int id = 0; id < PARTS; id++) names[id] = known[id].name;
-  int id = position(name, names);
+  const char *names[PARTS + 1];
+  list_known(names);
+  int id = position(meaning, names);
   if (position(name, matlab) >= 0 &&
       amsa_h5_has_attribute(&game->file, "transition", "MATLAB_sparse"))
     id = PART_INDPTR + position(name, matlab);
@@ -123,7 +149,7 @@ static int open_member(amsa_h5_game *game, const char *name) {
     return amsa_refuse(tables, "/%s is not part of a game of kind %s%s", name,
                        amsa_game_kind_names[tables->info.kind],
                        known[id].kinds == MFG ? "; only kind mfg sees the mean field" : "");
-  if (id == PART_TRANSITION && amsa_h5_kind(&game->file, name) == H5I_GROUP) return AMSA_OK;
+  if (!strcmp(name, "transition") && amsa_h5_kind(&game->file, name) == H5I_GROUP) return AMSA_OK;
   return open_array(game, id, name);
 }
 
@@ -140,8 +166,26 @@ static int open_group(amsa_h5_game *game, const char *group, const char *prefix)
   return AMSA_OK;
 }
 
+static int find_variables(amsa_h5_game *game) {
+  const char **names = NULL;
+  AMSA_TRY(
+      amsa_h5_list(&game->file, "/", false, &game->tables->arena, &names, game->tables->error));
+  const char **kept = names;
+  for (const char **name = names; *name; name++)
+    if (!is_scale(&game->file, *name, &(bool){false})) *kept++ = *name;
+  *kept = NULL;
+  return amsa_find_variables(game, names);
+}
+
 static int open_members(amsa_h5_game *game) {
+  if (!game->copied) AMSA_TRY(find_variables(game));
+  AMSA_TRY(amsa_h5_name_grid(game));
   AMSA_TRY(open_group(game, "/", ""));
+  if (game->lacks_kind && game->parts[PART_TRANSITION].stored.axes > 3)
+    return amsa_refuse(game->tables,
+                       "with several players it needs a kind: zero_sum or markov_game");
+  amsa_h5_packing *reward = &game->parts[PART_REWARD].stored.packing;
+  if (game->variables.costs) reward->scaled = true, reward->scale *= -1, reward->offset *= -1;
   if (H5Lexists(game->file.id, "coords", H5P_DEFAULT) > 0)
     AMSA_TRY(open_group(game, "coords", "coords/"));
   bool sparse = amsa_h5_kind(&game->file, "transition") == H5I_GROUP, tdc = false;
@@ -164,7 +208,9 @@ static int open_members(amsa_h5_game *game) {
 static int find_axes(amsa_h5_game *game) {
   amsa_part *parts = game->parts;
   for (int id = 0; id < PARTS; id++) parts[id].letters = known[id].letters;
-  if (game->tables->info.kind == AMSA_MARKOV_GAME) return amsa_h5_size_players(game);
+  if (game->tables->info.kind == AMSA_MARKOV_GAME)
+    return game->tables->order < 0 ? amsa_h5_size_players(game)
+                                   : amsa_refuse(game->tables, "game.order applies to one player");
   if (parts[PART_REWARD].stored.axes == 3) parts[PART_REWARD].letters = "TSA";
   if (parts[PART_AGGREGATE].stored.axes == 3) parts[PART_AGGREGATE].letters = "KSA";
   if (game->tables->info.kind == AMSA_ZERO_SUM) {
@@ -266,6 +312,9 @@ static int measure(amsa_game_tables *tables, amsa_h5_game *game) {
     if (!amsa_h5_has(game, id)) continue;
     if (id == PART_TRANSITION || id == PART_TRANSITION_COUPLING || id == PART_DATA)
       tables->precision = fmax(tables->precision, amsa_h5_precision(&game->parts[id].stored));
+    else if (id == PART_REWARD && tables->payees == 1)
+      tables->info.bytes_per_state +=
+          (double)tables->width * (double)tables->times * sizeof(double);
     else if (id < PART_STATE_LABELS)
       tables->info.bytes_per_state += (double)amsa_part_width(game, id) * sizeof(double);
   }
@@ -286,11 +335,8 @@ static int read_base(amsa_h5_game *game) {
 
 /* ---- The reader ---- */
 
-static int describe(amsa_game_tables *tables) {
-  amsa_h5_game *game = tables->file = AMSA_NEW(&tables->arena, amsa_h5_game, 1);
-  if (!game) return amsa_check_memory(tables);
-  game->tables = tables;
-  AMSA_TRY(amsa_h5_open(&game->file, tables->path, tables->error));
+int amsa_h5_describe(amsa_h5_game *game) {
+  amsa_game_tables *tables = game->tables;
   AMSA_TRY(amsa_h5_read_kind(game));
   AMSA_TRY(open_members(game));
   AMSA_TRY(reset_caches(game));
@@ -300,12 +346,20 @@ static int describe(amsa_game_tables *tables) {
   return amsa_h5_read_attributes(game);
 }
 
-static int load(amsa_game_tables *tables) {
+static int describe(amsa_game_tables *tables) {
+  amsa_h5_game *game = tables->file = AMSA_NEW(&tables->arena, amsa_h5_game, 1);
+  if (!game) return amsa_check_memory(tables);
+  game->tables = tables;
+  AMSA_TRY(amsa_h5_open(&game->file, tables->path, tables->error));
+  return amsa_h5_describe(game);
+}
+
+int amsa_h5_load_block(amsa_game_tables *tables) {
   AMSA_TRY(amsa_h5_load(tables->file));
   return reset_caches(tables->file);
 }
 
-static void close_file(amsa_game_tables *tables) {
+void amsa_h5_close_game(amsa_game_tables *tables) {
   amsa_h5_game *game = tables->file;
   if (!game) return;
   for (int id = 0; id < PARTS; id++) amsa_h5_dataset_close(&game->parts[id].stored);
@@ -314,4 +368,5 @@ static void close_file(amsa_game_tables *tables) {
   amsa_h5_close(&game->file);
 }
 
-const amsa_game_reader amsa_hdf5_game_reader = {describe, load, close_file, .indexed = true};
+const amsa_game_reader amsa_hdf5_game_reader = {describe, amsa_h5_load_block, amsa_h5_close_game,
+                                                .indexed = true};

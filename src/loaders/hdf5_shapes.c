@@ -5,8 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { PEEK = 1 << 16 };
-
 static int64_t length_of(const amsa_h5_game *game, char letter) {
   return game->length[(int)letter];
 }
@@ -90,6 +88,7 @@ static void arrange(amsa_part *part, bool reversed) {
     while (letter == UNNAMED && strchr(part->named, part->letters[next])) next++;
     part->order[stored] = letter == UNNAMED ? part->letters[next++] : letter;
   }
+  part->order[axes] = '\0';
 }
 
 /* Takes the lengths that are still unknown from a part with the right number of axes. */
@@ -114,16 +113,19 @@ static bool fits(const amsa_h5_game *game, const amsa_part *part) {
   return !*wanted;
 }
 
-/* Finds the length of each axis. Returns the first part that does not fit them, or PARTS. */
-static amsa_part_id apply_order(amsa_h5_game *game, bool reversed) {
+amsa_part_id amsa_h5_apply_order(amsa_h5_game *game, bool reversed) {
   int64_t *length = memset(game->length, 0, sizeof game->length);
   game->reversed = reversed;
   for (int id = 0; id < PARTS; id++) arrange(&game->parts[id], reversed);
   learn(game, PART_TRANSITION);
   if (length['S'] != length['N']) memset(length, 0, sizeof game->length);
+  if (game->variables.states) length['S'] = game->variables.states;
   learn(game, PART_REWARD);
   if (!length['S']) length['S'] = game->parts[PART_REWARD].stored.count;
   length['N'] = length['S'];
+  if (amsa_h5_has(game, PART_INDPTR) &&
+      (game->variables.states || !game->parts[PART_REWARD].letters[1]))
+    length['A'] = (game->parts[PART_INDPTR].stored.count - 1) / length['S'];
   if (!amsa_h5_has(game, PART_AGGREGATE)) length['K'] = length['S'];
   learn(game, PART_AGGREGATE);
   learn(game, PART_FEATURES);
@@ -175,9 +177,11 @@ static bool names_settle_order(const amsa_h5_game *game) {
 bool amsa_h5_is_column_major_writer(const amsa_h5_game *game) {
   const amsa_h5_file *file = &game->file;
   const amsa_part *dense = &game->parts[PART_TRANSITION];
+  const char *reward = game->parts[PART_REWARD].stored.name;
+  if (game->copied) return false;
   bool marked = game->base == 1 || (dense->as_stored && dense->named[0] == 'N') ||
-                amsa_h5_has_attribute(file, "reward", "MATLAB_class") ||
-                amsa_h5_has_attribute(file, "reward", "rhdf5-NA.OK");
+                amsa_h5_has_attribute(file, reward, "MATLAB_class") ||
+                amsa_h5_has_attribute(file, reward, "rhdf5-NA.OK");
   if (marked || !amsa_h5_has_attribute(file, "/", "kind")) return marked;
   hid_t attribute = H5Aopen(file->id, "kind", H5P_DEFAULT), space = H5Aget_space(attribute);
   marked = H5Sget_simple_extent_ndims(space) > 0; /* R has no scalars */
@@ -186,10 +190,9 @@ bool amsa_h5_is_column_major_writer(const amsa_h5_game *game) {
   return marked;
 }
 
-/* Whether the first states' rows look like distributions under the current order. */
-static bool rows_look_right(const amsa_h5_game *game, double *peek) {
+bool amsa_h5_rows_look_right(const amsa_h5_game *game, double *peek) {
   int64_t states = game->length['S'], width = amsa_part_width(game, PART_TRANSITION);
-  int64_t count = amsa_smaller(PEEK / width, states);
+  int64_t count = amsa_smaller(AMSA_PEEK / width, states);
   if (amsa_part_read(game, PART_TRANSITION, 0, count, peek)) return true; /* loading will say why */
   for (int64_t row = 0; row < count * width / states; row++) {
     double sum = 0;
@@ -205,7 +208,7 @@ static double states_reached(const amsa_h5_game *game, double *peek) {
   const amsa_h5_dataset *indices = &game->parts[PART_INDICES].stored;
   double reached = 0;
   for (int64_t at = 0; at < indices->count; at += PIECE) {
-    if (at == PEEK / 2 && indices->count > PEEK) at = indices->count - PEEK / 2;
+    if (at == AMSA_PEEK / 2 && indices->count > AMSA_PEEK) at = indices->count - AMSA_PEEK / 2;
     int64_t count = amsa_smaller(indices->count - at, PIECE);
     if (amsa_h5_read(indices, H5T_NATIVE_DOUBLE, at, count, peek, game->tables->error)) return 0;
     for (int64_t i = 0; i < count; i++) reached = fmax(reached, peek[i] + 1 - game->base);
@@ -216,15 +219,16 @@ static double states_reached(const amsa_h5_game *game, double *peek) {
 /* Lets the transitions decide. Without a sign of another writer, the format's own order holds
  * unless it cannot. */
 static int break_tie(amsa_h5_game *game, bool *reversed) {
-  double *peek = AMSA_NEW(&game->tables->scratch, double, PEEK);
+  double *peek = AMSA_NEW(&game->tables->scratch, double, AMSA_PEEK);
   if (!peek) return amsa_check_memory(game->tables);
   bool marked = amsa_h5_is_column_major_writer(game), plausible[2];
   bool dense = amsa_h5_has(game, PART_TRANSITION);
   double reached = dense ? 0 : states_reached(game, peek), states[2];
   for (int order = 0; order < 2; order++) {
-    apply_order(game, order);
+    amsa_h5_apply_order(game, order);
     states[order] = (double)game->length['S'];
-    plausible[order] = dense ? marked && rows_look_right(game, peek) : reached == states[order];
+    plausible[order] =
+        dense ? marked && amsa_h5_rows_look_right(game, peek) : reached == states[order];
   }
   *reversed = plausible[1] && (marked || reached > states[0]);
   if (!marked && plausible[1] && reached > 1 && reached < states[0])
@@ -241,7 +245,8 @@ static int break_tie(amsa_h5_game *game, bool *reversed) {
 
 static int choose_order(amsa_h5_game *game, bool *reversed) {
   if (names_settle_order(game)) return AMSA_OK;
-  amsa_part_id if_reversed = apply_order(game, true), if_stored = apply_order(game, false);
+  amsa_part_id if_reversed = amsa_h5_apply_order(game, true),
+               if_stored = amsa_h5_apply_order(game, false);
   game->either_order = if_reversed == PARTS && if_stored == PARTS;
   if (game->either_order) return break_tie(game, reversed);
   /* If neither fits, blame the order under which more does. */
@@ -259,6 +264,10 @@ static int adopt_sizes(amsa_game_tables *tables, const amsa_h5_game *game) {
   bool moving = amsa_h5_has(game, PART_TRANSITION_COUPLING);
   bool paying = amsa_h5_has(game, PART_REWARD_COUPLING);
   int64_t aggregates = declared || moving || paying ? length['K'] : 0;
+  if (strchr(game->parts[PART_REWARD].letters, 'N') &&
+      (moving || !amsa_h5_has(game, PART_TRANSITION)))
+    return amsa_refuse_in(tables, game->parts[PART_REWARD].stored.place,
+                          "a reward by transition needs a dense transition without a coupling");
   AMSA_TRY(amsa_set_sizes(tables, length['S'], (int64_t[]){length['A'], length['B']}));
   AMSA_TRY(amsa_check_limit(tables, "time steps", (double)length['T'], AMSA_MAX_HORIZON));
   AMSA_TRY(amsa_check_limit(tables, "aggregates", (double)aggregates, AMSA_MAX_AGGREGATES));
@@ -275,11 +284,20 @@ static int adopt_sizes(amsa_game_tables *tables, const amsa_h5_game *game) {
   return AMSA_OK;
 }
 
+static bool fits_format(amsa_h5_game *game, int axes) {
+  if (amsa_h5_is_toolboxes(game)) return false;
+  return (axes != AMSA_AXES_REVERSED && amsa_h5_apply_order(game, false) == PARTS) ||
+         (axes != AMSA_AXES_STORED && amsa_h5_apply_order(game, true) == PARTS);
+}
+
 int amsa_h5_find_sizes(amsa_h5_game *game) {
   amsa_game_tables *tables = game->tables;
-  bool reversed = tables->axes == AMSA_AXES_REVERSED;
-  if (tables->axes < 0) AMSA_TRY(choose_order(game, &reversed));
-  amsa_part_id misfit = apply_order(game, reversed);
+  int axes = game->copied ? AMSA_AXES_STORED : tables->axes;
+  bool other = false;
+  if (!fits_format(game, axes)) AMSA_TRY(amsa_h5_try_toolboxes(game, &other));
+  bool reversed = other ? game->reversed : axes == AMSA_AXES_REVERSED;
+  if (!other && axes < 0) AMSA_TRY(choose_order(game, &reversed));
+  amsa_part_id misfit = amsa_h5_apply_order(game, reversed);
   if (misfit < PART_INDPTR) return refuse_shape(game, misfit);
   if (reversed && tables->axes < 0)
     amsa_note_file(tables, "its axes are read in reverse, as R, Julia and MATLAB write");

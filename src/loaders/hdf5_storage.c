@@ -237,5 +237,6 @@ static int check_storage(storage *self) {
 
 int amsa_h5_check_storage(amsa_game_tables *tables, const amsa_h5_dataset *dataset,
                           bool may_have_gaps) {
+  if (((const amsa_h5_game *)tables->file)->copied) return AMSA_OK;
   return check_storage(&(storage){tables, dataset, .may_have_gaps = may_have_gaps});
 }

@@ -80,6 +80,10 @@ void amsa_note_file(amsa_game_tables *tables, const char *format, ...) {
     amsa_note(tables->error, "%s", text);
 }
 
+void amsa_note_costs(amsa_game_tables *tables) {
+  amsa_note_file(tables, "costs count as negative rewards, so the values are negated costs");
+}
+
 int amsa_check_memory(amsa_game_tables *tables) {
   AMSA_TRY(amsa_arena_check(&tables->arena, tables->error));
   AMSA_TRY(amsa_arena_check(&tables->block.arena, tables->error));
@@ -235,6 +239,19 @@ int amsa_normalise(amsa_game_tables *tables, int64_t state, int action, int64_t 
 }
 
 /* ---- Rows ---- */
+
+/* Counted from the first, so that equal rewards keep their bits. */
+double amsa_mean_reward(int64_t count, const double *probability, const double *reward) {
+  double first = reward[0], excess = 0, mass = 0, unbounded = 0;
+  for (int64_t i = 0; i < count; i++) {
+    if (!(probability[i] > 0 && isfinite(probability[i]))) continue;
+    if (mass == 0) first = reward[i];
+    if (!isfinite(reward[i])) unbounded += reward[i];
+    mass += probability[i];
+    excess += probability[i] * (reward[i] - first);
+  }
+  return unbounded != 0 ? unbounded : mass > 0 ? first + excess / mass : first;
+}
 
 static int compare_successors(const void *one, const void *other) {
   const amsa_successor *a = one, *b = other;

@@ -6,8 +6,9 @@
 #include "base/error.h"
 #include "model/game.h"
 
-/* The choices of game.axes and game.numbering. Both are negative if they are not set. */
+/* The choices of game.axes, game.order and game.numbering. Each is negative if it is not set. */
 enum { AMSA_AXES_STORED, AMSA_AXES_REVERSED };
+enum { AMSA_STATE_FIRST, AMSA_ACTION_FIRST, AMSA_ACTION_LAST };
 enum { AMSA_BY_TABLE, AMSA_WITHIN_STATE };
 
 /* In place of an index on an axis: none, or a table's `*`. */
@@ -40,7 +41,7 @@ typedef struct amsa_game_tables {
   /* The options. */
   const char *path;
   double congestion, floor;
-  int axes, numbering;
+  int axes, order, numbering;
 
   /* Set by a reader's `describe`. Its bytes_per_state leaves out the transitions. */
   amsa_game_info info;
@@ -99,6 +100,7 @@ int amsa_refuse_row(amsa_game_tables *tables, int64_t state, int action, const c
 
 /* Adds to the note for the user, after the file's name. */
 void amsa_note_file(amsa_game_tables *tables, const char *format, ...) AMSA_PRINTF(2, 3);
+void amsa_note_costs(amsa_game_tables *tables);
 
 /* Fails if any of the three arenas ran out. */
 int amsa_check_memory(amsa_game_tables *tables);
@@ -156,6 +158,9 @@ typedef struct amsa_successor {
   int64_t state;
   double probability;
 } amsa_successor;
+
+/* The mean over the successors that have a probability; if none has, the first one's reward. */
+double amsa_mean_reward(int64_t count, const double *probability, const double *reward);
 
 /* Appends the block's next row, which is left empty if the action is illegal. The successors may be
  * in any order and repeat; they are sorted in place. `coupling` is [successor state][aggregate], if

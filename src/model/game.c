@@ -16,6 +16,9 @@ const amsa_option amsa_game_term_options[] = {
      "Decision steps of a finite game"},
     {"initial", AMSA_REALS, offsetof(amsa_game_terms, initial), NULL, "[0,1]",
      "Initial distribution over the states, or one for each population"},
+    {"state_axes", AMSA_TEXT, offsetof(amsa_game_terms, state_axes), NULL, NULL,
+     "Names for the axes of the game's grid, such as income,assets; results then load in that "
+     "shape"},
     {0}};
 
 const char *const amsa_game_kind_names[] = {"mfg", "mdp", "zero_sum", "markov_game", NULL};
@@ -188,6 +191,7 @@ int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
   AMSA_TRY(check_kind(game, error));
   AMSA_TRY(resolve_sizes(game, error));
   AMSA_TRY(resolve_discounts(game, error));
+  AMSA_TRY(amsa_game_name_axes(game, error));
   AMSA_TRY(resolve_criterion(game, error));
   AMSA_TRY(check_outputs(game, error));
   int64_t count = terms->initial.count, states = info->states;

@@ -18,6 +18,7 @@ typedef struct amsa_game_terms {
   double discount;
   int64_t horizon;
   amsa_reals initial; /* [(population,) state] */
+  const char *state_axes;
 } amsa_game_terms;
 
 extern const amsa_option amsa_game_term_options[];
@@ -30,6 +31,7 @@ typedef struct amsa_game_instance {
   /* Set by amsa_game_open. Players, populations, successors and aggregates are filled in; the
    * discount is 1 for the average reward; the horizon is 0 unless the criterion is finite. */
   amsa_game_info info;
+  char axis_names[256]; /* those of terms.state_axes, one after another */
   /* Optional and local: whether to give up loading the game. */
   bool (*abandons)(void *context);
   void *context;
@@ -39,6 +41,11 @@ typedef struct amsa_game_instance {
  * limits. It also writes what it resolved back to `terms`. Local; amsa_game_close follows always.
  */
 int amsa_game_open(amsa_game_instance *game, amsa_error *error);
+
+/* A step of that: gives the grid's axes the user's names, if any, and checks them. */
+int amsa_game_name_axes(amsa_game_instance *game, amsa_error *error);
+/* Splits "income, assets" in place, into at most `most` names. Returns how many. */
+int amsa_split_names(char *list, const char **names, int most);
 void amsa_game_close(amsa_game_instance *game);
 
 /* Whether rewards are summed, without discount or horizon, until an episode ends. */

@@ -22,6 +22,11 @@ typedef struct {
   int count;
   labels axis[AMSA_H5_MAX_AXES], seconds; /* the seconds stand beside the axis `point` */
   int point_axis;
+  struct {
+    labels values;
+    int64_t length;
+  } grid[4]; /* the named axes, which stand beside the axis `state` */
+  int grid_axes, state_axis;
   amsa_csv csv;
   int64_t rows;
 } table;
@@ -67,6 +72,22 @@ static int read_labels(exporter *e, const char *path, int64_t length, labels *to
   return amsa_result_numbers(e->result, path, 0, length, to->numbers, error);
 }
 
+static int put_grid_heading(exporter *e, table *t, const char *scale, amsa_error *error) {
+  const char *list = "", *names[4];
+  AMSA_TRY(amsa_h5_text(&e->result->file, scale, "state_axes", &e->arena, &list, error));
+  char *copy = amsa_arena_print(&e->arena, "%s", list);
+  t->grid_axes = copy ? amsa_split_names(copy, names, 4) : 0;
+  for (int i = 0; i < t->grid_axes; i++) {
+    char path[2 * AMSA_H5_NAME_SIZE];
+    snprintf(path, sizeof path, "%sgrid/%s", t->group, names[i]);
+    const amsa_result_array *array = amsa_result_find(e->result, path);
+    t->grid[i].length = array && array->count ? array->count : 1;
+    AMSA_TRY(read_labels(e, path, t->grid[i].length, &t->grid[i].values, error));
+    amsa_csv_text(&t->csv, names[i]);
+  }
+  return AMSA_OK;
+}
+
 static int put_heading(exporter *e, table *t, amsa_error *error) {
   const int64_t *shape = t->columns->shape;
   for (int i = 0; i < t->columns->axes; i++) {
@@ -79,6 +100,10 @@ static int put_heading(exporter *e, table *t, amsa_error *error) {
     t->axis[i].per_state = own ? shape[i] : 0;
     AMSA_TRY(read_labels(e, path, own ? shape[i - 1] * shape[i] : shape[i], &t->axis[i], error));
     amsa_csv_text(&t->csv, name);
+    if (strcmp(path, "/solution/state") == 0) {
+      t->state_axis = i;
+      AMSA_TRY(put_grid_heading(e, t, path, error));
+    }
     if (i != t->point_axis) continue;
     AMSA_TRY(read_labels(e, "/history/seconds", shape[i], &t->seconds, error));
     amsa_csv_text(&t->csv, "seconds");
@@ -94,6 +119,13 @@ static void put_label(amsa_csv *csv, const labels *from, int64_t index) {
   if (from->numbers) amsa_csv_number(csv, from->numbers[index]);
 }
 
+static void put_cell(const table *t, amsa_csv *csv, int64_t state) {
+  int64_t at[4] = {0};
+  for (int i = t->grid_axes - 1; i >= 0; state /= t->grid[i--].length)
+    at[i] = state % t->grid[i].length;
+  for (int i = 0; i < t->grid_axes; i++) put_label(csv, &t->grid[i].values, at[i]);
+}
+
 /* A trial has no rows in the history after it froze, nor a state for actions that it lacks. */
 static void put_row(table *t, amsa_csv *csv, const int64_t *index, const double *values) {
   bool empty = t->point_axis >= 0;
@@ -107,6 +139,7 @@ static void put_row(table *t, amsa_csv *csv, const int64_t *index, const double 
   if (empty) return;
   for (int i = 0; i < t->columns->axes; i++) {
     put_label(csv, &t->axis[i], at[i]);
+    if (i == t->state_axis) put_cell(t, csv, index[i]);
     if (i == t->point_axis) put_label(csv, &t->seconds, index[i]);
   }
   for (int i = 0; i < t->count; i++) amsa_csv_number(csv, values[i * BATCH]);

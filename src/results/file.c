@@ -68,6 +68,7 @@ typedef struct {
   int player;               /* whose actions the axis lists, or -1 */
   int64_t actions;          /* of a state, if each names its own; else 0 */
   const char *const *names; /* of an axis that has a list of them */
+  const double *numbers;    /* or of these */
 } labels;
 
 /* Returns the label's type, which is 0 if there is none. */
@@ -95,8 +96,10 @@ static amsa_label_type label_of(const labels *of, int64_t index, char text[LABEL
 static void put_label(const void *context, int64_t index, void *to, size_t size) {
   const labels *of = context;
   char text[LABEL_SIZE];
-  if (of->type) label_of(of, index, text);
-  if (of->type == AMSA_TEXT_LABEL)
+  if (of->type && !of->numbers) label_of(of, index, text);
+  if (of->numbers)
+    *(double *)to = of->numbers[index];
+  else if (of->type == AMSA_TEXT_LABEL)
     strncpy(to, text, size);
   else if (of->type)
     *(double *)to = strtod(text, NULL);
@@ -161,6 +164,28 @@ static void describe_grid(amsa_array_file *file, hid_t object) {
   if (axes)
     amsa_writer_numbers(&file->writer, object, "state_shape", H5T_NATIVE_INT64, axes,
                         file->game->info.grid);
+  char names[AMSA_H5_NAME_SIZE] = "";
+  for (int i = 0; i < axes && file->game->info.grid_axes[i].name; i++)
+    snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i ? "," : "",
+             file->game->info.grid_axes[i].name);
+  if (*names) amsa_writer_word(&file->writer, object, "state_axes", names);
+}
+
+/* GROUP/grid/NAME, the values of each named axis. */
+static void write_grid_axes(amsa_array_file *file, const char *group) {
+  const amsa_game_info *info = &file->game->info;
+  for (int i = 0; i < 4 && info->grid_axes[i].name; i++) {
+    const amsa_named_axis *axis = &info->grid_axes[i];
+    const char *path = amsa_arena_print(&file->arena, "%sgrid/%s", group, axis->name);
+    amsa_result_array array = {path,           .is_labels = true,        .axes = 1,
+                               .axis = {path}, .shape = {info->grid[i]}, .count = info->grid[i]};
+    labels of = {file, .names = axis->labels, .numbers = axis->labels ? NULL : axis->values};
+    of.type = axis->labels ? AMSA_TEXT_LABEL : axis->values ? AMSA_NUMBER_LABEL : AMSA_NO_LABEL;
+    if (!amsa_writer_check(&file->writer, path ? 0 : -1) || !path) return;
+    const amsa_dataset *scale = write_labels(file, array, &of);
+    if (!file->writer.fault)
+      amsa_writer_check(&file->writer, H5DSset_scale(scale->h5.id, axis->name));
+  }
 }
 
 static amsa_dataset *create_scale(amsa_array_file *file, const char *group, const char *axis,
@@ -188,6 +213,8 @@ static amsa_dataset *create_scale(amsa_array_file *file, const char *group, cons
              (long long)length);
   amsa_writer_check(&file->writer, H5DSset_scale(scale->h5.id, name));
   if (strcmp(axis, "state") == 0) describe_grid(file, scale->h5.id);
+  if (of_game && strcmp(axis, "state") == 0 && strcmp(group, "/history/") != 0)
+    write_grid_axes(file, group);
   if (of_game && file->action_name && of.player >= 0 && is_in(&array, "/solution/"))
     write_action_names(file, &array, of);
   return scale;

@@ -82,7 +82,7 @@ int amsa_h5_open(amsa_h5_file *file, const char *path, amsa_error *error) {
   if (file->id > 0) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT, "%s: %s", path,
                    has_signature ? "the file is truncated or damaged, or still being written"
-                                 : "not an HDF5 file (in MATLAB, save with -v7.3)");
+                                 : "not an HDF5 file (in MATLAB, save with -v7 or -v7.3)");
 }
 
 void amsa_h5_close(amsa_h5_file *file) {

@@ -123,7 +123,7 @@ BAD = {
     "line 4: a quotation mark is not closed": TABLE.replace("0.6", '"0.6'),
     "line 8: the action is blank; if the line is a remark": TABLE + "Total,,,4,3.3",
     'unknown column "probabilty"; did you mean': TABLE.replace("probability", "probabilty"),
-    "line 1: the header has no column reward": TABLE.replace("reward", "cost"),
+    "line 1: the header has no column reward": TABLE.replace("reward", "fare"),
     "columns 4 and 6 both mean probability": TABLE.replace("reward", "reward,p"),
     "neither HDF5 nor a table with the header": "\n".join(LINES),
     "it is neither HDF5 nor a table": "Some words",

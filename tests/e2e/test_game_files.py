@@ -356,8 +356,8 @@ def test_what_is_no_game_file(tmp_path):
         "truncated or damaged": whole[: len(whole) // 2],
         "the file is empty": b"",
         "not an HDF5 file": b"state,action\n",
-        "save the game as CSV or HDF5": b"PK\3\4" + bytes(40),
-        "save it with the option -v7.3": b"MATLAB 5.0 MAT-file",
+        "np.savez(path, P=P, R=R)": b"\x93NUMPY",
+        "Octave's text format; save it with the option -v7": b"# Created by Octave 7.3.0",
     }
     for message, content in contents.items():
         (tmp_path / "g.h5").write_bytes(content)

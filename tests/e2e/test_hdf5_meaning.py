@@ -127,8 +127,8 @@ def test_netcdf_with_packed_rewards(tmp_path, engine):
 def test_names_that_cannot_be_are_refused(path):
     with started(path, "reward") as file:
         file["reward"] = np.ones((3, 3, 3))
-        by_label(file["reward"], NAMES["transition"])
-    assert "named [state, action, next_state], but they must be [time," in refused(path)
+        by_label(file["reward"], ["state", "action", "feature"])
+    assert "named [state, action, feature], but they must be [time," in refused(path)
     with started(path) as file:
         by_label(file["transition"], ["move", "town", "goal"])
         by_label(file["reward"], ["town", "move"])
