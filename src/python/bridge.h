@@ -39,6 +39,7 @@ typedef struct amsa_python_game {
   int64_t kind, criterion, horizon;
   double discount; /* NaN for the default */
   int64_t states, actions, grid[4];
+  amsa_named_axis grid_axes[4];
   int64_t sees_actions, is_simulator, has_terminal_reward, lists_successors;
   const double *initial;        /* or NULL */
   const uint8_t *legal;         /* [state][action], or NULL */

@@ -174,6 +174,7 @@ static int setup(void *data, amsa_game_info *info, amsa_error *error) {
   info->states = game->states;
   info->actions = (int)game->actions;
   memcpy(info->grid, game->grid, sizeof info->grid);
+  memcpy(info->grid_axes, game->grid_axes, sizeof info->grid_axes);
   info->whole_arrays = true;
   declare_sight(self, info);
   int64_t rows = game->states * game->actions;

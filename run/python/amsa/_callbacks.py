@@ -108,6 +108,8 @@ class Callbacks:
             ask=c.Ask(guard(self.ask)),
             close=c.Close(self.close),
         )
+        for axis, (name, values) in enumerate(game.axes.items()):
+            self.struct.grid_axes[axis] = c.named_axis(name, values.tolist())
         for axis, labels in enumerate([game.state_labels, game.action_labels]):
             if labels is not None:
                 numeric = all(map(_is_number, labels))

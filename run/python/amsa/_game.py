@@ -1,5 +1,6 @@
 """A game of Python functions and arrays."""
 
+import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
@@ -9,13 +10,24 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._common import Error
 from ._function import Function
+from ._grid import check_cells, named_axes
 
 Array = NDArray[np.float64]
 Labels = Sequence[Any] | NDArray[Any]
 
 KINDS = ("mfg", "mdp")
 CRITERIA = ("average", "discounted", "finite")
-RESERVED = ("name", "file", "plugin", "criterion", "discount", "horizon", "initial", "fingerprint")
+RESERVED = (
+    "name",
+    "file",
+    "plugin",
+    "criterion",
+    "discount",
+    "horizon",
+    "initial",
+    "state_axes",
+    "fingerprint",
+)
 MOST_PARAMETERS = 64
 
 
@@ -37,6 +49,8 @@ class Game:
     Give a `horizon`, a `discount` or `criterion="average"`. `initial` [S] is uniform by default.
     `legal` [S, A] bars actions, as does -inf in an array of rewards. `successors`, in the shape of
     a transition, marks every move that can ever happen. `state_shape` is a grid for plots.
+    `axes`, such as {"income": [1, 2], "assets": levels}, is a row-major grid with names and values,
+    which makes `states` optional. Results load in its shape; u and the states stay flat.
 
     `parameters` are real numbers with their defaults. Each becomes the setting game.NAME, and is
     passed to the functions that have an argument of its name.
@@ -45,7 +59,7 @@ class Game:
     def __init__(
         self,
         *,
-        states: int | Labels,
+        states: int | Labels | None = None,
         actions: int | Labels,
         reward: Callable[..., ArrayLike] | ArrayLike,
         transition: Any = None,
@@ -60,9 +74,16 @@ class Game:
         legal: ArrayLike | None = None,
         successors: Any = None,
         state_shape: Sequence[int] | None = None,
+        axes: Mapping[str, ArrayLike] | None = None,
         parameters: Mapping[str, float] | None = None,
     ) -> None:
+        self.axes: dict[str, NDArray[Any]] = {}
+        if axes is not None:
+            self.axes, state_shape = named_axes(axes, state_shape)
+            states = math.prod(state_shape) if states is None else states
         self.states, self.state_labels = _axis("states", states)
+        if self.axes:
+            check_cells(state_shape or (), self.states)
         self.actions, self.action_labels = _axis("actions", actions)
         self.state_shape = _grid(state_shape)
         self.sees = _choice("sees", sees, ("states", "actions"))
@@ -140,6 +161,8 @@ class Game:
         values, shape = _reals(name, given), (self.states, self.actions)
         if values.shape == shape:
             return values
+        if self.axes and values.shape == (*(self.state_shape or ()), self.actions):
+            return values.reshape(shape)
         if values.shape == (self.states,) and (self.states != self.actions or self.states == 1):
             values = values[:, None]
         if values.shape not in ((), (1, 1), (self.states, 1), (1, self.actions)):

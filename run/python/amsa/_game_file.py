@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._common import Error, FilePath
+from ._grid import check_cells, named_axes
 from ._output import replacing
 
 # The axes that each dataset may have, by the letters of AXES.
@@ -58,6 +59,7 @@ def write_game(
     discount: float | None = None,
     horizon: int | None = None,
     state_shape: Sequence[int] | None = None,
+    axes: Mapping[str, ArrayLike] | None = None,
     coords: Mapping[str, ArrayLike] | None = None,
     floor: float | None = None,
     force: bool = False,
@@ -70,6 +72,8 @@ def write_game(
     `transition` is dense, [S, A, S'], or a SciPy sparse matrix with the row s * A + a; a zero-sum
     game has a second action after the first. `datasets` are the file's optional ones, such as
     `initial` and `congestion`, whose `floor` is given beside it. `coords` labels the axes.
+    `axes`, such as {"income": [1, 2], "assets": levels}, lays the states on a row-major grid, in
+    whose shape results load.
     With a horizon, or a reward for each time, the criterion defaults to finite.
 
     Names and shapes are checked here; the program checks the values when it reads them.
@@ -87,6 +91,10 @@ def write_game(
     size = _check_shapes(kind, arrays)
     if sparse:
         arrays.update(_sparse_arrays(transition, size))
+    if axes is not None:
+        axes, state_shape = named_axes(axes, state_shape)
+        check_cells(state_shape, size["S"])
+        arrays.update({f"coords/{n}": _array(f"coords/{n}", each) for n, each in axes.items()})
     if floor is not None and "congestion" not in arrays:
         raise Error("floor: it belongs to congestion, which is not given")
     if criterion is None and (horizon is not None or "T" in size):
@@ -99,6 +107,7 @@ def write_game(
         "discount": discount,
         "horizon": horizon,
         "state_shape": state_shape,
+        "state_axes": None if axes is None else ",".join(axes),
     }
     refusal = "is no game as write_game wrote it; choose another path, or pass force=True"
     with replacing(path, None if force else refusal) as temporary:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ._common import Error, dotted
 from ._game import Game
+from ._grid import flat
 from ._session import Session
 
 
@@ -50,7 +51,7 @@ def game_settings(session: Session, policy: Any) -> dict[str, Any]:
 
 def _array(session: Session, given: Any) -> NDArray[np.float64]:
     try:
-        values = np.asarray(given, np.float64)
+        values = np.asarray(flat(given) if isinstance(given, xr.DataArray) else given, np.float64)
     except (TypeError, ValueError):
         raise Error("policy: it must be a result, a file or an array of probabilities") from None
     if session.game is None:

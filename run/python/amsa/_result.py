@@ -11,9 +11,11 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ._common import Error, FilePath
+from ._grid import on_grid
 
 FORMAT_VERSION = 2
 GROUPS = ("solution", "metrics", "trials", "history")
+KEPT = ("estimated", "state_shape", "state_axes")  # attributes of a dataset
 SHOWN = ("exploitability", "relative_gap", "return")
 PARTS = ("exploitability_low", "exploitability_high")
 
@@ -66,6 +68,7 @@ def load(path: FilePath, groups: Collection[str] = GROUPS) -> Result:
     """Reads a result or a checkpoint into memory, as a tree with the file's groups and attributes.
 
     `result.solution.policy` has named and labelled axes. The history is indexed by iteration.
+    If the game names the axes of its grid, they take the place of the solution's axis `state`.
     Name fewer `groups` to leave out, say, a large solution.
     """
     groups = [groups] if isinstance(groups, str) else groups
@@ -83,6 +86,8 @@ def load(path: FilePath, groups: Collection[str] = GROUPS) -> Result:
         number = getattr(fault, "errno", None)
         cause = os.strerror(number) if number else f"not a result of amsa, or damaged: {fault}"
         raise Error(f"{path}: {cause}") from None
+    if nodes.get("/solution/grid", xr.Dataset()).variables:
+        nodes["/solution"] = on_grid(nodes["/solution"], nodes.pop("/solution/grid"))
     return Result.from_dict(nodes)
 
 
@@ -127,8 +132,10 @@ def _variable(dataset: h5py.Dataset, path: FilePath) -> xr.Variable:
     if values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8", "replace")
     axes = _plain(dataset.attrs.get("axes", dataset.name.rpartition("/")[2])).split(",")
-    kept = {k: _plain(dataset.attrs[k]) for k in ("estimated", "state_shape") if k in dataset.attrs}
-    return xr.Variable(["iteration" if axis == "point" else axis for axis in axes], values, kept)
+    if dataset.name.startswith("/history/"):
+        axes = ["iteration" if axis == "point" else axis for axis in axes]
+    kept = {k: _plain(dataset.attrs[k]) for k in KEPT if k in dataset.attrs}
+    return xr.Variable(axes, values, kept)
 
 
 def _read_group(group: h5py.Group, path: FilePath) -> dict[str, xr.Dataset]:

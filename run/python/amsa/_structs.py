@@ -53,12 +53,23 @@ Tell = CFUNCTYPE(None, c_char_p, c_char_p)
 Poll = CFUNCTYPE(None)
 
 
+class NamedAxis(Structure):
+    _fields_ = (("name", c_char_p), ("values", POINTER(c_double)), ("labels", Texts))
+
+
+def named_axis(name: str, values: Sequence[Any]) -> NamedAxis:
+    if isinstance(values[0], str):
+        return NamedAxis(name.encode(), labels=texts([label.encode() for label in values]))
+    return NamedAxis(name.encode(), (c_double * len(values))(*values))
+
+
 class Game(Structure):
     _fields_ = (
         *_all(c_int64, "kind criterion horizon"),
         ("discount", c_double),
         *_all(c_int64, "states actions"),
         ("grid", c_int64 * 4),
+        ("grid_axes", NamedAxis * 4),
         *_all(c_int64, "sees_actions is_simulator has_terminal_reward lists_successors"),
         *_all(c_void_p, "initial legal"),
         ("labels", Texts * 2),

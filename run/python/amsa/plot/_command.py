@@ -37,6 +37,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--label", dest="labels", action="append", metavar="TEXT", help="once for each result")
     add("--trial", type=int, default=0, help="whose solution is drawn; by default 0")
     add("--time", type=int, help="draw only this step of a finite horizon")
+    add("--along", metavar="AXIS", help="draw marginals along this named axis of the states")
     add("--title", help="of the figure")
     add("--dpi", type=int, default=150, help="of a .png; by default 150")
     add("--force", action="store_true", help="also replace a file that you wrote or edited")

@@ -8,8 +8,10 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from .._common import Error, FilePath
+from .._grid import flat, grid_axes
 from .._result import GROUPS, load
 from ._convergence import convergence, default_metric
+from ._marginal import marginal
 from ._panel import Panel, arrange
 from ._solution import solution
 
@@ -25,21 +27,22 @@ def figure(
     x: str = "iteration",
     trial: int = 0,
     time: int | None = None,
+    along: str | None = None,
     title: str | None = None,
 ) -> Figure:
     """Draws results, given as files or as `load` and `solve` return them.
 
     `kinds` are "convergence" and names of the solution's arrays. By default one result shows its
-    convergence, mean field and policies, and several show their convergence. The other arguments
-    are the options of amsa-plot.
+    convergence, mean field and policies, and several show their convergence. A game with named
+    axes adds the mean field's marginals; `along` one of them, every array is drawn as a marginal.
+    The other arguments are the options of amsa-plot.
     """
     given = [results] if isinstance(results, str | os.PathLike | xr.DataTree) else list(results)
     names = list(labels or _default_labels(given))
     if not given or len(set(names)) != len(given) or len(names) != len(given):
         raise Error("give at least one result, once, and if you give labels a different one each")
-    wanted = (
-        [kinds] if isinstance(kinds, str) else list(kinds or ["convergence"] * (len(given) > 1))
-    )
+    several = ["mean_field" if along else "convergence"]
+    wanted = [kinds] if isinstance(kinds, str) else list(kinds or several * (len(given) > 1))
     groups = set(GROUPS) - ({"solution"} if wanted == ["convergence"] else set())
     trees = {
         name: result if isinstance(result, xr.DataTree) else load(result, groups)
@@ -50,7 +53,12 @@ def figure(
         if kind == "convergence":
             panels.append(convergence(trees, metric, x))
         else:
-            panels += [_array_panel(trees, name, kind, trial, time) for name in names]
+            panels += [_array_panel(trees, name, kind, trial, time, along) for name in names]
+    if not wanted and not along:
+        crowd = trees[names[0]]["solution"].data_vars.get("mean_field")
+        axes = [] if crowd is None else grid_axes(crowd)
+        for axis in axes * (len(axes) > 1):
+            panels.append(_array_panel(trees, names[0], "mean_field", trial, time, axis))
     return arrange(panels, title)
 
 
@@ -71,7 +79,12 @@ def _overview(result: xr.DataTree, metric: str | None) -> list[str]:
 
 
 def _array_panel(
-    results: dict[str, xr.DataTree], label: str, kind: str, trial: int, time: int | None
+    results: dict[str, xr.DataTree],
+    label: str,
+    kind: str,
+    trial: int,
+    time: int | None,
+    along: str | None,
 ) -> Panel:
     arrays = results[label]["solution"].dataset
     if kind not in arrays.data_vars or arrays[kind].size == 0:
@@ -79,6 +92,9 @@ def _array_panel(
         raise Error(f"{label}: it has no {kind} to draw, only convergence, {known}")
     array = arrays[kind]
     title = kind.replace("_", " ") + (" (estimated)" if array.attrs.get("estimated") else "")
+    if along:
+        array = marginal(array, arrays.data_vars.get("mean_field"), along)
+        title += f" along {along}"
     for axis, index in (("trial", trial), ("time", time)):
         if index is None:
             continue
@@ -88,4 +104,4 @@ def _array_panel(
             raise Error(f"{label}: {axis} {index} is not {limits}")
         array = array.isel({axis: index}, drop=True)
         title += f", {axis} {index % length}" if length > 1 else ""
-    return solution(array, f"{label}: {title}" if len(results) > 1 else title)
+    return solution(flat(array), f"{label}: {title}" if len(results) > 1 else title)

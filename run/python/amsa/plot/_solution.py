@@ -69,13 +69,19 @@ def _is_map(grid: Sequence[int]) -> bool:
 def _on_grid(array: xr.DataArray, grid: Sequence[int]) -> xr.DataArray:
     axes = {"layer": math.prod(grid[:-2])} if len(grid) > 2 else {}
     variable = array.variable.unstack(state={**axes, "x": grid[-2], "y": grid[-1]})
-    coords = {name: array[name] for name in array.dims if name != "state"}
+    coords: dict[Hashable, Any] = {name: array[name] for name in array.dims if name != "state"}
+    named = [axis for axis in array["state"].attrs.get("grid", {}).items() if len(axis[1]) > 1]
+    places = ("y", "x", "layer")[: 3 if len(named) == 3 else 2]
+    for place, (name, values) in zip(places, reversed(named), strict=False):
+        coords[place] = (place, values, {"long_name": name})
     return xr.DataArray(variable, coords, name=array.name)
 
 
 def _in_rows(array: xr.DataArray, grid: Sequence[int]) -> xr.DataArray:
     """A row is named by what its states' labels have before a comma, if that is one thing."""
     rows = _on_grid(array, grid).rename(x="row", y="column")
+    if "grid" in array["state"].attrs:
+        return rows
     labels = array["state"].values.astype(str).reshape(-1, grid[-1])
     names = np.char.partition(labels, ",")[..., 0]
     named = len(grid) == 2 and (names == names[:, :1]).all()
@@ -120,7 +126,11 @@ def _facets(
 
 def _entry(array: xr.DataArray, axis: Hashable, index: int) -> str:
     label = array[axis].values[index].item()
-    return literal(label) if isinstance(label, str) else f"{axis} {literal(label)}"
+    return literal(label) if isinstance(label, str) else f"{_name(array[axis])} {literal(label)}"
+
+
+def _name(labels: xr.DataArray) -> str:
+    return literal(labels.attrs.get("long_name", labels.name))
 
 
 def _label_axis(axis: Axis, labels: xr.DataArray) -> None:
@@ -140,7 +150,7 @@ def _label_axis(axis: Axis, labels: xr.DataArray) -> None:
     axis.set_major_formatter(FuncFormatter(name))
     if axis is axis.axes.xaxis and longest * min(len(values), 12) > 24:
         axis.set_tick_params(labelrotation=90)
-    axis.set_label_text(str(labels.name))
+    axis.set_label_text(_name(labels))
 
 
 def _show(axes: Axes, array: xr.DataArray, x: Hashable, y: Hashable, **style: Any) -> None:
@@ -191,7 +201,8 @@ def _action_maps(array: xr.DataArray, title: str) -> Panel:
         ranked = np.sort(values, axis=-1)
         lead = ranked[..., -1:] - (ranked[..., -2:-1] if count > 1 else 0)
         shade = 1 - np.sqrt(lead) * (1 - colours[values.argmax(axis=-1)])
-        _show(axes, xr.DataArray(shade.clip(0, 1), dims=("x", "y", "colour")), "x", "y")
+        coords = {name: part[name] for name in ("x", "y")}
+        _show(axes, xr.DataArray(shade.clip(0, 1), coords, ("x", "y", "colour")), "x", "y")
 
     def key(place: SubFigure, plots: Sequence[Axes]) -> None:
         patches = [Patch(color=colours[i], label=_entry(array, action, i)) for i in range(count)]
