@@ -27,7 +27,7 @@ build    | HDF5 1.10.5+   | has_hdf5             | libhdf5-dev                | 
 build    | libyaml        | has_header yaml.h    | libyaml-dev                | yaml
 build    | zlib           | has_header zlib.h    | zlib1g-dev                 | zlib
 build    | libzip         | has_header zip.h     | libzip-dev                 | libzip
-build    | matio          | has_header matio.h   | libmatio-dev               | libmatio
+build    | matio          | has_matio            | libmatio-dev               | libmatio
 build    | ICU            | has_icu              | libicu-dev                 | icu
 test     | cmocka         | has_header cmocka.h  | libcmocka-dev              | cmocka
 test     | Python 3.10+   | has_python           | python3 python3-venv       | python=3.12
@@ -75,6 +75,13 @@ has_hdf5() {
 H5_VERSION' | tail -n 1 | tr -d '"')" | sort -CV
 }
 
+# matio links HDF5 too. Debian's loads beside another HDF5, but not with the libcurl of conda's.
+has_matio() {
+  local prefix=${HDF5_ROOT:-$(dirname "$(has h5cc h5pcc)")/..}
+  has_header matio.h && [[ ! -d $prefix/conda-meta || -f $prefix/include/matio.h ||
+    -f $conda_prefix/include/matio.h ]]
+}
+
 has_icu() { has_header unicode/ucsdet.h; }
 has_mpi() { has mpirun && OMPI_CC=${CC:-cc} mpicc -E -x c - <<<'#include <mpi.h>'; }
 has_cmake() { has cmake && printf '3.20\n%s\n' "$(cmake --version | awk '{print $3; exit}')" | sort -CV; }
@@ -113,6 +120,7 @@ install_from_conda() {
   client=$(has micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}") || return 0
   [[ -d $conda_prefix/conda-meta ]] && action=install
   say "Installing ${conda[*]} from conda-forge into $conda_prefix"
+  rm -f "$build/CMakeCache.txt" # they may bring their own HDF5 and ICU, which CMake must then take
   "$client" "$action" -q -y -p "$conda_prefix" --override-channels -c conda-forge "${conda[@]}"
 }
 

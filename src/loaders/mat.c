@@ -46,7 +46,7 @@ static int64_t count_variables(FILE *file) {
 /* matio reports some failures only to its log. */
 static _Thread_local bool complained;
 
-static void take_message(int level, char *message) { /* NOLINT(readability-non-const-parameter) */
+static void take_message(int level, const char *message) {
   (void)message;
   complained |= level == MATIO_LOG_LEVEL_ERROR || level == (MATIO_LOG_LEVEL_CRITICAL);
 }
@@ -228,7 +228,7 @@ static int copy_workspace(amsa_h5_game *game) {
   self.of_file = AMSA_NEW(&tables->arena, matvar_t *, self.stored + 1);
   self.is_read = AMSA_NEW(&tables->arena, bool, self.stored + 1);
   if (!self.of_file || !self.is_read) return amsa_check_memory(tables);
-  Mat_LogInitFunc("amsa", take_message);
+  Mat_LogInitFunc("amsa", (void *)take_message); /* its message is const in newer versions only */
   self.file = Mat_Open(tables->path, MAT_ACC_RDONLY);
   if (!self.file) return amsa_mat_refuse_damage(tables);
   int code = copy_members(&self);

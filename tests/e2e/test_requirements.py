@@ -27,3 +27,17 @@ def test_the_set_up_passes_over_old_versions(tmp_path, cmake, hdf5, missing):
     env = {**os.environ, "HDF5_ROOT": str(tmp_path)}
     printed = subprocess.check_output(["bash", "-c", script], cwd=ROOT, env=env, text=True)
     assert printed == ", ".join(missing)
+
+
+def test_an_hdf5_of_conda_needs_its_own_matio(tmp_path):
+    def has_matio():
+        env = {**os.environ, "HDF5_ROOT": str(tmp_path), "AMSA_BUILD_DIR": str(tmp_path / "build")}
+        return not subprocess.call(
+            ["bash", "-c", "source run/setup.sh; has_matio"], cwd=ROOT, env=env
+        )
+
+    (tmp_path / "conda-meta").mkdir()
+    assert not has_matio()
+    (tmp_path / "include").mkdir()
+    (tmp_path / "include/matio.h").touch()
+    assert has_matio()
