@@ -32,9 +32,9 @@ const amsa_csv_label *amsa_csv_find(const amsa_csv_axis *axis, const char *text)
   return slot ? &axis->labels[slot - 1] : NULL;
 }
 
-amsa_csv_label *amsa_csv_intern(amsa_game_tables *tables, int role, const char *text) {
+amsa_csv_label *amsa_csv_intern(amsa_game_tables *tables, int on, const char *text) {
   amsa_csv_table *csv = tables->file;
-  amsa_csv_axis *axis = &csv->axes[role == NEXT_STATE ? STATE : role];
+  amsa_csv_axis *axis = &csv->axes[on == AMSA_NONE ? STATE : on];
   int32_t *slot = axis->slots ? find_slot(axis, text) : NULL;
   if (!slot || !*slot) {
     const char *copy = amsa_pool_copy(&axis->pool, &tables->arena, text);
@@ -46,7 +46,7 @@ amsa_csv_label *amsa_csv_intern(amsa_game_tables *tables, int role, const char *
     *slot = ++axis->count;
   }
   amsa_csv_label *label = &axis->labels[*slot - 1];
-  if (role == NEXT_STATE) return label;
+  if (on == AMSA_NONE) return label;
   if (label->lines++ == 0) label->first_piece = csv->piece;
   label->last_piece = csv->piece;
   axis->has_wildcard |= label->index == AMSA_EVERY;
@@ -158,7 +158,7 @@ static int collect(amsa_game_tables *tables, const amsa_csv_line *line, void *co
   if (!found->shares) return amsa_check_memory(tables);
   share *added = &found->shares[found->count++];
   *added = (share){.spelling = (int32_t)(label - all), .mass = 1};
-  for (int axis = 0; axis < AXES; axis++)
+  for (int axis = 0; axis < csv->axis_count; axis++)
     added->row[axis] = meant(&csv->axes[axis], line->labels[axis]);
   if (amsa_csv_is_barred(line)) return AMSA_OK;
   return amsa_csv_require(tables, line, PROBABILITY, &added->mass);
@@ -194,11 +194,11 @@ static int64_t count_leaders(const amsa_csv_axis *axis) {
 /* Actions that never meet in a state give the same game as one or as two. States that share no
  * action are one only if together they have just the table's actions, and one name is led to. */
 static bool is_slip(const amsa_csv_table *csv, const evidence *found, int32_t leader,
-                    int64_t actions) {
-  for (int other = 0; other < AXES; other++)
+                    double actions) {
+  for (int other = 0; other < csv->axis_count; other++)
     if (other != found->axis && csv->axes[other].has_wildcard) return false;
   return found->axis != STATE || found->of[leader].completed ||
-         (found->of[leader].reached <= 1 && found->of[leader].rows == actions);
+         (found->of[leader].reached <= 1 && (double)found->of[leader].rows == actions);
 }
 
 /* Marks the leaders whose look-alikes are distinct, and refuses doubtful ones. */
@@ -211,7 +211,9 @@ static int settle_look_alikes(amsa_game_tables *tables, int axis) {
   weigh_rows(&found, labels);
   for (const amsa_csv_label *label = labels; label < end; label++)
     found.of[label->leader].reached += label->turn && label->reached;
-  int64_t actions = count_leaders(&csv->axes[ACTION]) * count_leaders(&csv->axes[ACTION2]);
+  double actions = 1;
+  for (int other = ACTION; other < csv->axis_count; other++)
+    actions *= (double)count_leaders(&csv->axes[other]);
   bool noted = false;
   for (const amsa_csv_label *label = labels; label < end; label++) {
     const amsa_csv_label *leader = &labels[label->leader];
@@ -221,7 +223,7 @@ static int settle_look_alikes(amsa_game_tables *tables, int axis) {
       return amsa_refuse(tables,
                          "\"%.60s\" and \"%.60s\" may be one %s or two; spell them alike, or make "
                          "them differ by more",
-                         leader->text, label->text, amsa_csv_roles[axis]);
+                         leader->text, label->text, amsa_csv_axis_name(axis).text);
     if (!noted)
       amsa_note_file(tables, "\"%.40s\" and \"%.40s\" are taken as one label", leader->text,
                      label->text);
@@ -335,15 +337,16 @@ static void number_labels(amsa_csv_axis *axis, void **list, amsa_arena *arena, a
 int amsa_csv_index_labels(amsa_game_tables *tables) {
   amsa_csv_table *csv = tables->file;
   amsa_csv_axis *axes = csv->axes;
-  int64_t room = (int64_t)axes[STATE].count + axes[ACTION].count + axes[ACTION2].count;
+  int64_t room = 0;
+  for (int axis = 0; axis < csv->axis_count; axis++) room += axes[axis].count;
   void **list = AMSA_NEW(&tables->scratch, void *, room);
   if (!list) return amsa_check_memory(tables);
-  for (int axis = 0; axis < AXES; axis++) group_labels(&axes[axis], &csv->style, list);
-  for (int axis = 0; axis < AXES; axis++)
+  for (int axis = 0; axis < csv->axis_count; axis++) group_labels(&axes[axis], &csv->style, list);
+  for (int axis = 0; axis < csv->axis_count; axis++)
     if (axes[axis].has_look_alikes) AMSA_TRY(settle_look_alikes(tables, axis));
   AMSA_TRY(check_next_states(tables, &axes[STATE]));
-  for (int axis = 0; axis < AXES; axis++)
-    number_labels(&axes[axis], list, &tables->arena, &tables->labels[axis]);
+  for (int axis = 0; axis < csv->axis_count; axis++)
+    number_labels(&axes[axis], list, &tables->arena, amsa_csv_labels_of(tables, axis));
   AMSA_TRY(amsa_check_memory(tables));
   amsa_arena_release(&tables->scratch);
   return needs_end(tables) ? add_end(tables, &axes[STATE], &tables->labels[STATE]) : AMSA_OK;

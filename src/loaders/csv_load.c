@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 typedef struct {
-  int32_t row[AXES]; /* the indices of its state and actions, or AMSA_EVERY */
-  int32_t next;      /* AMSA_NONE if the action is illegal */
+  int32_t state;   /* its index, or AMSA_EVERY */
+  int32_t next;    /* AMSA_NONE if the action is illegal */
+  int64_t actions; /* as `encode` gives them */
   double probability, reward;
   int64_t line;
 } entry;
@@ -17,7 +18,9 @@ typedef struct {
   amsa_game_tables *tables;
   entry *entries, *chosen; /* the lines of the block, and of one row */
   int64_t count, room, chosen_count;
-  unsigned patterns; /* bit p: some line has `*` on just the axes that are the bits of p */
+  int payee;          /* whose rewards this reading takes */
+  unsigned *patterns; /* of the lines, ascending: a bit for each axis on which one has `*` */
+  int pattern_count;
   amsa_successor *successors;
   amsa_phrase missing; /* the first row without a line, which may well be a slip */
 } loader;
@@ -29,20 +32,42 @@ static bool is_in_block(const amsa_game_block *block, const amsa_csv_label *stat
          (state->index >= block->first && state->index < block->first + block->count);
 }
 
+/* The indices of a row's actions as one number, in which the axes of `pattern` have `*`. */
+static int64_t encode(amsa_game_tables *tables, const int32_t *row, unsigned pattern) {
+  int64_t code = 0;
+  for (int axis = ACTION; axis < ((const amsa_csv_table *)tables->file)->axis_count; axis++)
+    code = code * (amsa_csv_labels_of(tables, axis)->count + 1) +
+           (pattern >> axis & 1 ? 0 : row[axis] + 1);
+  return code;
+}
+
+static int note_pattern(loader *load, unsigned pattern) {
+  for (int i = 0; i < load->pattern_count; i++)
+    if (load->patterns[i] == pattern) return AMSA_OK;
+  int at = load->pattern_count++;
+  load->patterns = amsa_arena_grow(&load->tables->scratch, load->patterns, at + 1, sizeof pattern);
+  if (!load->patterns) return amsa_check_memory(load->tables);
+  for (; at && load->patterns[at - 1] > pattern; at--) load->patterns[at] = load->patterns[at - 1];
+  load->patterns[at] = pattern;
+  return AMSA_OK;
+}
+
 static int read_line(amsa_game_tables *tables, const amsa_csv_line *line, void *context) {
   loader *load = context;
   const amsa_csv_table *csv = tables->file;
   if (!is_in_block(&tables->block, line->labels[STATE])) return AMSA_OK;
   if (load->count == load->room) return amsa_csv_refuse_change(tables);
   entry *added = &load->entries[load->count++];
-  *added = (entry){.next = AMSA_NONE, .line = tables->line};
+  int32_t row[AXES] = {0};
   unsigned pattern = 0;
-  for (int axis = 0; axis < AXES; axis++) {
-    added->row[axis] = line->labels[axis]->index;
-    pattern |= (unsigned)(added->row[axis] == AMSA_EVERY) << axis;
+  for (int axis = 0; axis < csv->axis_count; axis++) {
+    row[axis] = line->labels[axis]->index;
+    pattern |= (unsigned)(row[axis] == AMSA_EVERY) << axis;
   }
-  load->patterns |= 1U << pattern;
-  AMSA_TRY(amsa_csv_require(tables, line, REWARD, &added->reward));
+  *added = (entry){row[STATE], AMSA_NONE, encode(tables, row, pattern), .line = tables->line};
+  AMSA_TRY(note_pattern(load, pattern));
+  if (csv->players > 1 && amsa_csv_is_barred(line)) return AMSA_OK;
+  AMSA_TRY(amsa_csv_reward(tables, line, load->payee, &added->reward));
   if (isinf(added->reward)) return AMSA_OK;
   const amsa_csv_label *next = amsa_csv_find(&csv->axes[STATE], line->of[NEXT_STATE]);
   if (next) added->next = next->index;
@@ -71,10 +96,9 @@ static int read_lines(amsa_game_tables *tables, const amsa_csv_axis *states, loa
 /* ---- Rows ---- */
 
 static int by_row(const void *one, const void *other) {
-  const int32_t *a = ((const entry *)one)->row, *b = ((const entry *)other)->row;
-  for (int axis = 0; axis < AXES; axis++)
-    if (a[axis] != b[axis]) return a[axis] < b[axis] ? -1 : 1;
-  return 0;
+  const entry *a = one, *b = other;
+  if (a->state != b->state) return a->state < b->state ? -1 : 1;
+  return (a->actions > b->actions) - (a->actions < b->actions);
 }
 
 /* The order of the lines must not change a bit of the sums over a row. */
@@ -87,11 +111,10 @@ static int by_outcome(const void *one, const void *other) {
 
 /* Adds the lines that give this row with `*` on the axes of `pattern`. */
 static int choose_pattern(loader *load, const int32_t *row, unsigned pattern) {
-  entry wanted;
-  for (int axis = 0; axis < AXES; axis++) {
+  for (int axis = 0; axis < ((const amsa_csv_table *)load->tables->file)->axis_count; axis++)
     if (row[axis] == AMSA_EVERY && !(pattern >> axis & 1)) return AMSA_OK;
-    wanted.row[axis] = pattern >> axis & 1 ? AMSA_EVERY : row[axis];
-  }
+  entry wanted = {pattern >> STATE & 1 ? AMSA_EVERY : row[STATE],
+                  .actions = encode(load->tables, row, pattern)};
   int64_t at = 0;
   for (int64_t end = load->count; at < end;) {
     int64_t middle = at + (end - at) / 2;
@@ -112,11 +135,11 @@ static int choose_pattern(loader *load, const int32_t *row, unsigned pattern) {
 /* Lines with fewer `*` come first. Those with more count where they help to complete the row. */
 static int choose_lines(loader *load, const int32_t *row) {
   double mass = 0;
-  for (int stars = 0; stars <= AXES; stars++) {
+  for (int stars = 0; stars <= ((const amsa_csv_table *)load->tables->file)->axis_count; stars++) {
     int64_t before = load->chosen_count;
-    for (unsigned pattern = 0; load->patterns >> pattern; pattern++)
-      if (load->patterns >> pattern & 1 && __builtin_popcount(pattern) == stars)
-        AMSA_TRY(choose_pattern(load, row, pattern));
+    for (int i = 0; i < load->pattern_count; i++)
+      if (__builtin_popcount(load->patterns[i]) == stars)
+        AMSA_TRY(choose_pattern(load, row, load->patterns[i]));
     double more = mass;
     for (int64_t i = before; i < load->chosen_count; i++)
       more += load->chosen[i].next < 0 ? 1 : load->chosen[i].probability;
@@ -163,7 +186,9 @@ static int add_row(loader *load, int64_t state, int action, const entry *lines, 
   if (illegal && illegal < count)
     return amsa_refuse_row(tables, state, action, "only some of its lines have an infinite reward");
   tables->block.legal[row] = count > illegal;
-  if (count > illegal && mass > 0) tables->block.reward[row] = lines[0].reward + excess / mass;
+  int64_t paid = (row - action) * tables->payees + (int64_t)load->payee * tables->width + action;
+  if (count > illegal && mass > 0) tables->block.reward[paid] = lines[0].reward + excess / mass;
+  if (load->payee > 0) return AMSA_OK;
   int code = amsa_add_row(tables, state, action, load->successors, count, NULL);
   return code == AMSA_BAD_INPUT ? explain_row(tables, repeated) : code;
 }
@@ -177,10 +202,12 @@ static int add_state(loader *load, int64_t state) {
       continue;
     }
     int32_t row[AXES] = {(int32_t)state};
-    for (int p = 0; p < tables->info.players; p++)
+    bool exists = true;
+    for (int p = 0; p < tables->info.players; p++) {
       row[ACTION + p] =
           amsa_action_label(tables, p, state, amsa_player_action(&tables->info, p, action));
-    bool exists = row[ACTION] != AMSA_NONE && row[ACTION2] != AMSA_NONE;
+      exists &= row[ACTION + p] != AMSA_NONE;
+    }
     load->chosen_count = 0;
     if (exists) AMSA_TRY(choose_lines(load, row));
     if (exists && !load->chosen_count && !*load->missing.text)
@@ -190,13 +217,18 @@ static int add_state(loader *load, int64_t state) {
   return AMSA_OK;
 }
 
+/* A general-sum game's lines are read once for each player, so that an entry holds one reward. */
 int amsa_csv_load(amsa_game_tables *tables) {
   amsa_csv_table *csv = tables->file;
-  loader load = {.tables = tables};
-  AMSA_TRY(read_lines(tables, &csv->axes[STATE], &load));
-  qsort(load.entries, (size_t)load.count, sizeof(entry), by_row);
-  for (int64_t s = 0; s < tables->block.count; s++)
-    AMSA_TRY(add_state(&load, tables->block.first + s));
+  loader load = {0};
+  for (int payee = 0; payee < tables->payees; payee++) {
+    amsa_arena_release(&tables->scratch);
+    load = (loader){.tables = tables, .payee = payee};
+    AMSA_TRY(read_lines(tables, &csv->axes[STATE], &load));
+    qsort(load.entries, (size_t)load.count, sizeof(entry), by_row);
+    for (int64_t s = 0; s < tables->block.count; s++)
+      AMSA_TRY(add_state(&load, tables->block.first + s));
+  }
   tables->line = 0;
   AMSA_TRY(amsa_check_legal(tables, "they have no line with a finite reward"));
   if (!*load.missing.text || csv->noted_missing) return AMSA_OK;

@@ -1,6 +1,7 @@
 /* The first reading of a table: its checks, its labels, its sizes and its way of writing numbers.
  */
 #include "loaders/csv.h"
+#include "loaders/normal_form.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -20,15 +21,15 @@ static int check_cells(amsa_game_tables *tables, const amsa_csv_line *line) {
                        "it has more cells than the header's %d; a label or a number that contains "
                        "the separator needs quotation marks",
                        csv->columns);
-  for (int role = 0; role <= NEXT_STATE; role++) {
-    const char *text = line->of[role];
-    if (role < AXES && csv->place[role] >= 0 && !*text) {
+  for (int axis = 0; axis <= csv->axis_count; axis++) { /* and then the next state */
+    const char *text = axis < csv->axis_count ? line->on[axis] : line->of[NEXT_STATE];
+    if (axis < csv->axis_count && csv->axis_place[axis] >= 0 && !*text) {
       bool whole = amsa_csv_is_number(line->of[REWARD]) && *line->of[NEXT_STATE];
       return amsa_refuse(
           tables,
           whole ? "the %s is blank"
                 : "the %s is blank; if the line is a remark, units or a total, delete it",
-          amsa_csv_roles[role]);
+          amsa_csv_axis_name(axis).text);
     }
     if (strncmp(text, "###", 3) == 0 && !text[strspn(text, "#")])
       return amsa_refuse(
@@ -82,7 +83,7 @@ static int scan_next_state(amsa_game_tables *tables, const char *text, bool ends
   if (!named)
     return amsa_refuse(tables,
                        "the next state * may mean the same state or any; write a line for each");
-  amsa_csv_label *label = amsa_csv_intern(tables, NEXT_STATE, text);
+  amsa_csv_label *label = amsa_csv_intern(tables, AMSA_NONE, text);
   if (!label) return amsa_check_memory(tables);
   label->ends |= ends;
   label->reached |= !ends;
@@ -96,15 +97,16 @@ static int scan_line(amsa_game_tables *tables, const amsa_csv_line *line, void *
   csv->lines++;
   csv->style.point |= strcmp(line->of[PROBABILITY], "1.000") == 0;
   csv->style.comma |= strcmp(line->of[PROBABILITY], "1,000") == 0;
-  for (int role = PROBABILITY; role <= REWARD2; role++)
-    amsa_csv_observe(&csv->style, line->of[role]);
+  amsa_csv_observe(&csv->style, line->of[PROBABILITY]);
+  for (const char *const *paid = line->paid; *paid; paid++) amsa_csv_observe(&csv->style, *paid);
   bool ends = amsa_csv_flag(line->of[TERMINATED]);
-  for (int axis = 0; axis < AXES; axis++) {
-    amsa_csv_label *label = amsa_csv_intern(tables, axis, line->of[axis]);
+  for (int axis = 0; axis < csv->axis_count; axis++) {
+    amsa_csv_label *label = amsa_csv_intern(tables, axis, line->on[axis]);
     if (!label) return amsa_check_memory(tables);
-    if (axis == STATE && !label->active)
-      label->active = (!ends && strcmp(line->of[STATE], line->of[NEXT_STATE]) != 0) ||
-                      amsa_csv_value(NULL, line->of[REWARD]) != 0;
+    if (axis != STATE) continue;
+    label->active = label->active || (!ends && strcmp(line->of[STATE], line->of[NEXT_STATE]) != 0);
+    for (const char *const *paid = line->paid; *paid && !label->active; paid++)
+      label->active = amsa_csv_value(NULL, *paid) != 0;
   }
   return amsa_csv_is_barred(line) ? AMSA_OK : scan_next_state(tables, line->of[NEXT_STATE], ends);
 }
@@ -113,7 +115,7 @@ static int scan_line(amsa_game_tables *tables, const amsa_csv_line *line, void *
 
 /* The context is the range of the rewards' sum that all lines so far allow, given their rounding.
  */
-static int check_sum(amsa_game_tables *tables, const amsa_csv_line *line, void *context) {
+static int narrow_sum(amsa_game_tables *tables, const amsa_csv_line *line, void *context) {
   double *range = context, first = 0, second = 0;
   if (amsa_csv_is_barred(line)) return AMSA_OK;
   AMSA_TRY(amsa_csv_require(tables, line, REWARD, &first));
@@ -121,22 +123,21 @@ static int check_sum(amsa_game_tables *tables, const amsa_csv_line *line, void *
   double rounding = 1e-14 * (fabs(first) + fabs(second));
   range[0] = fmax(range[0], first + second - rounding);
   range[1] = fmin(range[1], first + second + rounding);
-  if (range[0] <= range[1]) return AMSA_OK;
-  return amsa_refuse(
-      tables,
-      "reward and reward2 sum to %.15g, so the game is general-sum; amsa solves "
-      "zero-sum games, in which the sum is the same on every line, and 0 if only some "
-      "are terminated",
-      first + second);
+  return AMSA_OK;
 }
 
-static int check_zero_sum(amsa_game_tables *tables, const amsa_csv_table *csv) {
-  if (csv->place[ACTION2] < 0)
-    return amsa_refuse(
-        tables, "it has a column reward2 but no action2; only a zero-sum game has two rewards");
+/* Two players' rewards with one sum on every line make a zero-sum game. */
+static int find_kind(amsa_game_tables *tables, const amsa_csv_table *csv) {
+  static const amsa_game_kind by_players[] = {AMSA_MDP, AMSA_ZERO_SUM, AMSA_MARKOV_GAME};
+  tables->info.kind = by_players[csv->players < 3 ? csv->players - 1 : 2];
+  if (csv->place[REWARD2] < 0 || csv->players > 2) return AMSA_OK;
+  if (csv->players == 1)
+    return amsa_refuse(tables, "it has a column reward2 but no action2; one player has one reward");
   /* With any other sum than 0, both players would care how long an episode lasts. */
-  double most = csv->some_end && csv->some_go_on ? 0 : INFINITY;
-  return amsa_csv_visit(tables, 0, INT32_MAX, check_sum, (double[]){-most, most});
+  double most = csv->some_end && csv->some_go_on ? 0 : INFINITY, range[] = {-most, most};
+  AMSA_TRY(amsa_csv_visit(tables, 0, INT32_MAX, narrow_sum, range));
+  if (!(range[0] <= range[1])) tables->info.kind = AMSA_MARKOV_GAME;
+  return AMSA_OK;
 }
 
 /* ---- Actions numbered within each state ---- */
@@ -172,7 +173,7 @@ static int compare_pairs(const void *one, const void *other) {
 /* Merges each state's sorted pairs with those of every state. Returns the most actions of a state,
  * and writes them to [state][width] unless `to` is NULL. `*` stays as one action, for all that the
  * state does not name. */
-static int merge(const amsa_game_tables *tables, const listing *list, int width, int32_t *to) {
+static int merge(amsa_game_tables *tables, const listing *list, int width, int32_t *to) {
   const pair *own = list->pairs, *end = own + list->count, *common = end;
   while (common > own && common[-1].state == (uint32_t)AMSA_EVERY) common--;
   int most = 0;
@@ -182,7 +183,8 @@ static int merge(const amsa_game_tables *tables, const listing *list, int width,
     for (const pair *next = common; next < end || (own < common && own->state == state);) {
       bool has_own = own < common && own->state == state;
       const pair *taken = has_own && (next == end || own->action < next->action) ? own++ : next++;
-      if ((int32_t)taken->action == last || count == tables->labels[list->axis].count) continue;
+      if ((int32_t)taken->action == last || count == amsa_csv_labels_of(tables, list->axis)->count)
+        continue;
       last = (int32_t)taken->action;
       if (to) to[state * width + count] = last;
       count++;
@@ -217,20 +219,25 @@ static int number_within_states(amsa_game_tables *tables, int player, int64_t *a
 
 static int measure(amsa_game_tables *tables, const amsa_csv_table *csv) {
   amsa_game_info *info = &tables->info;
-  int players = csv->place[ACTION2] >= 0 ? 2 : 1;
-  int64_t states = tables->labels[STATE].count;
-  int64_t actions[] = {tables->labels[ACTION].count, tables->labels[ACTION2].count};
-  double pairs = (double)states * (double)actions[0] * (double)actions[1];
+  int players = csv->players;
+  int64_t states = tables->labels[STATE].count, actions[AMSA_MAX_PLAYERS] = {0};
+  double pairs = (double)states, codes = 1;
+  for (int p = 0; p < csv->axis_count - ACTION; p++) {
+    actions[p] = amsa_csv_labels_of(tables, ACTION + p)->count;
+    pairs *= (double)actions[p];
+    codes *= (double)actions[p] + 1;
+  }
+  AMSA_TRY(amsa_check_limit(tables, "combinations of actions", codes, 0x1p62));
   bool sparse = pairs > many_pairs && pairs > least_saving * (double)csv->lines;
   bool within = tables->numbering < 0 ? sparse : tables->numbering == AMSA_WITHIN_STATE;
   for (int p = 0; within && p < players; p++)
     AMSA_TRY(number_within_states(tables, p, &actions[p]));
-  info->kind = players > 1 ? AMSA_ZERO_SUM : AMSA_MDP;
-  AMSA_TRY(amsa_set_sizes(tables, states, actions));
+  AMSA_TRY(info->kind == AMSA_MARKOV_GAME ? amsa_set_players(tables, states, players, actions)
+                                          : amsa_set_sizes(tables, states, actions));
   if (!info->criterion && info->horizon) info->criterion = AMSA_FINITE;
   info->mean_successors = (double)csv->lines / (double)states / tables->width;
-  info->bytes_per_state =
-      tables->width * (sizeof(double) + info->mean_successors * AMSA_CSV_LINE_BYTES);
+  info->bytes_per_state = tables->width * ((double)tables->payees * sizeof(double) +
+                                           info->mean_successors * AMSA_CSV_LINE_BYTES);
   return AMSA_OK;
 }
 
@@ -239,7 +246,10 @@ static int describe(amsa_game_tables *tables) {
   if (!csv) return amsa_check_memory(tables);
   if (tables->axes >= 0) return amsa_refuse(tables, "game.axes applies to HDF5 files only");
   if (tables->order >= 0) return amsa_refuse(tables, "game.order applies to arrays only");
-  AMSA_TRY(amsa_csv_visit(tables, 0, INT32_MAX, scan_line, csv));
+  int code = amsa_csv_visit(tables, 0, INT32_MAX, scan_line, csv);
+  if (code == AMSA_BAD_INPUT && csv->separator && !csv->players)
+    return amsa_try_other_forms(tables);
+  AMSA_TRY(code);
   if (!csv->lines) return amsa_refuse(tables, "the table has only its header");
   csv->scanned = true;
   csv->style.point |= !csv->style.comma && csv->separator != ';';
@@ -247,7 +257,7 @@ static int describe(amsa_game_tables *tables) {
     if (csv->others[i] && *csv->others[i])
       amsa_note_file(tables, "the column \"%.40s\" is ignored", csv->others[i]);
   if (csv->costs) amsa_note_costs(tables);
-  if (csv->place[REWARD2] >= 0) AMSA_TRY(check_zero_sum(tables, csv));
+  AMSA_TRY(find_kind(tables, csv));
   AMSA_TRY(amsa_csv_index_labels(tables));
   return measure(tables, csv);
 }

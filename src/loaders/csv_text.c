@@ -57,6 +57,14 @@ static char *copy_cell(text_cursor *cursor, char *out, bool *open_quote) {
   return out;
 }
 
+const char *amsa_csv_take_cell(const char **at, char separator, char **out) {
+  text_cursor cursor = {.at = *at, .separator = separator};
+  char *start = *out;
+  *out = copy_cell(&cursor, start, &(bool){false}) + 1;
+  *at = cursor.at;
+  return trim(start);
+}
+
 static bool split_line(text_cursor *cursor, amsa_csv_line *line) {
   if (!*cursor->at) return false;
   line->filled = 0;
@@ -198,21 +206,29 @@ const char *amsa_csv_spreadsheet_error(const amsa_csv_line *line) {
 }
 
 bool amsa_csv_is_barred(const amsa_csv_line *line) {
-  return strpbrk(line->of[REWARD], "iI") && isinf(amsa_csv_value(NULL, line->of[REWARD]));
+  for (const char *const *paid = line->paid; *paid; paid++)
+    if (strpbrk(*paid, "iI") && isinf(amsa_csv_value(NULL, *paid))) return true;
+  return false;
 }
 
-int amsa_csv_require(amsa_game_tables *tables, const amsa_csv_line *line, int role, double *value) {
-  const amsa_csv_table *csv = tables->file;
-  bool cost = role == REWARD && csv->costs;
-  const char *cell = line->of[role], *name = cost ? "cost" : amsa_csv_roles[role];
+int amsa_csv_read_number(amsa_game_tables *tables, const amsa_csv_style *style, const char *cell,
+                         const char *name, double *value) {
   if (!*cell) return amsa_refuse(tables, "the %s is blank", name);
-  *value = amsa_csv_value(&csv->style, cell);
+  *value = amsa_csv_value(style, cell);
   if (isnan(*value) && strpbrk(cell, digits) && amsa_csv_is_number(cell))
     return amsa_refuse(tables,
                        "the %s %.60s is ambiguous: its mark may separate decimals or thousands; "
                        "drop the mark, or add a fourth decimal",
                        name, cell);
   if (isnan(*value)) return amsa_refuse(tables, "the %s \"%.60s\" is not a number", name, cell);
+  return AMSA_OK;
+}
+
+int amsa_csv_require(amsa_game_tables *tables, const amsa_csv_line *line, int role, double *value) {
+  const amsa_csv_table *csv = tables->file;
+  bool cost = role == REWARD && csv->costs;
+  const char *cell = line->of[role], *name = cost ? "cost" : amsa_csv_roles[role];
+  AMSA_TRY(amsa_csv_read_number(tables, &csv->style, cell, name, value));
   if (role == PROBABILITY && (*value < 0 || *value > 1 + 1e-6))
     return amsa_refuse(tables, "the probability %.60s is outside [0,1]", cell);
   if (cost) *value = 0 - *value;
@@ -281,9 +297,11 @@ static int use_of(const char *name, int place) {
   bool row_names = place == 0 && (!*name || amsa_name_is(name, " x "));
   if (row_names || *name == '#' || amsa_name_has(name, remarks) || amsa_name_is(name, bookkeeping))
     return SKIP;
-  bool matters = amsa_name_has(name, decisive) || amsa_name_is(name, " action3 a3 ");
+  bool matters = amsa_name_has(name, decisive);
   return matters ? REFUSE : SKIP_WORDS;
 }
+
+bool amsa_csv_is_aside(const char *name, int place) { return use_of(name, place) == SKIP; }
 
 static int count_names(const amsa_csv_line *line) {
   unsigned seen = 0;
@@ -402,7 +420,8 @@ static int read_header(amsa_game_tables *tables, text_cursor cursor) {
   for (int role = 0; role <= REWARD; role++)
     if (role != ACTION2 && csv->place[role] < 0)
       return refuse_header(tables, &header, amsa_csv_roles[role]);
-  return amsa_check_memory(tables);
+  AMSA_TRY(amsa_check_memory(tables));
+  return amsa_csv_find_players(tables);
 }
 
 /* ---- Pieces ---- */
@@ -459,6 +478,20 @@ int amsa_csv_refuse_change(amsa_game_tables *tables) {
   return amsa_refuse(tables, "the file changed while it was read");
 }
 
+static const char *cell_at(const amsa_csv_line *line, int place) {
+  return place >= 0 && place < line->filled ? line->cells[place] : "";
+}
+
+static void assign_cells(const amsa_csv_table *csv, amsa_csv_line *line) {
+  for (int role = 0; role < ROLES; role++) line->of[role] = cell_at(line, csv->place[role]);
+  for (int axis = 0; axis < csv->axis_count; axis++)
+    line->on[axis] = cell_at(line, csv->axis_place[axis]);
+  int paid = 0;
+  for (; paid < AMSA_MAX_PLAYERS && csv->reward_place[paid] >= 0; paid++)
+    line->paid[paid] = cell_at(line, csv->reward_place[paid]);
+  line->paid[paid] = NULL;
+}
+
 static int visit_piece(amsa_game_tables *tables, amsa_arena *arena, amsa_csv_visitor *visit,
                        void *context) {
   amsa_csv_table *csv = tables->file;
@@ -472,14 +505,11 @@ static int visit_piece(amsa_game_tables *tables, amsa_arena *arena, amsa_csv_vis
   text_cursor cursor = {text.data + skip, csv->pieces[csv->piece].line, csv->separator, buffer};
   amsa_csv_line line;
   for (tables->line = cursor.line; split_line(&cursor, &line); tables->line = cursor.line) {
-    for (int role = 0; role < ROLES; role++) {
-      int place = csv->place[role];
-      line.of[role] = place >= 0 && place < line.filled ? line.cells[place] : "";
-    }
+    assign_cells(csv, &line);
     if (line.open_quote) return amsa_refuse(tables, "a quotation mark is not closed");
     if (is_filler(csv, &line)) continue;
-    for (int axis = 0; csv->scanned && axis < AXES; axis++) {
-      line.labels[axis] = amsa_csv_find(&csv->axes[axis], line.of[axis]);
+    for (int axis = 0; csv->scanned && axis < csv->axis_count; axis++) {
+      line.labels[axis] = amsa_csv_find(&csv->axes[axis], line.on[axis]);
       if (!line.labels[axis]) return amsa_csv_refuse_change(tables);
     }
     AMSA_TRY(visit(tables, &line, context));

@@ -4,6 +4,7 @@
 #include "loaders/archive.h"
 #include "loaders/csv.h"
 #include "loaders/hdf5_game.h"
+#include "loaders/normal_form.h"
 
 #include <errno.h>
 #include <float.h>
@@ -29,6 +30,11 @@ static const amsa_option options[] = {
     {"numbering", AMSA_CHOICE, offsetof(amsa_game_tables, numbering), NULL, "table|state",
      "Whether a CSV table's actions are numbered across the table or within each state; by default "
      "the second if the table is large and each state has few of them"},
+    {"payoffs", AMSA_CHOICE, offsetof(amsa_game_tables, payoffs), NULL,
+     "pairs|zero_sum|symmetric|common",
+     "What a payoff grid's cells hold: both payoffs, or player 1's, of which player 2 gets the "
+     "negative, "
+     "the transpose or the same"},
     {0}};
 
 /* ---- Reading ---- */
@@ -63,6 +69,7 @@ static int choose_reader(amsa_game_tables *tables) {
   if (!strncmp(start, "PK\3\4", 4) || !strncmp(start, "PK\5\6", 4))
     tables->reader = &amsa_npz_game_reader;
   if (!strncmp(start, "MATLAB 5.0", 10)) tables->reader = &amsa_mat_game_reader;
+  if (extension && amsa_name_is(extension, " nfg efg ")) tables->reader = &amsa_nfg_game_reader;
   return AMSA_OK;
 }
 
@@ -99,6 +106,8 @@ static int setup(void *game, amsa_game_info *info, amsa_error *error) {
   tables->file_floor = 1e-20;
   AMSA_TRY(call(tables, choose_reader, error));
   AMSA_TRY(call(tables, tables->reader->describe, error));
+  if (tables->payoffs >= 0 && !tables->is_grid)
+    return amsa_fail(error, AMSA_BAD_INPUT, "game.payoffs: it applies to payoff grids only");
   AMSA_TRY(apply_congestion(tables, error));
   if (tables->played_once && tables->info.criterion != AMSA_FINITE && isnan(tables->info.discount))
     tables->info.discount = 0;

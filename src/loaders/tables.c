@@ -320,8 +320,8 @@ int amsa_add_row(amsa_game_tables *tables, int64_t state, int action, amsa_succe
   return amsa_normalise(tables, state, action, count, values, tables->precision);
 }
 
-/* A joint action that is illegal although the first player's part, and that of the others, are each
- * legal in another; or -1. The others have `rest` joint actions. */
+/* A joint action that is illegal although some first players' part, and that of the others, are
+ * each legal in another; or -1. The others have `rest` joint actions. */
 static int find_gap(const bool *legal, int width, int rest, const bool *first_legal) {
   const bool *reference = legal + (first_legal - legal) / rest * rest;
   for (const bool *run = legal; rest > 1 && run < legal + width; run += rest) {
@@ -338,10 +338,13 @@ int amsa_check_legal(amsa_game_tables *tables, const char *why) {
     const bool *first = memchr(legal, true, (size_t)tables->width);
     int64_t state = tables->block.first + s;
     if (!first) return amsa_refuse_row(tables, state, -1, "it has no legal action");
-    int gap = find_gap(legal, tables->width, tables->width / tables->info.actions, first);
-    if (gap >= 0)
-      return amsa_refuse_row(tables, state, gap,
-                             "%s, although each of the two is legal in that state", why);
+    for (int p = 0, rest = tables->width; p < tables->info.players; p++) {
+      rest /= tables->info.player_actions[p];
+      int gap = find_gap(legal, tables->width, rest, first);
+      if (gap >= 0)
+        return amsa_refuse_row(tables, state, gap, "%s, although each of %s is legal in that state",
+                               why, tables->info.players == 2 ? "the two" : "them");
+    }
   }
   return AMSA_OK;
 }

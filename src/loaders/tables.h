@@ -11,6 +11,9 @@ enum { AMSA_AXES_STORED, AMSA_AXES_REVERSED };
 enum { AMSA_STATE_FIRST, AMSA_ACTION_FIRST, AMSA_ACTION_LAST };
 enum { AMSA_BY_TABLE, AMSA_WITHIN_STATE };
 
+/* Likewise those of game.payoffs. */
+enum { AMSA_PAIRS, AMSA_OPPOSED, AMSA_SYMMETRIC, AMSA_COMMON };
+
 /* In place of an index on an axis: none, or a table's `*`. */
 enum { AMSA_NONE = -1, AMSA_EVERY = -2 };
 
@@ -41,7 +44,7 @@ typedef struct amsa_game_tables {
   /* The options. */
   const char *path;
   double congestion, floor;
-  int axes, order, numbering;
+  int axes, order, numbering, payoffs;
 
   /* Set by a reader's `describe`. Its bytes_per_state leaves out the transitions. */
   amsa_game_info info;
@@ -50,6 +53,7 @@ typedef struct amsa_game_tables {
   int payees;    /* who have rewards of their own: a general-sum game's players, or 1 */
   double discounts[AMSA_MAX_PLAYERS];
   bool played_once;  /* it has one state and no transitions */
+  bool is_grid;      /* of payoffs */
   int couplings;     /* of the transitions: the aggregates, or 0 */
   double precision;  /* the relative rounding error of the stored probabilities */
   double file_floor; /* what applies unless game.floor is set */

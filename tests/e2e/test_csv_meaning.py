@@ -153,8 +153,6 @@ BAD = {
     "line 3: it is truncated": (HEADER + ",truncated", with_column(False, True)),
     'line 2: terminated is "2"': (HEADER + ",done", with_column(2)),
     "reward2 but no action2": (HEADER + ",reward2", with_column(1)),
-    "line 5: reward and reward2 sum to 1.1": (PAIR, [*PENNIES[:3], "s,b,b,s,1,0.6,0.5"]),
-    "0 if only some are terminated": (PAIR + ",done", with_column(0, 1, lines=PENNIES)),
     "line 10: #REF! is a spreadsheet's error": (HEADER, [*LINES, "#REF!,#REF!,#REF!,#REF!,#REF!"]),
     "line 4: #N/A is": (HEADER, renamed(mend="#N/A")),
     "line 3: #¡VALOR! is": (HEADER, renamed(worn="#¡VALOR!")),
