@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,13 +10,13 @@
 #include <sanitizer/asan_interface.h>
 #endif
 
-enum { ALIGNMENT = 64, HUGE_PAGE = 1 << 21 };
+enum { ALIGNMENT = 64, HUGE_PAGE = 1 << 21, LEAST_SPARE = 1 << 20 };
 
 /* Stands just before the memory that it describes. */
 typedef struct amsa_arena_block {
   struct amsa_arena_block *next, *previous;
   void *allocation;
-  size_t bytes;
+  size_t bytes, room;
 } block;
 
 static block *block_of(void *memory) { return (block *)memory - 1; }
@@ -35,23 +36,68 @@ static void ask_for_huge_pages(char *memory, size_t bytes) {
 #endif
 }
 
+static void attach(amsa_arena *arena, block *header) {
+  header->previous = NULL;
+  header->next = arena->blocks;
+  if (arena->blocks) arena->blocks->previous = header;
+  arena->blocks = header;
+}
+
+static void detach(amsa_arena *arena, const block *header) {
+  if (header->previous) header->previous->next = header->next;
+  if (header->next) header->next->previous = header->previous;
+  if (arena->blocks == header) arena->blocks = header->next;
+}
+
+static void drop(amsa_arena *arena, block *header) {
+  detach(arena, header);
+  free(header->allocation);
+}
+
+/* The tightest spare block, zeroed. If there is none, one that the request has outgrown is freed.
+ */
+static block *take_spare(amsa_arena *spares, size_t bytes) {
+  block *best = NULL, *outgrown = NULL;
+  for (block *each = spares->blocks; each; each = each->next) {
+    if (each->room < bytes && each->room > bytes / 4 * 3) outgrown = each;
+    if (each->room >= bytes && each->room / 2 < bytes && (!best || each->room < best->room))
+      best = each;
+  }
+  if (!best && outgrown) drop(spares, outgrown);
+  if (!best) return NULL;
+  detach(spares, best);
+#ifdef __SANITIZE_ADDRESS__
+  ASAN_UNPOISON_MEMORY_REGION(best + 1, bytes);
+#endif
+  memset(best + 1, 0, bytes);
+  return best;
+}
+
+static block *allocate(size_t room) {
+  char *allocation = calloc(1, room + sizeof(block) + ALIGNMENT);
+  if (!allocation) return NULL;
+  block *header = block_of(align_up(allocation + sizeof(block), ALIGNMENT));
+  *header = (block){.allocation = allocation, .room = room};
+  ask_for_huge_pages((char *)(header + 1), room);
+  return header;
+}
+
 void *amsa_arena_take(amsa_arena *arena, int64_t count, size_t size) {
   double wanted = (double)count * (double)size;
   size_t bytes = (size_t)count * size;
-  char *allocation = NULL;
-  if (count >= 0 && wanted < 0x1p60) allocation = calloc(1, bytes + sizeof(block) + ALIGNMENT);
-  if (!allocation) {
+  bool valid = count >= 0 && wanted < 0x1p60, recycled = arena->spares && bytes >= LEAST_SPARE;
+  block *header = valid && recycled ? take_spare(arena->spares, bytes) : NULL;
+  if (valid && !header) header = allocate(recycled ? bytes + bytes / 8 : bytes);
+  if (!header) {
     if (arena->refused == 0) arena->refused = wanted > 1 ? wanted : 1;
     return NULL;
   }
-  char *memory = align_up(allocation + sizeof(block), ALIGNMENT);
-  block *header = block_of(memory);
-  *header = (block){.next = arena->blocks, .allocation = allocation, .bytes = bytes};
-  if (arena->blocks) arena->blocks->previous = header;
-  arena->blocks = header;
-  ask_for_huge_pages(memory, bytes);
+  header->bytes = bytes;
+  attach(arena, header);
+  char *memory = (char *)(header + 1);
 #ifdef __SANITIZE_ADDRESS__ /* or what alignment left over would hide a short overrun */
-  ASAN_POISON_MEMORY_REGION(memory + bytes, (size_t)(allocation + ALIGNMENT - (char *)header));
+  size_t slack = (size_t)((char *)header->allocation + ALIGNMENT - (char *)header);
+  ASAN_POISON_MEMORY_REGION(memory + bytes, header->room - bytes + slack);
 #endif
   return memory;
 }
@@ -60,13 +106,6 @@ void *amsa_arena_take_scattered(amsa_arena *arena, int64_t count, size_t size) {
   if ((double)count * (double)size < HUGE_PAGE / 4.0) return amsa_arena_take(arena, count, size);
   char *memory = amsa_arena_take(arena, count + (int64_t)(2 * (size_t)HUGE_PAGE / size) + 1, size);
   return memory ? align_up(memory, HUGE_PAGE) : NULL;
-}
-
-static void drop(amsa_arena *arena, block *header) {
-  if (header->previous) header->previous->next = header->next;
-  if (header->next) header->next->previous = header->previous;
-  if (arena->blocks == header) arena->blocks = header->next;
-  free(header->allocation);
 }
 
 void *amsa_arena_grow(amsa_arena *arena, void *array, int64_t needed, size_t size) {
@@ -102,7 +141,10 @@ int amsa_arena_check(const amsa_arena *arena, amsa_error *error) {
 void amsa_arena_release(amsa_arena *arena) {
   for (block *header = arena->blocks, *next = NULL; header; header = next) {
     next = header->next;
-    free(header->allocation);
+    if (arena->spares && header->bytes >= LEAST_SPARE)
+      attach(arena->spares, header);
+    else
+      free(header->allocation);
   }
-  *arena = (amsa_arena){0};
+  *arena = (amsa_arena){.spares = arena->spares};
 }

@@ -7,6 +7,9 @@
 typedef struct amsa_arena {
   struct amsa_arena_block *blocks;
   double refused; /* bytes of the first request that failed */
+  /* Optional. It takes over the large blocks on a release, and gives them to later requests: fresh
+   * pages can cost more than the work that is done in them. */
+  struct amsa_arena *spares;
 } amsa_arena;
 
 /* Zeroed and aligned for vectors; large blocks cost nothing until they are written. Returns NULL,

@@ -33,11 +33,12 @@ typedef struct amsa_multigrid {
   bool exact; /* after `prepare`: the matrix was factorised, and a cycle is its inverse */
 
   amsa_triplets entries;
-  amsa_arena arena;
+  amsa_arena arena, spares;
   struct amsa_grid_level *finest;
 } amsa_multigrid;
 
-/* Local. Forgets the last matrix. */
+/* Local. Forgets the last matrix, whose memory serves the next. Until it is closed, the multigrid
+ * must not move. */
 void amsa_multigrid_begin(amsa_multigrid *self);
 
 /* Local. Any rank may add to any row, and entries at one place are summed: for the same bits, add

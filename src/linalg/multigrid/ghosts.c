@@ -34,11 +34,16 @@ static void list_ghosts(amsa_rows *self, amsa_arena *arena) {
   for (int64_t i = 0; i < count; i++)
     if (i == 0 || self->ghost[i] != self->ghost[i - 1])
       self->ghost[self->ghosts++] = self->ghost[i];
-  for (int64_t k = 0; k < self->start[self->unknowns]; k++) {
+  memset(lately, 0, sizeof lately); /* now places among the ghosts */
+  for (int64_t k = 0, end = self->start[self->unknowns]; k < end; k++) {
     if (self->column[k] >= 0) continue;
-    int32_t column = -1 - self->column[k];
-    const int32_t *at = bsearch(&column, self->ghost, (size_t)self->ghosts, sizeof column, compare);
-    self->column[k] = (int32_t)(self->unknowns + (at - self->ghost));
+    int32_t column = -1 - self->column[k], *place = &lately[column % REMEMBERED];
+    if (self->ghost[*place] != column) {
+      const int32_t *at =
+          bsearch(&column, self->ghost, (size_t)self->ghosts, sizeof column, compare);
+      *place = (int32_t)(at - self->ghost);
+    }
+    self->column[k] = (int32_t)(self->unknowns + *place);
   }
 }
 

@@ -9,8 +9,10 @@ enum { BLOCK_CHUNKS = 8, MOST_HALVINGS = 32, LARGEST_SLAB = 4096 };
 
 void amsa_triplets_open(amsa_triplets *self, int64_t nodes, int fields) {
   amsa_arena_release(&self->arena);
-  *self =
-      (amsa_triplets){.fields = fields, .nodes = nodes, .chunks = (nodes >> AMSA_CHUNK_BITS) + 1};
+  *self = (amsa_triplets){.fields = fields,
+                          .nodes = nodes,
+                          .chunks = (nodes >> AMSA_CHUNK_BITS) + 1,
+                          .arena = self->arena};
   self->chunk = AMSA_NEW(&self->arena, amsa_pages, self->chunks);
 }
 
@@ -57,15 +59,16 @@ static int64_t choose_blocks(const amsa_triplets *entries, const amsa_comm *comm
   int64_t links[MOST_HALVINGS + 1] = {0}; /* by the halvings that put both ends in one block */
   int shift = entries->fields - 1;
   for (int64_t c = 0; c < chunks; c++) {
-    int64_t inside = 0;
+    int64_t block = c * blocks / chunks, inside = 0;
+    int64_t low = first_chunk_of(entries, blocks, block) << (AMSA_CHUNK_BITS + shift);
+    int64_t high = first_chunk_of(entries, blocks, block + 1) << (AMSA_CHUNK_BITS + shift);
     EACH_ENTRY(e, entries->chunk[c]) {
-      int64_t other = e->column >> (AMSA_CHUNK_BITS + shift);
-      if (other == c) {
+      if (e->column >= low && e->column < high) {
         inside += e->row >> shift != e->column >> shift;
         continue;
       }
-      unsigned apart = (unsigned)((c * blocks / chunks) ^ (other * blocks / chunks));
-      links[apart ? MOST_HALVINGS - __builtin_clz(apart) : 0]++;
+      int64_t other = (e->column >> (AMSA_CHUNK_BITS + shift)) * blocks / chunks;
+      links[MOST_HALVINGS - __builtin_clz((unsigned)(block ^ other))]++;
     }
     links[0] += inside;
   }

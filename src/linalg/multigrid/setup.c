@@ -10,21 +10,27 @@ enum {
   DIRECT_FILL = 8                   /* entries of the factors for each of the level's own */
 };
 
-void amsa_multigrid_close(amsa_multigrid *self) {
+static void forget(amsa_multigrid *self) {
   amsa_arena_release(&self->entries.arena);
   amsa_arena_release(&self->arena);
   self->entries.chunk = NULL;
   self->finest = NULL;
 }
 
+void amsa_multigrid_close(amsa_multigrid *self) {
+  forget(self);
+  amsa_arena_release(&self->spares);
+}
+
 void amsa_multigrid_begin(amsa_multigrid *self) {
-  amsa_multigrid_close(self);
+  forget(self);
+  self->arena.spares = self->entries.arena.spares = &self->spares;
   amsa_triplets_open(&self->entries, self->space->all_tiles * AMSA_LANES, self->fields);
 }
 
 double amsa_multigrid_bytes(double unknowns, double added, double entries) {
   double levels = 12 * 1.6 * entries + 130 * unknowns;
-  return fmax(levels, sizeof(amsa_entry) * added + 12 * entries);
+  return levels + sizeof(amsa_entry) * added;
 }
 
 static int agree(amsa_multigrid *self, amsa_error *error) {
@@ -203,7 +209,7 @@ static int open_finest(amsa_multigrid *self, const double *weight, amsa_arena *s
 }
 
 int amsa_multigrid_prepare(amsa_multigrid *self, const double *weight, amsa_error *error) {
-  amsa_arena scratch = {0};
+  amsa_arena scratch = {.spares = &self->spares};
   int code = open_finest(self, weight, &scratch, error);
   amsa_arena_release(&scratch);
   for (amsa_grid_level *level = self->finest; !code; level = level->next) {
@@ -212,7 +218,7 @@ int amsa_multigrid_prepare(amsa_multigrid *self, const double *weight, amsa_erro
     if (level->factorised) return AMSA_OK;
     AMSA_TRY(agree(self, error));
     invert_diagonal(level);
-    coarsening c = {0};
+    coarsening c = {.arena.spares = &self->spares};
     code = coarsen(self, level, &c, error);
     amsa_arena_release(&c.arena);
   }

@@ -38,25 +38,27 @@ void amsa_central_path_open(amsa_central_path *path, amsa_model *model, double e
 }
 
 static void begin(amsa_central_path *path, amsa_budget *budget) {
-  path->state.unit = path->state.barrier = amsa_interior_start(&path->equations, budget);
+  path->state.barrier = amsa_interior_start(&path->equations, budget, &path->state.unit);
   if (budget->interrupted) return;
   path->state.loss = path->state.marked_loss = path->state.marked_barrier = INFINITY;
   path->state.direct_work = amsa_interior_direct_work(&path->equations);
 }
 
 /* A state's share of the barrier goes with the root of its mass, which keeps a step from emptying
- * it; but it stays cool enough for its policy to be good even if it ends empty. */
+ * it. With a discount its policy counts even if it ends empty, so there it stays cool. */
 static void set_temperatures(amsa_interior_equations *equations, double barrier) {
   const amsa_space *space = &equations->model->space;
   const double *u = equations->point.crowd.density, hottest = 3;
+  bool cools = equations->model->info->discount < 1 || equations->entropy > 0;
   double *root = equations->temperature, total[AMSA_MAX_POPULATIONS];
   for (int64_t i = 0; i < space->nodes; i++) root[i] = sqrt(u[i]);
   amsa_space_totals(space, root, total);
   for (int64_t i = 0; i < space->nodes; i++) {
-    double coolness = fmax(root[i] * total[amsa_node_population(space, i)], 1 / hottest);
-    equations->temperature[i] = u[i] > 0 ? barrier / coolness : 0;
-    equations->thinness[i] = thin / (thin + u[i] * (double)space->states);
+    double coolness = root[i] * total[amsa_node_population(space, i)];
+    equations->temperature[i] = u[i] > 0 ? barrier / fmax(coolness, cools ? 1 / hottest : 0) : 0;
+    equations->thinness[i] = cools ? thin / (thin + u[i] * (double)space->states) : 0;
   }
+  AMSA_EACH_ENTRY(equations->model, at, i) equations->aim[at] = equations->temperature[i];
 }
 
 /* The best action's advantage: the larger of its means over the crowd and, with a discount, over
@@ -120,13 +122,44 @@ static bool has_empty_states(const amsa_interior_equations *equations) {
   return amsa_comm_any(space->comm, found);
 }
 
-static void take_step(amsa_central_path *path, const amsa_interior_solver *solver) {
+/* Prepares and solves the equations. */
+static int solve_anew(amsa_central_path *path, bool damped, amsa_error *error) {
+  path->equations.damped = damped;
+  amsa_interior_linearise(&path->equations, path->unknowns);
+  AMSA_TRY(amsa_interior_solver_prepare(&path->solver, error));
+  amsa_interior_solve(&path->solver, path->unknowns);
+  return AMSA_OK;
+}
+
+/* Whether a density is to change by so much that rounding would decide the policy's step. */
+static bool is_wild(const amsa_central_path *path) {
+  const amsa_space *space = &path->equations.model->space;
+  return !(path->solver.left < 0.5) ||
+         amsa_space_largest(space, space->nodes, path->unknowns + space->nodes) > 1e8;
+}
+
+/* The step's length, or NaN if there is none. A short step is worth a correction, which needs no
+ * new multigrid; but among empty states the correction is no surer than the step. */
+static double find_length(amsa_central_path *path) {
   amsa_interior_equations *equations = &path->equations;
-  if (isnan(solver->left)) {
+  if (isnan(path->solver.left)) return NAN;
+  double length = amsa_interior_measure_step(equations, path->unknowns, path->spare);
+  if (length > 0.8 || path->state.has_empty_states) return length;
+  amsa_interior_correct_aim(equations, length);
+  amsa_interior_linearise(equations, path->unknowns);
+  amsa_interior_solve(&path->solver, path->unknowns);
+  if (isnan(path->solver.left)) return NAN;
+  return amsa_interior_measure_step(equations, path->unknowns, path->spare);
+}
+
+static void take_step(amsa_central_path *path, double length) {
+  amsa_interior_equations *equations = &path->equations;
+  const amsa_interior_solver *solver = &path->solver;
+  if (isnan(length)) {
     path->state.waited = PATIENCE;
     return;
   }
-  amsa_interior_step step = amsa_interior_take_step(equations, path->unknowns, path->spare);
+  amsa_interior_step step = amsa_interior_take_step(equations, path->unknowns, length, path->spare);
   path->state.direct_work = solver->direct_work;
   path->state.length = step.length;
   path->state.loss = find_regret(equations, path->spare);
@@ -148,18 +181,19 @@ int amsa_central_path_advance(amsa_central_path *path, amsa_budget *budget, amsa
   unit = fmin(unit, path->state.unit);
   equations->inertia = path->state.inertia;
   set_temperatures(equations, path->state.barrier);
-  amsa_interior_linearise(equations, path->unknowns);
-  amsa_interior_solver solver = {.equations = equations,
-                                 .budget = budget,
-                                 .unit = unit,
-                                 .within = 0.3 * path->state.loss / unit,
-                                 .direct_work = path->state.direct_work};
-  int code = amsa_interior_solver_open(&solver, error);
-  bool found = !code && amsa_interior_solve(&solver, path->unknowns);
-  amsa_interior_solver_close(&solver);
-  if (found) take_step(path, &solver);
-  if (!found && first) path->state.unit = 0;
-  return code;
+  amsa_interior_solver *solver = &path->solver;
+  solver->equations = equations;
+  solver->budget = budget;
+  solver->unit = unit;
+  solver->within = 0.3 * path->state.loss / unit;
+  solver->direct_work = path->state.direct_work;
+  AMSA_TRY(solve_anew(path, false, error));
+  if (!budget->interrupted && path->state.has_empty_states && is_wild(path))
+    AMSA_TRY(solve_anew(path, true, error));
+  double length = budget->interrupted ? NAN : find_length(path);
+  if (!budget->interrupted) take_step(path, length);
+  if (budget->interrupted && first) path->state.unit = 0;
+  return AMSA_OK;
 }
 
 bool amsa_central_path_has_ended(const amsa_central_path *path) {

@@ -8,7 +8,8 @@
 
 typedef struct amsa_central_path {
   amsa_interior_equations equations;
-  double *unknowns, *spare; /* of the equations' size */
+  amsa_interior_solver solver; /* the path's owner releases it */
+  double *unknowns, *spare;    /* of the equations' size */
 
   /* All doubles, saved as one list. */
   struct {

@@ -32,8 +32,9 @@ void amsa_interior_equations_open(amsa_interior_equations *self, amsa_arena *are
 
   if (has_action_aggregates(model->info) && model->space.comm->rank == 0)
     self->size += (aggregates + AMSA_LANES - 1) / AMSA_LANES * AMSA_LANES;
-  double **tables[] = {&self->q, &self->slope, &self->compliance, &self->target, &self->change};
-  for (int i = 0; i < 5; i++) *tables[i] = AMSA_NEW(arena, double, model->table);
+  double **tables[] = {&self->q,      &self->slope,  &self->compliance,
+                       &self->target, &self->change, &self->aim};
+  for (int i = 0; i < 6; i++) *tables[i] = AMSA_NEW(arena, double, model->table);
   double **vectors[] = {&self->total, &self->arrived,     &self->ones,
                         &self->spare, &self->temperature, &self->thinness};
   for (int i = 0; i < 6; i++) *vectors[i] = AMSA_NEW(arena, double, nodes);
@@ -175,7 +176,7 @@ void amsa_interior_linearise(amsa_interior_equations *self, double *right) {
     if (self->entropy > 0) advantage -= self->entropy * amsa_log_inline(point->policy[at]);
     double softness = 1 / (point->slack[at] + self->entropy + self->inertia);
     total[i] += self->compliance[at] = x * softness;
-    excess[i] += self->target[at] = (self->temperature[i] * u[i] + x * advantage) * softness;
+    excess[i] += self->target[at] = (self->aim[at] * u[i] + x * advantage) * softness;
   }
   for (int64_t i = 0; i < nodes; i++) excess[i] = u[i] > 0 ? excess[i] / total[i] : 0;
   AMSA_EACH_ENTRY(model, at, i)
@@ -184,7 +185,7 @@ void amsa_interior_linearise(amsa_interior_equations *self, double *right) {
   double *flow = right + nodes;
   amsa_model_push(model, self->ones, self->target, flow);
   for (int64_t i = 0; i < nodes; i++) flow[i] = u[i] > 0 ? flow[i] / u[i] - 1 : 0;
-  if (model->moving) amsa_model_push(model, u, point->policy, self->arrived);
+  if (model->moving || self->damped) amsa_model_push(model, u, point->policy, self->arrived);
   if (!has_action_aggregates(model->info)) return;
   aggregate_masses(self, self->target, right + 2 * nodes);
   for (int k = 0; k < model->info->aggregates && self->size > 2 * nodes; k++)
@@ -291,7 +292,8 @@ void amsa_interior_multiply(amsa_interior_equations *self, const double *unknown
   for (int64_t i = 0; i < nodes; i++) {
     double inflow = followed && model->moving ? flow[i] + self->spare[i] : flow[i];
     double pinned = self->pin[1] * mean[1][amsa_node_population(space, i)];
-    flow[i] = u[i] > 0 ? growth[i] - kept * inflow / u[i] + pinned : 0;
+    flow[i] =
+        u[i] > 0 ? amsa_interior_holding(self, i) * growth[i] - kept * inflow / u[i] + pinned : 0;
   }
   if (!has_action_aggregates(model->info)) return;
   aggregate_masses(self, self->change, left + 2 * nodes);

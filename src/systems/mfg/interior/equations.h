@@ -39,10 +39,12 @@ typedef struct amsa_interior_equations {
 
   /* The caller sets these for each step. */
   double *temperature;
+  double *aim; /* a table: for pi z; the temperature, but for a correction */
   /* From 0 to 1. At 0 a step is linear in x, which keeps the flows in balance, and holds the
    * product of u and the temperature. At 1 it is linear in pi and log u, so that a state can cool
    * while it empties by many orders. */
   double *thinness;
+  bool damped;    /* see amsa_interior_holding */
   double inertia; /* the weight of the policy's divergence from the point's */
 
   double pin[2]; /* dg = pin[0] u . dV, and pin[1] u . dl in the second row keeps the mass */
@@ -68,6 +70,14 @@ typedef struct amsa_interior_equations {
 
 static inline double amsa_interior_discount(const amsa_interior_equations *self) {
   return self->model->info->discount * (1 - AMSA_INTERIOR_LEAK);
+}
+
+/* The second row's diagonal. Along a chain of thin states that hold less than flows into them, dl
+ * can grow geometrically. Damping stops that, at the price of a slower convergence. */
+static inline double amsa_interior_holding(const amsa_interior_equations *self, int64_t node) {
+  if (!self->damped) return 1;
+  double excess = self->arrived[node] / self->point.crowd.density[node] - 1;
+  return 1 + self->thinness[node] * (excess > 0 ? excess : 0);
 }
 
 /* Local. Allocates all but the point, and leaves a failure in the arena. */

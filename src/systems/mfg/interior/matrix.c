@@ -207,7 +207,7 @@ static void list_node(lister *self, int64_t local) {
   amsa_multigrid_add(self->grid, own, own + 1,
                      aversion +
                          (1 - thin) * fmax(0, u / total - equations->entropy - equations->inertia));
-  amsa_multigrid_add(self->grid, own + 1, own + 1, 1);
+  amsa_multigrid_add(self->grid, own + 1, own + 1, amsa_interior_holding(equations, local));
   for (successor *next = self->next; next < self->next + self->count; next++) {
     double inflow = self->density[next->slot] > 0 ? kept / self->density[next->slot] : 0;
     next->scale = -discount * inflow;

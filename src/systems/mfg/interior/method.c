@@ -10,9 +10,7 @@
 extern const amsa_method amsa_newton_method, amsa_portfolio_method;
 
 /* With empty states, policies are scored once the guess is down to this share of its largest. */
-static const double doubted_share = 0.05;
-/* The path is reseated if a policy is so many times worse than its guess. */
-static const double most_error = 2;
+static const double doubted_share = 0.3;
 enum { MOST_FAILURES = 3 }; /* of scorings in a row */
 
 /* What the next iteration does. */
@@ -67,6 +65,10 @@ static const amsa_method *choose_successor(const amsa_problem *problem) {
     call;                                  \
     (trial)->self = own_;                  \
   } while (0)
+
+static void release(amsa_trial *trial) {
+  amsa_interior_solver_release(&((interior_method *)trial->self)->path.solver);
+}
 
 static int start(amsa_trial *trial, amsa_error *error) {
   (void)error;
@@ -123,11 +125,16 @@ static task go_on(amsa_trial *trial) {
   return self->answer.state.proven ? CHECK_UNIFORM : CHECK_ANSWER;
 }
 
+/* Under the average reward, empty states stay so warm that no wells form. */
+static bool may_have_wells(const amsa_central_path *path) {
+  return path->state.has_empty_states && path->equations.model->info->discount < 1;
+}
+
 static bool doubts_guess(const interior_method *self) {
   double guess = amsa_central_path_gap(&self->path);
   if (self->path.equations.entropy > 0 || self->answer.state.failures >= MOST_FAILURES)
     return false;
-  return self->path.state.has_empty_states && guess < doubted_share * self->state.largest_guess;
+  return may_have_wells(&self->path) && guess < doubted_share * self->state.largest_guess;
 }
 
 static task step(amsa_trial *trial, amsa_budget *budget) {
@@ -137,8 +144,8 @@ static task step(amsa_trial *trial, amsa_budget *budget) {
   trial->step[AMSA_POLICY_LEVEL] = self->path.state.length;
   double guess = amsa_central_path_gap(&self->path);
   self->state.largest_guess = fmax(self->state.largest_guess, guess);
-  if (self->answer.state.proven) return guess < self->answer.state.gap ? CHECK_STEP : go_on(trial);
-  if (doubts_guess(self)) return CHECK_STEP;
+  bool proven = self->answer.state.proven;
+  if (doubts_guess(self) || (proven && guess < self->answer.state.gap)) return CHECK_STEP;
   amsa_interior_answer_trust(&self->answer, &self->path);
   return go_on(trial);
 }
@@ -164,7 +171,7 @@ static task check_policy(amsa_trial *trial, task which) {
   if (which == CHECK_ANSWER && answer->state.proven) return CHECK_UNIFORM;
   if (which != CHECK_STEP) return after_path(trial);
   if (!answer->state.proven) amsa_interior_answer_trust(answer, &self->path);
-  if (gap > most_error * amsa_central_path_gap(&self->path))
+  if (gap >= 0 && may_have_wells(&self->path))
     amsa_interior_reseat(&self->path.equations, answer->candidate.flow.density);
   return go_on(trial);
 }
@@ -177,6 +184,7 @@ static bool iterate(amsa_trial *trial) {
   if (now == SUCCEED) AS_SUCCESSOR(trial, done = self->successor->iterate(trial));
   if (now == SUCCEED || now == REST) return done;
   AS_SUCCESSOR(trial, amsa_model_based_refill(trial));
+  if (now != STEP) release(trial);
   self->state.task = now == PROBE       ? probe(trial, budget)
                      : now == STEP      ? step(trial, budget)
                      : now == HAND_OVER ? hand_over(trial)
@@ -195,6 +203,7 @@ static double guess(const amsa_trial *trial) {
 
 static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   interior_method *self = trial->self;
+  if (budget->passes > 0) release(trial);
   if (self->state.task == SUCCEED)
     AS_SUCCESSOR(trial, self->successor->score(trial, budget, score));
   else
@@ -204,9 +213,10 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
 static int create(amsa_trial *trial, amsa_error *error) {
   const amsa_method *successor = choose_successor(trial->problem);
   amsa_arena *arena = &trial->arena;
-  AMSA_TRY(successor->create(trial, error));
+  int code = successor->create(trial, error);
   amsa_model_based *base = trial->self;
   interior_method *self = trial->self = AMSA_NEW(arena, interior_method, 1);
+  AMSA_TRY(code);
   AMSA_TRY(amsa_arena_check(arena, error));
   *self = (interior_method){.successor = successor, .inner = base};
   amsa_central_path_open(&self->path, trial->model, entropy_of(trial->problem), &trial->state,
@@ -235,7 +245,7 @@ static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   double nodes = amsa_space_largest_block(info->states, info->populations, ranks);
   double first = amsa_model_based_bytes(problem, ranks) + amsa_interior_solver_bytes(info, nodes);
-  return 8 * nodes * (8.0 * info->actions + 15) +
+  return 8 * nodes * (9.0 * info->actions + 15) +
          fmax(first, choose_successor(problem)->bytes(problem, ranks));
 }
 
@@ -249,6 +259,7 @@ const amsa_method amsa_interior_point_method = {.name = "interior_point",
                                                 .iterations = iterations,
                                                 .bytes = bytes,
                                                 .create = create,
+                                                .release = release,
                                                 .start = start,
                                                 .adopt_policy = adopt_policy,
                                                 .restore = restore,

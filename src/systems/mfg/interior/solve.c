@@ -13,8 +13,7 @@ double amsa_interior_solver_bytes(const amsa_game_info *info, double nodes) {
   double links = info->actions * fmin(info->actions - 1, 6);
   double entries = nodes * (2 * successors + links);
   double krylov = 8 * 4 * USUAL_DEPTH * nodes;
-  return fmax(amsa_multigrid_bytes(2 * nodes, entries + 8 * nodes, entries),
-              amsa_multigrid_bytes(2 * nodes, 0, entries) + krylov);
+  return amsa_multigrid_bytes(2 * nodes, entries + 8 * nodes, entries) + krylov;
 }
 
 double amsa_interior_direct_work(amsa_interior_equations *equations) {
@@ -62,37 +61,44 @@ static void weigh_rows(amsa_interior_solver *self) {
   for (int64_t i = 2 * nodes; i < equations->size; i++) self->weight[i] = 1 / size;
 }
 
-int amsa_interior_solver_open(amsa_interior_solver *self, amsa_error *error) {
-  amsa_interior_equations *equations = self->equations;
-  const amsa_space *space = &equations->model->space;
-  self->grid = (amsa_multigrid){.space = space,
-                                .fields = 2,
-                                .pin = {equations->pin[0], equations->pin[1]},
-                                .direct_work = self->direct_work};
-  AMSA_TRY(amsa_interior_prepare(equations, &self->grid, error));
-  if (self->direct_work > 0 && !self->grid.exact) {
-    self->direct_work = self->grid.direct_work = 0;
-    AMSA_TRY(amsa_interior_prepare(equations, &self->grid, error));
-  }
-  self->gmres = (amsa_gmres){.space = space,
-                             .size = equations->size,
+static void allocate(amsa_interior_solver *self) {
+  int64_t size = self->equations->size;
+  self->gmres = (amsa_gmres){.space = self->grid.space,
+                             .size = size,
                              .depth = DEPTH,
                              .matrix = {multiply, self},
                              .preconditioner = {precondition, self}};
   amsa_gmres_open(&self->gmres, &self->arena);
-  self->weight = AMSA_NEW(&self->arena, double, equations->size);
-  self->plain = AMSA_NEW(&self->arena, double, equations->size);
-  AMSA_TRY(amsa_comm_agree(space->comm, amsa_arena_check(&self->arena, error), error));
+  self->weight = AMSA_NEW(&self->arena, double, size);
+  self->plain = AMSA_NEW(&self->arena, double, size);
+}
+
+int amsa_interior_solver_prepare(amsa_interior_solver *self, amsa_error *error) {
+  amsa_interior_equations *equations = self->equations;
+  amsa_multigrid *grid = &self->grid;
+  grid->space = &equations->model->space;
+  grid->fields = 2;
+  grid->direct_work = self->direct_work;
+  memcpy(grid->pin, equations->pin, sizeof grid->pin);
+  AMSA_TRY(amsa_interior_prepare(equations, grid, error));
+  if (self->direct_work > 0 && !grid->exact) {
+    self->direct_work = grid->direct_work = 0;
+    amsa_multigrid_close(grid);
+    AMSA_TRY(amsa_interior_prepare(equations, grid, error));
+  }
+  if (!self->weight) allocate(self);
+  AMSA_TRY(amsa_comm_agree(grid->space->comm, amsa_arena_check(&self->arena, error), error));
   weigh_rows(self);
   return AMSA_OK;
 }
 
-void amsa_interior_solver_close(amsa_interior_solver *self) {
+void amsa_interior_solver_release(amsa_interior_solver *self) {
   amsa_arena_release(&self->arena);
   amsa_multigrid_close(&self->grid);
+  self->weight = NULL;
 }
 
-bool amsa_interior_solve(amsa_interior_solver *self, double *vector) {
+void amsa_interior_solve(amsa_interior_solver *self, double *vector) {
   amsa_gmres *gmres = &self->gmres;
   for (int64_t i = 0; i < gmres->size; i++) gmres->basis[i] = -self->weight[i] * vector[i];
   double norm = sqrt(amsa_space_dot(gmres->space, gmres->size, gmres->basis, gmres->basis));
@@ -100,5 +106,4 @@ bool amsa_interior_solve(amsa_interior_solver *self, double *vector) {
   self->share = fmax(1e-7, fmin(0.01, self->within / norm));
   self->left = norm > 0 ? amsa_gmres_cycle(gmres, norm, self->share, vector) : norm;
   if (!isfinite(amsa_space_dot(gmres->space, gmres->size, vector, vector))) self->left = NAN;
-  return !self->budget->interrupted;
 }

@@ -6,7 +6,7 @@
 #include "linalg/krylov.h"
 #include "systems/mfg/interior/equations.h"
 
-/* It lives for one step, so that a scoring can have its memory. */
+/* It keeps its memory from step to step, but nothing else. It must not move. */
 typedef struct amsa_interior_solver {
   /* The caller sets these, and zeroes the rest. */
   amsa_interior_equations *equations;
@@ -33,12 +33,13 @@ double amsa_interior_solver_bytes(const amsa_game_info *info, double nodes);
 /* The multiplications that a factorisation is worth; 0 if none is to be tried. */
 double amsa_interior_direct_work(amsa_interior_equations *equations);
 
-/* Follows amsa_interior_linearise, with failures agreed. The solver must not move in memory, and
- * amsa_interior_solver_close follows always. */
-int amsa_interior_solver_open(amsa_interior_solver *self, amsa_error *error);
-void amsa_interior_solver_close(amsa_interior_solver *self);
+/* Follows amsa_interior_linearise, with failures agreed. */
+int amsa_interior_solver_prepare(amsa_interior_solver *self, amsa_error *error);
 
-/* Replaces a right-hand side by the unknowns, or returns false if the budget is interrupted. */
-bool amsa_interior_solve(amsa_interior_solver *self, double *vector);
+/* Local. Frees the memory, for good or so that a scoring can have it. */
+void amsa_interior_solver_release(amsa_interior_solver *self);
+
+/* Replaces a right-hand side by the unknowns, unless the budget is interrupted. */
+void amsa_interior_solve(amsa_interior_solver *self, double *vector);
 
 #endif

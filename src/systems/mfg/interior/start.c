@@ -56,7 +56,7 @@ static double find_least_loss(amsa_interior_equations *equations, const double *
   return share > 0 ? amsa_exp_inline(amsa_interior_mean(equations, least) / share) : 0;
 }
 
-double amsa_interior_start(amsa_interior_equations *equations, amsa_budget *budget) {
+double amsa_interior_start(amsa_interior_equations *equations, amsa_budget *budget, double *unit) {
   amsa_interior_point *point = &equations->point;
   amsa_model *model = equations->model;
   amsa_policy_uniform(model, point->policy);
@@ -64,10 +64,13 @@ double amsa_interior_start(amsa_interior_equations *equations, amsa_budget *budg
   if (budget->interrupted) return 0;
   amsa_interior_evaluate(equations);
   amsa_interior_find_slopes(equations);
-  double *best = equations->temperature, heat = amsa_interior_spread(equations);
+  double *best = equations->temperature, spread = amsa_interior_spread(equations);
   amsa_interior_best(model, equations->q, best);
-  heat += find_least_loss(equations, best);
-  heat = heat > 0 ? heat : 1;
+  double least = find_least_loss(equations, best);
+  *unit = spread + least > 0 ? spread + least : 1;
+  /* States that will empty must cool slowly. They do where the rewards outweigh the aversion. */
+  double excess = model->info->discount < 1 ? spread - amsa_interior_aversion(equations) : 0;
+  double heat = least + fmax(0.01 * *unit, excess);
   amsa_interior_means(equations, best, point->gain);
   for (int p = 0; p < model->space.populations; p++) point->gain[p] += model->actions * heat;
   AMSA_EACH_ENTRY(model, at, i) {

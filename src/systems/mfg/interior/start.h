@@ -5,9 +5,9 @@
 #include "dp/budget.h"
 #include "systems/mfg/interior/equations.h"
 
-/* Collective. Sets the point, whose values are 0, and returns the temperature that it has; or 0 if
- * the budget is interrupted. */
-double amsa_interior_start(amsa_interior_equations *equations, amsa_budget *budget);
+/* Collective. Sets the point, whose values are 0, and the scale of the rewards. Returns the point's
+ * temperature, unless the budget is interrupted. */
+double amsa_interior_start(amsa_interior_equations *equations, amsa_budget *budget, double *unit);
 
 /* Collective; follows amsa_interior_find_slopes. How much the rewards differ within the crowd, or
  * hang on its density. It overwrites `change`. */

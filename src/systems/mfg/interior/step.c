@@ -11,7 +11,7 @@ static const double least_share = 0.05; /* of a mass or a slack that a step leav
 static const double outliers = 0.01, light = 0.05;
 
 /* Of the part of a density that moves by its logarithm. */
-static const double steepest_drop = 3, steepest_rise = 3;
+static const double steepest_drop = 8, steepest_rise = 3;
 static const double least_density = 1e-100;
 
 /* Leaves in `change` and `target` the relative changes of x and z in Newton's whole step, and in
@@ -21,14 +21,14 @@ AMSA_VECTORISED(static, find_falls,
                  double *restrict fall),
                 (equations, growth, fall)) {
   const double *u = equations->point.crowd.density, *policy = equations->point.policy;
-  const double *slack = equations->point.slack, *temperature = equations->temperature;
+  const double *slack = equations->point.slack, *aim = equations->aim;
   const double *thinness = equations->thinness;
   double *restrict change = equations->change, *restrict target = equations->target;
   memset(fall, 0, (size_t)equations->model->space.nodes * sizeof *fall);
   AMSA_EACH_ENTRY(equations->model, at, i) {
     double x = u[i] * policy[at];
     double of_mass = (target[at] + change[at]) / x - 1 - thinness[i] * growth[i];
-    double of_slack = temperature[i] / (policy[at] * slack[at]) - 1 - of_mass;
+    double of_slack = aim[at] / (policy[at] * slack[at]) - 1 - of_mass;
     change[at] = x > 0 ? of_mass : 0;
     target[at] = x > 0 ? of_slack : 0;
     double worse = change[at] < target[at] ? -change[at] : -target[at];
@@ -54,6 +54,26 @@ static double choose_length(const amsa_interior_equations *equations, const doub
   for (int64_t beyond = count[bin]; bin > 0 && (double)beyond <= outliers * (double)all;)
     beyond += count[--bin];
   return fmin(1, (1 - least_share) / amsa_from_bits((uint64_t)(lowest + bin + 1) << BIN_BITS));
+}
+
+double amsa_interior_measure_step(amsa_interior_equations *equations, const double *unknowns,
+                                  double *spare) {
+  amsa_interior_multiply(equations, unknowns, spare);
+  find_falls(equations, unknowns + equations->model->space.nodes, spare);
+  return choose_length(equations, spare);
+}
+
+/* After a very short step the whole correction would be wild, and an aim below 0 jams the path. */
+void amsa_interior_correct_aim(amsa_interior_equations *equations, double length) {
+  const amsa_model *model = equations->model;
+  const amsa_interior_point *point = &equations->point;
+  double weight = fmin(1, 2 * length), *aim = equations->aim;
+  AMSA_EACH_ENTRY(model, at, i) {
+    double left_out =
+        point->policy[at] * point->slack[at] * equations->change[at] * equations->target[at];
+    if (point->crowd.density[i] * (double)model->space.states > light)
+      aim[at] = fmax(aim[at] - weight * left_out, 0.1 * aim[at]);
+  }
 }
 
 static void move_values(amsa_interior_equations *equations, const double *unknowns, double length) {
@@ -128,11 +148,9 @@ static double find_heat(amsa_interior_equations *equations, double *aim, double 
 }
 
 amsa_interior_step amsa_interior_take_step(amsa_interior_equations *equations,
-                                           const double *unknowns, double *spare) {
+                                           const double *unknowns, double length, double *spare) {
   int64_t nodes = equations->model->space.nodes;
-  amsa_interior_multiply(equations, unknowns, spare);
-  find_falls(equations, unknowns + nodes, spare);
-  amsa_interior_step step = {.length = choose_length(equations, spare)};
+  amsa_interior_step step = {.length = length};
   move_values(equations, unknowns, step.length);
   move_masses(equations, unknowns + nodes, step.length, spare);
   step.imbalance = fill_holes(equations, spare);
@@ -141,10 +159,11 @@ amsa_interior_step amsa_interior_take_step(amsa_interior_equations *equations,
 }
 
 /* Densities are compared relative to the bulk of the crowd. One that is felt moves by a limited
- * factor, since a well that is slightly too deep takes all of the induced crowd. */
+ * factor, and a large one hardly at all, since a well that is slightly too deep takes all of the
+ * induced crowd. */
 void amsa_interior_reseat(amsa_interior_equations *equations, const double *induced) {
   const amsa_space *space = &equations->model->space;
-  const double most_factor = 30, tolerated = 0.5, unfelt = 1e-5 / (double)space->states;
+  const double reach = 30, tolerated = 0.5, unfelt = 1e-5 / (double)space->states;
   double *u = equations->point.crowd.density, *apart = equations->total;
   double bulk[AMSA_MAX_POPULATIONS];
   amsa_interior_evaluate(equations);
@@ -155,6 +174,7 @@ void amsa_interior_reseat(amsa_interior_equations *equations, const double *indu
     if (u[i] == 0) continue;
     double shift = apart[i] - bulk[amsa_node_population(space, i)];
     shift -= fmax(-tolerated, fmin(shift, tolerated));
+    double most_factor = 1 + reach * 0.1 / (0.1 + u[i] * (double)space->states);
     double low = u[i] > unfelt ? u[i] / most_factor : least_density;
     double high = fmax(most_factor * u[i], unfelt);
     u[i] = fmax(low, fmin(u[i] * amsa_exp_inline(fmax(-600, fmin(shift, 600))), high));
