@@ -126,10 +126,18 @@ def write_crowd(path, walls, congestion):
         return np.where(blocked, places[..., None], there)
 
     successors = np.ravel_multi_index(move(move(cells[..., 0])), walls.shape, "clip")
-    successors[wall] = np.flatnonzero(~wall)[0]
+    successors[wall] = np.flatnonzero(wall)[:, None, None] + 1  # nobody is there
     reward = -(2 * np.abs(cells - width // 2).sum(0) + 1.6 * (np.arange(5) > 0)) / width
     chance, initial = [0.6, 0.1, 0.1, 0.1, 0.1], ~wall / (~wall).sum()
     write_moves(path, successors, chance, 0.9, congestion, reward=reward, initial=initial)
+
+
+def write_beach(path, states):
+    """A ring with a bar in the middle and much noise, under the average reward."""
+    places, moves = np.arange(states)[:, None], np.array([-1, 0, 1])
+    reward = 1 - 2 * np.abs(places / states - 0.5) - np.abs(moves) / states
+    successors = ((places + moves)[..., None] + moves) % states
+    write_moves(path, successors, 1 / 3, None, 1.0, reward=reward)
 
 
 def transitions(datasets):

@@ -47,7 +47,7 @@ def test_the_seeded_family(tmp_path, family, discount, congestion):
 
 
 def test_a_long_ring_under_the_average_reward(tmp_path):
-    sparse_games.write(tmp_path / "game.h5", "ring", 1500, 0, discount=None)
+    sparse_games.write_beach(tmp_path / "game.h5", 1500)
     assert steps(solve_file(tmp_path / "game.h5", 1e-6)) <= 20
 
 
