@@ -2,16 +2,13 @@
 
 import csv
 import json
-import re
 import subprocess
 
 from support import ENVIRONMENT, PROGRAM, ROOT, amsa, command, evaluate, solve
 
 
 def test_the_manuals_example_gives_the_programs_bits(tmp_path):
-    (code,) = re.findall(r"```c\n(.*?)```", (ROOT / "docs" / "library.md").read_text(), re.DOTALL)
-    source, example, folder = tmp_path / "solve.c", tmp_path / "solve", PROGRAM.parent
-    source.write_text(code)
+    source, example, folder = ROOT / "run/examples/study.c", tmp_path / "study", PROGRAM.parent
     linking = [f"-I{ROOT / 'include'}", f"-L{folder}", f"-Wl,-rpath,{folder}", "-lamsa"]
     subprocess.run(["mpicc", "-Wall", "-Werror", source, "-o", example, *linking], check=True)
     printed = subprocess.check_output(command(ranks=2, program=example), env=ENVIRONMENT, text=True)

@@ -3,7 +3,10 @@
  *   F = Q - r - discount V(s') + gain
  *
  * where the gain is the largest V under the average reward, and else 0. Looking ahead by one
- * step with lambda = 1 makes A-MSA's points those of the classic method. */
+ * step with lambda = 1 makes A-MSA's points those of the classic method.
+ *
+ * Agents act uniformly. A row's n-th sample has the step h / (h + n), where h is the least of 200,
+ * 4 / (1 - discount) and the horizon. */
 #include "systems/mdp/mdp.h"
 
 /* How often an agent jumps to a uniform state, so that absorbing states do not take all samples. */

@@ -1,4 +1,8 @@
-/* A learner's automatic steps (docs/methods.md). */
+/* A learner's automatic steps. The mean field and the value follow schedules that average enough
+ * samples, and lambda is 1. The policy has beta = reach / scale and alpha = 0.6 beta / lag. *Scale*
+ * is its operator's recent size, *lag* the iterations that the other levels take to answer, and
+ * *reach* grows while the policy drifts and shrinks while it swings. A warm start begins with a
+ * hundredth of the usual reach, so that a good policy is kept. */
 #include "systems/mfg/learner.h"
 
 #include <math.h>

@@ -1,5 +1,7 @@
 /* Implicit steps of mirror descent, solved by Newton's method (docs/methods.md). An iteration is
- * one correction. This file also chooses the policy to report. The level's theta is the anchor. */
+ * one correction. This file also chooses the policy to report: by exploitability where that is
+ * cheap, and else by an estimate. The level's theta is the anchor, and its step the implicit one.
+ * That grows while corrections succeed; when it cannot, the anchor moves. */
 #include "systems/mfg/model_based.h"
 #include "systems/mfg/newton/path.h"
 
