@@ -5,7 +5,7 @@
 
 #include <amsa/amsa.h>
 
-enum { AMSA_PYTHON_PARAMETERS = 64 };
+enum { AMSA_PYTHON_PARAMETERS = 64, AMSA_PYTHON_AXES = AMSA_AXIS_ACTION3 + AMSA_MAX_PLAYERS - 2 };
 
 typedef enum {
   AMSA_PYTHON_REWARD,
@@ -38,13 +38,18 @@ typedef struct amsa_python_arrays {
 typedef struct amsa_python_game {
   int64_t kind, criterion, horizon;
   double discount; /* NaN for the default */
-  int64_t states, actions, grid[4];
+  int64_t states, actions;
+  /* A general-sum game's. Its `actions` are the joint ones, and its rewards begin with the player.
+   */
+  int64_t players, player_actions[AMSA_MAX_PLAYERS];
+  const double *discounts; /* or NULL */
+  int64_t grid[4];
   amsa_named_axis grid_axes[4];
   int64_t sees_actions, is_simulator, has_terminal_reward, lists_successors;
-  const double *initial;        /* or NULL */
-  const uint8_t *legal;         /* [state][action], or NULL */
-  const char *const *labels[2]; /* of the states and the actions, or NULL */
-  int64_t label_types[2];
+  const double *initial;                       /* or NULL */
+  const uint8_t *legal;                        /* [state][action], or NULL */
+  const char *const *labels[AMSA_PYTHON_AXES]; /* by amsa_axis, or NULL */
+  int64_t label_types[AMSA_PYTHON_AXES];
   int64_t parameters;
   const char *const *parameter_names, *const *parameter_defaults;
 

@@ -93,11 +93,13 @@ static void reward(const void *data, const amsa_field *field, int64_t first, int
                    double *paid) {
   const instance *self = data;
   int64_t actions = self->game->actions;
+  first += field->player * self->game->states;
   copy_part(answer(self, AMSA_PYTHON_REWARD, field), first * actions, count * actions, paid);
 }
 
 static void terminal_reward(const void *data, const amsa_field *field, int64_t first, int count,
                             double *paid) {
+  first += field->player * ((const instance *)data)->game->states;
   copy_part(answer(data, AMSA_PYTHON_TERMINAL_REWARD, field), first, count, paid);
 }
 
@@ -144,7 +146,7 @@ static int legal(const void *data, int64_t state, int population, int action) {
 static amsa_label_type label(const void *data, amsa_axis axis, int64_t index, char *text,
                              size_t size) {
   const amsa_python_game *game = ((const instance *)data)->game;
-  if (axis > AMSA_AXIS_ACTION || !game->labels[axis]) return AMSA_NO_LABEL;
+  if (!game->labels[axis]) return AMSA_NO_LABEL;
   snprintf(text, size, "%s", game->labels[axis][index]);
   return (amsa_label_type)game->label_types[axis];
 }
@@ -173,6 +175,9 @@ static int setup(void *data, amsa_game_info *info, amsa_error *error) {
   if (isnan(info->discount) && info->criterion == game->criterion) info->discount = game->discount;
   info->states = game->states;
   info->actions = (int)game->actions;
+  info->players = (int)game->players;
+  for (int i = 0; i < info->players; i++) info->player_actions[i] = (int)game->player_actions[i];
+  if (info->criterion == game->criterion) info->discounts = game->discounts;
   memcpy(info->grid, game->grid, sizeof info->grid);
   memcpy(info->grid_axes, game->grid_axes, sizeof info->grid_axes);
   info->whole_arrays = true;

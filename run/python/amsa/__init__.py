@@ -11,18 +11,21 @@ if TYPE_CHECKING:
     from ._commands import check, evaluate, resume, simulate, solve, sweep
     from ._game import Game
     from ._game_file import write_game
+    from ._markov_game import MarkovGame, from_sgamesolver
     from ._result import Result, load
 
 __version__ = "0.2.0"
 __all__ = [
     "Error",
     "Game",
+    "MarkovGame",
     "Result",
     "check",
     "evaluate",
     "from_gymnasium",
     "from_mfglib",
     "from_quantecon",
+    "from_sgamesolver",
     "load",
     "plot",
     "resume",
@@ -38,6 +41,7 @@ _MODULES = {
     "_commands": ("check", "evaluate", "resume", "simulate", "solve", "sweep"),
     "_game": ("Game",),
     "_game_file": ("write_game",),
+    "_markov_game": ("MarkovGame", "from_sgamesolver"),
     "_result": ("Result", "load"),
 }
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _structs as c
-from ._game import CRITERIA, KINDS, Game
+from ._game import CRITERIA, Game
 from ._instance import Instance
 
 KEPT_BYTES = 1 << 27  # of transitions at different times; rewards are no larger than the policy
@@ -48,8 +48,8 @@ class Arrays:
         self.instance, self.struct, self.listed = instance, struct, instance.successors()
         every_move = (game.states * game.actions, game.states)
         shapes = {
-            "reward": (game.states, game.actions),
-            "terminal_reward": (game.states,),
+            "reward": (*game.payees, game.states, game.actions),
+            "terminal_reward": (*game.payees, game.states),
             "transition": self.listed.moves.shape if self.listed else every_move,
             "step": (0,),
         }
@@ -88,12 +88,15 @@ class Callbacks:
         self.handles = itertools.count(1)
         self.legal = None if game.legal is None else np.ascontiguousarray(game.legal, np.uint8)
         self.struct = c.Game(
-            kind=KINDS.index(game.kind),
+            kind=c.KINDS.index(game.kind),
             criterion=1 + CRITERIA.index(game.criterion),
             horizon=game.horizon or 0,
             discount=math.nan if game.discount is None else game.discount,
             states=game.states,
             actions=game.actions,
+            players=len(game.player_actions),
+            player_actions=game.player_actions,
+            discounts=_address(game.discounts),
             grid=game.state_shape or (),
             sees_actions=game.sees == "actions",
             is_simulator="step" in game.functions,
@@ -110,7 +113,7 @@ class Callbacks:
         )
         for axis, (name, values) in enumerate(game.axes.items()):
             self.struct.grid_axes[axis] = c.named_axis(name, values.tolist())
-        for axis, labels in enumerate([game.state_labels, game.action_labels]):
+        for axis, labels in enumerate([game.state_labels, game.action_labels, *game.later_labels]):
             if labels is not None:
                 numeric = all(map(_is_number, labels))
                 self.struct.labels[axis] = c.texts([str(label).encode() for label in labels])

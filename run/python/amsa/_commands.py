@@ -10,6 +10,7 @@ from typing import Any, Literal
 import h5py
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ._common import Error, FilePath
 from ._job import MODES, Outcome
@@ -120,7 +121,7 @@ def simulate(
     policy: Any,
     overrides: Mapping[str, Any] | None = None,
     *,
-    players: int,
+    players: int | None = None,
     trial: int | None = None,
     output: FilePath | None = None,
     **sections: Any,
@@ -129,8 +130,11 @@ def simulate(
 
     Returns the players' `return`, their `distance` from the mean field and the `gain` of a
     deviator, each with a 95% NAME_interval; and the limit's figures. `output` keeps their paths.
+    A general-sum game has its own players, and gives a `return` and an interval for each.
     """
-    session = Session(None, overrides, players=players, **sections)
+    if players is not None:
+        sections["players"] = players
+    session = Session(None, overrides, **sections)
     settings = session.settings
     with session.scratch() as folder:
         if not isinstance(policy, str | os.PathLike):
@@ -226,19 +230,28 @@ def _evaluate(
     return succeeded(session.run("evaluate", settings, source=source, trial=trial, output=output))
 
 
-def _measures(path: Path) -> Metrics:
+def _interval(samples: NDArray[np.float64]) -> tuple[Any, tuple[Any, Any]]:
+    """The mean over the first axis, and its 95% interval."""
     from scipy.special import stdtrit  # which is slow to import
 
+    count, mean = len(samples), samples.mean(axis=0)
+    spread = samples.std(axis=0, ddof=1) if count > 1 else np.nan
+    margin = stdtrit(count - 1, 0.975) * spread / np.sqrt(count)
+    plain = float if samples.ndim == 1 else np.asarray
+    return plain(mean), (plain(mean - margin), plain(mean + margin))
+
+
+def _measures(path: Path) -> Metrics:
     found = Metrics()
     with h5py.File(path) as file:
+        found.update(players=int(file.attrs["players"]), episodes=len(file["return"]))
+        if "distance" not in file:  # a general-sum game
+            found["return"], found["return_interval"] = _interval(file["return"][()])
+            return found
         for name in ("return", "distance", "gain"):
             values = file[name][()].reshape(len(file[name]), -1)  # [episode, population]
             episodes = values.mean(axis=1) if name == "distance" else values.sum(axis=1)
-            count, mean = len(episodes), float(episodes.mean())
-            spread = episodes.std(ddof=1) if count > 1 else np.nan
-            margin = float(stdtrit(count - 1, 0.975) * spread / np.sqrt(count))
-            found.update({name: mean, f"{name}_interval": (mean - margin, mean + margin)})
-        found.update(players=int(file.attrs["players"]), episodes=count)
+            found[name], found[f"{name}_interval"] = _interval(episodes)
         for name in ("limit_return", "exploitability", "settled_gap"):
             found[name] = float(file.attrs[name])
     return found

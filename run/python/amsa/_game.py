@@ -56,6 +56,12 @@ class Game:
     passed to the functions that have an argument of its name.
     """
 
+    # Only a MarkovGame has these. Its labels are those of the axes after `action` in amsa/game.h.
+    payees: tuple[int, ...] = ()  # the shape before that of one player's rewards
+    player_actions: tuple[int, ...] = ()
+    discounts: Array | None = None
+    later_labels: tuple[list[Any] | None, ...] = ()
+
     def __init__(
         self,
         *,

@@ -47,6 +47,9 @@ DATASETS = {
     },
 }
 AXES = {"S": "state", "A": "action", "B": "action2", "T": "time", "K": "aggregate", "D": "feature"}
+OWN = "abcdefghijklmnopqrst"  # the actions of a general-sum game's players
+AXES |= {"P": "player"} | {letter: f"action{i + 1}" for i, letter in enumerate(OWN)}
+KINDS = (*DATASETS, "markov_game")
 
 
 def write_game(
@@ -54,9 +57,9 @@ def write_game(
     transition: Any,
     reward: ArrayLike,
     *,
-    kind: Literal["mfg", "mdp", "zero_sum"] = "mfg",
+    kind: Literal["mfg", "mdp", "zero_sum", "markov_game"] = "mfg",
     criterion: Literal["average", "discounted", "finite"] | None = None,
-    discount: float | None = None,
+    discount: float | Sequence[float] | None = None,
     horizon: int | None = None,
     state_shape: Sequence[int] | None = None,
     axes: Mapping[str, ArrayLike] | None = None,
@@ -70,7 +73,9 @@ def write_game(
     It replaces a file that it wrote and that was not edited since; any other only by `force`.
 
     `transition` is dense, [S, A, S'], or a SciPy sparse matrix with the row s * A + a; a zero-sum
-    game has a second action after the first. `datasets` are the file's optional ones, such as
+    game has a second action after the first. A `markov_game` has one for each player, a `reward`
+    [player, S, A1, ..., AN], and with one state None for `transition`.
+    `datasets` are the file's optional ones, such as
     `initial` and `congestion`, whose `floor` is given beside it. `coords` labels the axes.
     `axes`, such as {"income": [1, 2], "assets": levels}, lays the states on a row-major grid, in
     whose shape results load.
@@ -78,10 +83,11 @@ def write_game(
 
     Names and shapes are checked here; the program checks the values when it reads them.
     """
-    if kind not in DATASETS:
-        raise Error(f"kind: {kind!r} is none of {', '.join(DATASETS)}")
+    if kind not in KINDS:
+        raise Error(f"kind: {kind!r} is none of {', '.join(KINDS)}")
     sparse = hasattr(transition, "tocsr")
-    given = {"reward": reward, **({} if sparse else {"transition": transition}), **datasets}
+    dense = not sparse and (transition is not None or kind != "markov_game")
+    given = {"reward": reward, **({"transition": transition} if dense else {}), **datasets}
     given.update({f"coords/{axis}": labels for axis, labels in (coords or {}).items()})
     arrays = {
         name: _array(name, values)
@@ -128,9 +134,23 @@ def _array(name: str, values: Any) -> NDArray[Any]:
     return array.astype(np.uint8) if array.dtype.kind == "b" else array
 
 
+def _players_datasets(reward: NDArray[Any]) -> dict[str, list[str]]:
+    own = OWN[: max(len(reward) if reward.ndim else 0, 2)]
+    shared = {
+        "transition": f"S{own}S",
+        "reward": f"PS{own}",
+        "initial": "S",
+        "terminal_reward": "PS",
+    }
+    shared |= {"coords/state": "S", "coords/player": "P"}
+    for i, letter in enumerate(own):
+        shared |= {f"legal{i + 1}": f"S{letter}", f"coords/action{i + 1}": letter}
+    return {name: [letters] for name, letters in shared.items()}
+
+
 def _check_shapes(kind: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, int]:
     """Returns the length of each axis. The first dataset that has an axis decides it."""
-    known = DATASETS[kind]
+    known = DATASETS.get(kind) or _players_datasets(arrays["reward"])
     size: dict[str, int] = {}
     for name in sorted(arrays, key=lambda name: (name != "reward", name != "aggregate")):
         if name not in known:
@@ -152,7 +172,7 @@ def _check_shapes(kind: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, in
 
 
 def _sparse_arrays(transition: Any, size: Mapping[str, int]) -> dict[str, NDArray[Any]]:
-    actions = [size[letter] for letter in "AB" if letter in size]
+    actions = [size[letter] for letter in "AB" + OWN if letter in size]
     shape = (size["S"] * int(np.prod(actions)), size["S"])
     if transition.shape not in (shape, (size["S"], *actions, size["S"])):
         raise Error(

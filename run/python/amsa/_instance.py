@@ -118,6 +118,9 @@ class Instance:
         """A digest of the game's arrays, and of its functions' answers at all times."""
         game = self.game
         digest = hashlib.sha256(f"{game.kind} {game.sees} {game.states} {game.actions}".encode())
+        if game.player_actions:
+            digest.update(repr(game.player_actions).encode())
+            digest.update(b"-" if game.discounts is None else game.discounts.tobytes())
         for array in (game.initial, game.legal):
             digest.update(b"-" if array is None else array.astype(np.float32).tobytes())
         for name in self.calls:

@@ -26,6 +26,8 @@ def as_file(session: Session, policy: Any) -> str:
             raise Error("policy: the result was loaded without its solution")
         arrays = policy["solution"].data_vars
         policy = {name: arrays[name] for name in arrays if str(name).startswith("policy")}
+    if session.game and session.game.player_actions and isinstance(policy, list | tuple):
+        policy = {f"policy{i + 1}": np.atleast_2d(own) for i, own in enumerate(policy)}
     path = Path(session.folder, "policy.h5")
     with session.agreeing():
         named = policy if isinstance(policy, Mapping) else {"policy": policy}
@@ -54,7 +56,7 @@ def _array(session: Session, given: Any) -> NDArray[np.float64]:
         values = np.asarray(flat(given) if isinstance(given, xr.DataArray) else given, np.float64)
     except (TypeError, ValueError):
         raise Error("policy: it must be a result, a file or an array of probabilities") from None
-    if session.game is None:
+    if session.game is None or session.game.player_actions:
         return values
     horizon = session.settings.get("game.horizon", session.game.horizon)
     return _flattened(values, session.game, horizon)

@@ -42,6 +42,8 @@ class Result(xr.DataTree):
             for name, values in self["solution"].data_vars.items():
                 axes = ", ".join(f"{axis}: {size}" for axis, size in values.sizes.items())
                 lines.append(f"  {f'solution.{name}':24} [{axes}]")
+                if values.dims == ("trial", "player"):
+                    lines[-1] += " " + ", ".join(f"{value:.6g}" for value in values.values[0])
         return "\n".join(lines)
 
     __str__ = __repr__

@@ -15,6 +15,8 @@ from ctypes import (
 from typing import Any
 
 FUNCTIONS = ("reward", "terminal_reward", "transition", "step")
+KINDS = ("mfg", "mdp", "zero_sum", "markov_game")
+PLAYERS, AXES = 20, 24
 SEES_TIME, SEES_AGGREGATES = 1, 4
 TEXT_LABEL, NUMBER_LABEL = 1, 2
 STOP_SOON, STOP_NOW = 1, 2
@@ -67,13 +69,15 @@ class Game(Structure):
     _fields_ = (
         *_all(c_int64, "kind criterion horizon"),
         ("discount", c_double),
-        *_all(c_int64, "states actions"),
+        *_all(c_int64, "states actions players"),
+        ("player_actions", c_int64 * PLAYERS),
+        ("discounts", c_void_p),
         ("grid", c_int64 * 4),
         ("grid_axes", NamedAxis * 4),
         *_all(c_int64, "sees_actions is_simulator has_terminal_reward lists_successors"),
         *_all(c_void_p, "initial legal"),
-        ("labels", Texts * 2),
-        ("label_types", c_int64 * 2),
+        ("labels", Texts * AXES),
+        ("label_types", c_int64 * AXES),
         ("parameters", c_int64),
         *_all(Texts, "parameter_names parameter_defaults"),
         ("open", Open),

@@ -75,6 +75,12 @@ def _default_labels(results: Sequence[Result]) -> list[str]:
 def _overview(result: xr.DataTree, metric: str | None) -> list[str]:
     arrays = [str(name) for name in result["solution"].data_vars]
     main = [name for name in arrays if name.startswith(("mean_field", "policy"))]
+    if "player" in result["solution"].dims:
+        main.append(
+            "value"
+            if result["solution"]["value"].size > result["solution"]["return"].size
+            else "return"
+        )
     return ["convergence"] * bool(metric or default_metric(result)) + (main or arrays[:5])
 
 

@@ -35,6 +35,8 @@ def solution(array: xr.DataArray, title: str) -> Panel:
         return _heat_maps(array, title, "time", array.dims[-1], columns="state")
     if by_action and "time" in array.dims:
         return solution(array.isel(time=0), f"{title} at time 0")
+    if by_action and array.sizes.get("state") == 1:
+        return _lines(array.isel(state=0, drop=True), title, array.dims[-1], None)
     if by_action and _is_map(grid) and _is_policy(array) and array.shape[-1] <= 10:
         return _action_maps(_on_grid(array, grid), title)
     if by_action:
@@ -49,7 +51,8 @@ def solution(array: xr.DataArray, title: str) -> Panel:
         return _lines(array, title, "time", last) if few else _heat_maps(array, title, "time", last)
     if len(grid) > 1:
         return _lines(_in_rows(array, grid), title, "column", "row")
-    return _lines(array, title, last, "population" if "population" in array.dims else None)
+    each = next((name for name in ("population", "player") if name in array.dims[:-1]), None)
+    return _lines(array, title, last, each)
 
 
 def _is_policy(array: xr.DataArray) -> bool:
