@@ -90,4 +90,9 @@ static inline const double *amsa_trial_point(const amsa_trial *trial, int level)
   return trial->sa ? trial->sa->level[level].point : trial->theta[level];
 }
 
+/* A struct of doubles, as an array of a trial's state. */
+#define AMSA_SAVED_NUMBERS(name, numbers)                            \
+  amsa_array_plain(name, AMSA_FLOAT64, &(numbers), name "_variable", \
+                   sizeof(numbers) / sizeof(double))
+
 #endif

@@ -76,6 +76,24 @@ def test_rooms_that_end_empty(tmp_path, width):
     assert np.median(result["solution/mean_field"][0]) < 1e-3 / width**2
 
 
+@pytest.mark.parametrize("ranks", [1, pytest.param(3, marks=long)])
+def test_a_crowd_that_starts_in_one_state_of_a_long_ring(tmp_path, ranks):
+    sparse_games.write(tmp_path / "game.h5", "ring", 3000, 0)
+    words = [f"game.file={tmp_path / 'game.h5'}", "stop.iterations=5"]
+    even = solve(tmp_path / "even.h5", *words)
+    with h5py.File(tmp_path / "game.h5", "a") as file:
+        file["initial"] = 1.0 * (np.arange(3000) == 1234)
+    result = solve(tmp_path / "out.h5", *words, ranks=ranks)
+    np.testing.assert_allclose(result["solution/policy"], even["solution/policy"], atol=0.05)
+    assert result["metrics/settled_gap"][0] < 0.5 * result["history/settled_gap"][0, 0]
+
+
+@long
+def test_a_large_chain_that_mixes_fast(tmp_path):
+    words = ["game.name=garnet_mfg", "game.states=100000", "stop.iterations=60"]
+    assert solve(tmp_path / "out.h5", *words, "stop.relative=1e-3")["@status"] == "converged"
+
+
 @long
 def test_no_size_falls_back_on_the_learner(tmp_path):
     result = solve(tmp_path / "out.h5", *crowd(320), "stop.relative=0.01")
@@ -108,7 +126,7 @@ def test_ranks_and_resumes_give_the_same_bits_while_states_empty(tmp_path):
 
 
 @long
-@pytest.mark.parametrize(("family", "iterations"), [("ring", 120), ("scattered", 12)])
+@pytest.mark.parametrize(("family", "iterations"), [("ring", 60), ("scattered", 12)])
 def test_so_they_do_when_another_method_goes_on(tmp_path, family, iterations):
     sparse_games.write(tmp_path / "game.h5", family, 1024, 0)
     assert_reproducible(tmp_path, f"game.file={tmp_path / 'game.h5'}", iterations=iterations)

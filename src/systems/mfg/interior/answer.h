@@ -7,7 +7,6 @@
 
 #include "systems/mfg/interior/central_path.h"
 #include "systems/mfg/model_based.h"
-#include "systems/mfg/newton/map.h"
 
 typedef struct amsa_interior_answer {
   amsa_model_based *base; /* its owner saves the policy */

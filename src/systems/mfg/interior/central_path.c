@@ -1,6 +1,7 @@
 #include "systems/mfg/interior/central_path.h"
 
 #include "base/elementary.h"
+#include "solver/trial.h"
 #include "systems/mfg/interior/start.h"
 #include "systems/mfg/interior/step.h"
 
@@ -31,8 +32,7 @@ void amsa_central_path_open(amsa_central_path *path, amsa_model *model, double e
       amsa_array_plain("path_gain", AMSA_FLOAT64, point.gain, "gain", model->space.populations),
       amsa_array_plain("path_aggregates", AMSA_FLOAT64, point.crowd.aggregates, "aggregate",
                        model->info->aggregates),
-      amsa_array_plain("central_path", AMSA_FLOAT64, &path->state, "central_path_variable",
-                       sizeof path->state / sizeof(double))};
+      AMSA_SAVED_NUMBERS("central_path", path->state)};
   for (size_t i = 0; i < sizeof saved / sizeof *saved; i++)
     if (saved[i].length > 0) amsa_arrays_add(state, arena, saved[i]);
 }

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "linalg/krylov.h"
 #include "model/policy.h"
+#include "systems/mfg/interior/reach.h"
 
 #include <math.h>
 
@@ -10,17 +11,13 @@
 static void spread_crowd(amsa_interior_equations *equations, amsa_budget *budget) {
   amsa_model *model = equations->model;
   const amsa_space *space = &model->space;
-  double *u = equations->point.crowd.density, *next = equations->spare;
+  double *u = equations->point.crowd.density;
   for (int64_t i = 0; i < space->nodes; i++)
     u[i] = model->moving ? !amsa_node_is_padding(space, i) : model->initial[i] > 0;
 
-  for (bool grows = !model->moving; grows && amsa_budget_spend(budget, space->comm);) {
-    amsa_model_push(model, u, equations->point.policy, next);
-    grows = false;
-    for (int64_t i = 0; i < space->nodes; i++)
-      if (next[i] > 0 && u[i] == 0) u[i] = grows = true;
-    grows = amsa_comm_any(space->comm, grows);
-  }
+  if (!model->moving)
+    amsa_interior_reach(model, equations->point.policy, budget, u, equations->spare,
+                        equations->total);
   amsa_space_normalise(space, 1, u);
 }
 

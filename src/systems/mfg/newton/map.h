@@ -16,11 +16,7 @@
 #define AMSA_SYSTEMS_MFG_NEWTON_MAP_H
 
 #include "model/flow.h"
-
-/* A struct of doubles, as an array of a trial's state. */
-#define AMSA_SAVED_NUMBERS(name, numbers)                            \
-  amsa_array_plain(name, AMSA_FLOAT64, &(numbers), name "_variable", \
-                   sizeof(numbers) / sizeof(double))
+#include "solver/trial.h"
 
 /* What F depends on besides the anchor and `settled`. */
 typedef struct amsa_map_terms {
