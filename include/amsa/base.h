@@ -99,6 +99,8 @@ AMSA_API double amsa_pow(double base, double exponent); /* base >= 0 */
 
 /* out[i] = log(x[i] + shift) on the vector path. `out` may be `x`. */
 AMSA_API void amsa_log_array(int64_t count, const double *x, double shift, double *out);
+/* out[i] = exp(scale x[i]), likewise. */
+AMSA_API void amsa_exp_array(int64_t count, const double *x, double scale, double *out);
 
 /* ---- Random numbers that depend on their arguments alone ---- */
 

@@ -49,6 +49,17 @@ typedef enum amsa_label_type {
   AMSA_NUMBER_LABEL
 } amsa_label_type;
 
+/* How agents choose, if not among actions. With AMSA_CONTINUOUS an agent chooses a point on the
+ * last axis of `grid`, whose values must rise, and is split between the two levels around it so as
+ * to keep its mean. From there `transition`, with action 0, takes it on. Between neighbouring
+ * levels the reward must be concave or convex. Either promise below makes the time near linear in
+ * the levels, not quadratic; each is tested. */
+enum {
+  AMSA_CONTINUOUS = 1,
+  AMSA_CONCAVE = 2, /* the reward is concave in the choice */
+  AMSA_MONOTONE = 4 /* at a higher level, neither the bounds nor the gain of a higher choice fall */
+};
+
 enum { AMSA_MAX_PLAYERS = 20, AMSA_WHOLE_BATCH = 4096 };
 
 /* An axis of the grid of states, such as income or assets. The game owns what it points to. */
@@ -106,6 +117,8 @@ typedef struct amsa_game_info {
   /* A promise that welfare is concave in the flows of states and actions, so that the planner's
    * optimum is global. */
   int concave_welfare;
+
+  unsigned choice; /* 0, or AMSA_CONTINUOUS and its promises; `actions` is then not read */
 } amsa_game_info;
 
 /* What an agent sees of the others. Entry i belongs to the i-th state of the call. */
@@ -193,6 +206,14 @@ typedef struct amsa_game {
   void (*outputs)(const void *game, const amsa_field *field, double *outputs);
   /* Where each state has actions of its own, writes the name of one; it may be empty. */
   void (*action_name)(const void *game, int64_t state, int action, char *text, size_t size);
+
+  /* With a continuous choice, these take the place of `reward`, `state_reward` and `legal`, and see
+   * what reward_sees says. The first writes the reward of choice[i] in state[i], or -infinity if
+   * that is not allowed. The second narrows low[i] and high[i], which start as the axis's ends. */
+  void (*choice_reward)(const void *game, const amsa_field *field, int count, const int64_t *state,
+                        const double *choice, double *reward);
+  void (*choice_bounds)(const void *game, const amsa_field *field, int64_t first, int count,
+                        double *low, double *high);
 } amsa_game;
 
 #define AMSA_GAME_HEADER .size = sizeof(amsa_game), .version = AMSA_INTERFACE

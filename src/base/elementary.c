@@ -34,3 +34,18 @@ AMSA_VECTORISED(, amsa_log_array, (int64_t count, const double *x, double shift,
   }
   for (int64_t i = 0; i < count; i++) out[i] = amsa_log_inline(x[i] + shift);
 }
+
+AMSA_VECTORISED(, amsa_exp_array, (int64_t count, const double *x, double scale, double *out),
+                (count, x, scale, out)) {
+  for (; count >= AMSA_LANES; count -= AMSA_LANES, x += AMSA_LANES, out += AMSA_LANES) {
+    double scaled[AMSA_LANES];
+    int64_t large = 0;
+    for (int l = 0; l < AMSA_LANES; l++) {
+      scaled[l] = scale * x[l];
+      large |= scaled[l] > 709;
+    }
+    for (int l = 0; l < AMSA_LANES; l++) out[l] = amsa_exp_inline(scaled[l]);
+    for (int l = 0; large && l < AMSA_LANES; l++) out[l] = amsa_exp(scaled[l]);
+  }
+  for (int64_t i = 0; i < count; i++) out[i] = amsa_exp(scale * x[i]);
+}

@@ -15,7 +15,10 @@ const amsa_option amsa_game_term_options[] = {
     {"horizon", AMSA_INTEGER, offsetof(amsa_game_terms, horizon), NULL, "[1,1000000]",
      "Decision steps of a finite game"},
     {"initial", AMSA_REALS, offsetof(amsa_game_terms, initial), NULL, "[0,1]",
-     "Initial distribution over the states, or one for each population"},
+     "Initial distribution over the states, or one for each population; or a stationary result"},
+    {"terminal_value", AMSA_REALS, offsetof(amsa_game_terms, terminal_value), NULL,
+     "[-1e100,1e100]",
+     "Likewise, the values after the last step, in place of the game's terminal reward"},
     {"state_axes", AMSA_TEXT, offsetof(amsa_game_terms, state_axes), NULL, NULL,
      "Names for the axes of the game's grid, such as income,assets; results then load in that "
      "shape"},
@@ -51,10 +54,11 @@ amsa_player_name amsa_name_for_player(const amsa_game_info *info, const char *st
 }
 
 static int check_calls(const amsa_game *calls, amsa_error *error) {
-  const char *missing = !calls->setup                            ? "`setup`"
-                        : !calls->reward && !calls->state_reward ? "`reward` or `state_reward`"
-                        : !calls->transition && !calls->step     ? "`transition` or `step`"
-                                                                 : NULL;
+  bool pays = calls->reward || calls->state_reward || calls->choice_reward;
+  const char *missing = !calls->setup                        ? "`setup`"
+                        : !pays                              ? "`reward` or `state_reward`"
+                        : !calls->transition && !calls->step ? "`transition` or `step`"
+                                                             : NULL;
   if (!missing) return AMSA_OK;
   return amsa_fail(error, AMSA_BAD_INPUT, "game %s: its descriptor needs %s", calls->name, missing);
 }
@@ -173,6 +177,33 @@ static int resolve_criterion(amsa_game_instance *game, amsa_error *error) {
   return AMSA_OK;
 }
 
+static int check_by_state(const char *key, amsa_reals list, const amsa_game_info *info,
+                          amsa_error *error) {
+  int64_t count = list.count, states = info->states;
+  if (count == 0 || count == states || count == states * info->populations) return AMSA_OK;
+  amsa_fail(error, AMSA_BAD_INPUT,
+            "it has %" PRId64 " entries, but the game has %" PRId64 " states", count, states);
+  return amsa_error_key(error, key);
+}
+
+/* The model writes game.terminal_value over this. */
+static void no_reward(const void *data, const amsa_field *field, int64_t first, int count,
+                      double *reward) {
+  (void)data, (void)field, (void)first, (void)count, (void)reward;
+}
+
+static int resolve_terminal_value(amsa_game_instance *game, amsa_error *error) {
+  if (!game->info.horizon)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.terminal_value: it applies only with game.criterion=finite");
+  if (game->info.kind == AMSA_MARKOV_GAME)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.terminal_value: a general-sum game takes none, as each player has "
+                     "values of their own");
+  game->calls.terminal_reward = no_reward;
+  return check_by_state("game.terminal_value", game->terms.terminal_value, &game->info, error);
+}
+
 int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
   const amsa_game *calls = &game->calls;
   const amsa_game_terms *terms = &game->terms;
@@ -184,9 +215,13 @@ int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
   info->horizon = terms->horizon == AMSA_UNSET ? calls->horizon : terms->horizon;
   bool own_criterion = info->criterion == calls->criterion ||
                        (!calls->criterion && info->criterion == AMSA_DISCOUNTED);
-  if (isnan(info->discount) && own_criterion && calls->discount != 0)
+  /* Stationary values go on from the horizon, and so does their discount. */
+  bool continued = terms->terminal_value.count || terms->terminal_file;
+  if (continued && terms->criterion < 0) info->criterion = AMSA_FINITE;
+  if (isnan(info->discount) && (own_criterion || continued) && calls->discount != 0)
     info->discount = calls->discount;
   AMSA_TRY(calls->setup(game->data, info, error));
+  AMSA_TRY(amsa_game_resolve_choice(game, error));
   amsa_game_count_players(info);
   AMSA_TRY(check_kind(game, error));
   AMSA_TRY(resolve_sizes(game, error));
@@ -194,11 +229,8 @@ int amsa_game_open(amsa_game_instance *game, amsa_error *error) {
   AMSA_TRY(amsa_game_name_axes(game, error));
   AMSA_TRY(resolve_criterion(game, error));
   AMSA_TRY(check_outputs(game, error));
-  int64_t count = terms->initial.count, states = info->states;
-  if (count == 0 || count == states || count == states * info->populations) return AMSA_OK;
-  return amsa_fail(error, AMSA_BAD_INPUT,
-                   "game.initial: it has %" PRId64 " entries, but the game has %" PRId64 " states",
-                   count, states);
+  if (continued) AMSA_TRY(resolve_terminal_value(game, error));
+  return check_by_state("game.initial", terms->initial, info, error);
 }
 
 void amsa_game_close(amsa_game_instance *game) {

@@ -17,7 +17,8 @@ typedef struct amsa_game_terms {
   int criterion; /* an amsa_criterion less 1, or -1 */
   double discount;
   int64_t horizon;
-  amsa_reals initial; /* [(population,) state] */
+  amsa_reals initial, terminal_value;       /* [(population,) state] */
+  const char *initial_file, *terminal_file; /* from which the caller fills those, once it is open */
   const char *state_axes;
 } amsa_game_terms;
 
@@ -47,6 +48,10 @@ int amsa_game_name_axes(amsa_game_instance *game, amsa_error *error);
 /* Splits "income, assets" in place, into at most `most` names. Returns how many. */
 int amsa_split_names(char *list, const char **names, int most);
 void amsa_game_close(amsa_game_instance *game);
+
+/* Its part for a continuous choice: checks the game, and leaves it one action that pays nothing,
+ * so that a model of it holds the transitions that follow the choice. */
+int amsa_game_resolve_choice(amsa_game_instance *game, amsa_error *error);
 
 /* Whether rewards are summed, without discount or horizon, until an episode ends. */
 static inline bool amsa_game_is_episodic(const amsa_game_info *info) {

@@ -1,6 +1,6 @@
 /* A rank's block of a game in the layout of parallel/space.h, and the exact primitives on it.
  * Each file of this folder calls only those before it: game, model, rewards, aggregates, ghosts,
- * kernel, primitives, policy, flow, open, conformance. */
+ * kernel, primitives, policy, flow, choice, choice_promises, open, conformance. */
 #ifndef AMSA_MODEL_MODEL_H
 #define AMSA_MODEL_MODEL_H
 

@@ -1,4 +1,5 @@
 /* Opening a model: the block, its legal actions, its initial distribution, and then its parts. */
+#include "model/choice.h"
 #include "model/policy.h"
 
 static int find_illegal_actions(amsa_model *model, amsa_error *error) {
@@ -105,6 +106,8 @@ static int open_at_start(amsa_model *model, amsa_model_use use, amsa_arena *scra
   amsa_model_aggregates(model, model->initial, policy, aggregates);
   amsa_crowd start = {.density = model->initial, .aggregates = aggregates};
   AMSA_TRY(amsa_model_agree(model, amsa_rewards_open(model, &start, error), error));
+  if (model->info->choice)
+    AMSA_TRY(amsa_model_agree(model, amsa_choice_test(model, aggregates, error), error));
   if (!has_kernel(model->game, use)) return AMSA_OK;
   return amsa_model_agree(model, amsa_kernel_open(model, &start, error), error);
 }

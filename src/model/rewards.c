@@ -130,7 +130,15 @@ void amsa_model_state_rewards(amsa_model *model, const amsa_crowd *crowd, double
 void amsa_model_tile_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, int64_t tile,
                                       double *reward) {
   const amsa_clip *bounds = model->clip;
+  const amsa_reals *given = &model->game->terms.terminal_value;
+  const amsa_space *space = &model->space;
   call_for_states(model, model->game->calls.terminal_reward, crowd, tile, reward);
+  for (int l = 0; given->count && l < amsa_tile_lanes(space, tile); l++) {
+    int64_t state =
+        amsa_tile_population(space, tile) * space->states + amsa_tile_state(space, tile);
+    reward[l] =
+        checked(model, crowd, tile * AMSA_LANES + l, -1, given->values[(state + l) % given->count]);
+  }
   if (bounds) clip(model, tile, AMSA_LANES, bounds->terminal_low, bounds->terminal_high, reward);
 }
 

@@ -67,8 +67,9 @@ void amsa_array_get(const amsa_array *array, int64_t outer, int64_t first, int64
                     void *to) {
   int64_t left = array->first + array->count - first, held = left < count ? left : count;
   if (held < count) memset(to, 0, bytes_of(array, count)); /* the end of a list */
-  if (!array->space && held > 0) memcpy(to, locate(array, outer, first), bytes_of(array, held));
-  for (int64_t i = 0; array->space && i < count; i++) {
+  bool flat = !array->space || (array->space->populations == 1 && array->inner == 1);
+  if (flat && held > 0) memcpy(to, locate(array, outer, first), bytes_of(array, held));
+  for (int64_t i = 0; !flat && i < count; i++) {
     const double *row = locate(array, outer, first + i);
     for (int64_t j = 0; j < array->inner; j++)
       ((double *)to)[i * array->inner + j] = row[j * AMSA_LANES];

@@ -70,7 +70,7 @@ int amsa_ensemble_start(amsa_ensemble *ensemble, const amsa_settings *settings, 
 int amsa_ensemble_score(amsa_ensemble *ensemble, int64_t i, amsa_budget *budget, amsa_error *error);
 
 static inline bool amsa_is_policy(const amsa_array *array) {
-  return strncmp(array->name, "policy", strlen("policy")) == 0;
+  return strncmp(array->name, "policy", strlen("policy")) == 0 || !strcmp(array->name, "choice");
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "run/settings.h"
 
 #include "loaders/plugin.h"
+#include "run/endpoints.h"
 #include "systems/custom/custom.h"
 #include "systems/systems.h"
 
@@ -56,10 +57,9 @@ static int open_game(amsa_settings *settings, const amsa_input *input, amsa_erro
   amsa_input_drop_foreign(input, settings->config, "game", game->calls.options, reserved, error);
   void *data = NULL;
   AMSA_TRY(bind_own(settings, "game", game->calls.options, game->calls.data_size, &data, error));
-  AMSA_TRY(amsa_config_bind(settings->config, "game", amsa_game_term_options, &game->terms, error));
   game->data = data;
   settings->problem.game = game;
-  return amsa_game_open(game, error);
+  return amsa_open_with_endpoints(game, settings->config, &settings->arena, error);
 }
 
 /* A slip in a section's name is the likeliest cause, so that is looked for first. */
@@ -118,6 +118,11 @@ static int resolve_game_and_system(amsa_settings *settings, const amsa_input *in
   if (!problem->system)
     problem->system = amsa_default_system(&settings->game.info,
                                           amsa_config_has(settings->config, "system.radius"));
+  if (needed && settings->game.info.choice) {
+    if (problem->system != &amsa_mfg_system)
+      return REFUSE("system.name: only mfg solves a game with a continuous choice");
+    problem->system = &amsa_mfg_choice_system;
+  }
   const amsa_system_type *kind = problem->system;
   if (!settings->system.plugin) settings->system.name = kind->name;
   amsa_input_drop_foreign(input, settings->config, "system", kind->options, NULL, error);

@@ -44,6 +44,10 @@ static int open_settings(context *self, amsa_run *run, amsa_error *error) {
 
 static int open_result(context *self, amsa_run *run, amsa_error *error) {
   AMSA_TRY(amsa_result_open(&self->result, &run->world, self->source, error));
+  if (amsa_result_has(&self->result, "/solution/choice"))
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "%s: its game has a continuous choice, and simulate plays only actions",
+                     self->source);
   self->is_match = amsa_result_has(&self->result, "/solution/policy1") &&
                    amsa_result_has(&self->result, "/solution/return");
   if (!self->is_match && (!amsa_result_has(&self->result, "/solution/policy") ||

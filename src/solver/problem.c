@@ -132,6 +132,7 @@ void amsa_problem_narrow(amsa_problem *problem) {
 
 int64_t amsa_problem_useful_ranks(const amsa_problem *problem) {
   if (problem->sampling.type->has_agents) return problem->sampling.agents;
+  if (problem->game->info.choice) return 1;
   return (problem->game->info.states + AMSA_LANES - 1) / AMSA_LANES;
 }
 

@@ -8,6 +8,7 @@
 
 #define AMSA_DECLARE_SYSTEM(name) extern const amsa_system_type amsa_##name##_system;
 AMSA_SYSTEMS(AMSA_DECLARE_SYSTEM)
+AMSA_DECLARE_SYSTEM(mfg_choice) /* what mfg is for a game with a continuous choice */
 extern const amsa_system_type *const amsa_built_in_systems[]; /* it ends with NULL */
 
 /* The system that solves a game by default. `robust` says that a system.radius is given. */

@@ -10,7 +10,7 @@
 METHODS(AMSA_DECLARE_METHOD)
 static const amsa_method *const methods[] = {METHODS(AMSA_METHOD_ADDRESS) NULL};
 
-static const amsa_option options[] = {
+const amsa_option amsa_mfg_option_table[] = {
     {"entropy", AMSA_REAL, offsetof(amsa_mfg_options, entropy), "0", "[0,inf)",
      "Weight of the policy's entropy in the reward; the metrics leave it out"},
     {"gradient", AMSA_CHOICE, offsetof(amsa_mfg_options, vanilla), "natural", "natural|vanilla",
@@ -47,7 +47,7 @@ static double yardstick(amsa_trial *trial, amsa_budget *budget) {
 const amsa_system_type amsa_mfg_system = {
     .name = "mfg",
     .summary = "An equilibrium of a mean-field game",
-    .options = options,
+    .options = amsa_mfg_option_table,
     .options_size = sizeof(amsa_mfg_options),
     .game_kinds = 1U << AMSA_MFG | 1U << AMSA_MDP,
     .scores_simulators = true,

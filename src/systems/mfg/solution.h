@@ -12,6 +12,7 @@ typedef struct amsa_mfg_options {
   double entropy;
   int vanilla; /* the paper's operators, in place of the natural ones */
 } amsa_mfg_options;
+extern const amsa_option amsa_mfg_option_table[];
 
 enum {
   AMSA_EXPLOITABILITY,

@@ -1,0 +1,96 @@
+#include "run/endpoints.h"
+
+#include "base/text.h"
+#include "results/import.h"
+#include "run/input.h"
+
+#include <math.h>
+
+static bool names_file(const amsa_config *config, const char *key) {
+  const char *text = amsa_setting_text(config, key);
+  double number = 0;
+  return text && amsa_config_has(config, key) && *text != '[' && !amsa_parse_real(text, &number);
+}
+
+/* The terms' table, with a path in place of each list that the settings give as a file. */
+static int bind_terms(amsa_game_terms *terms, amsa_config *config, amsa_arena *arena,
+                      amsa_error *error) {
+  int count = 1;
+  while (amsa_game_term_options[count - 1].name) count++;
+  amsa_option *options = AMSA_NEW(arena, amsa_option, count);
+  AMSA_TRY(amsa_arena_check(arena, error));
+  memcpy(options, amsa_game_term_options, (size_t)count * sizeof *options);
+  for (amsa_option *option = options; option->name; option++) {
+    bool initial = strcmp(option->name, "initial") == 0;
+    if (option->type != AMSA_REALS ||
+        !names_file(config, initial ? "game.initial" : "game.terminal_value"))
+      continue;
+    *option = (amsa_option){.name = option->name,
+                            .type = AMSA_PATH,
+                            .offset = initial ? offsetof(amsa_game_terms, initial_file)
+                                              : offsetof(amsa_game_terms, terminal_file)};
+  }
+  return amsa_config_bind(config, "game", options, terms, error);
+}
+
+static int read_discount(const char *path, amsa_config *saved, amsa_arena *arena, double *discount,
+                         amsa_error *error) {
+  amsa_h5_file file;
+  amsa_error ignored = {0}; /* a file that is no result is reported when its values are read */
+  const char *yaml = NULL;
+  if (amsa_h5_open(&file, path, &ignored)) return AMSA_OK;
+  amsa_h5_text(&file, "/", "config", arena, &yaml, &ignored);
+  amsa_h5_close(&file);
+  if (!yaml || amsa_config_read_saved(saved, yaml, path, &ignored)) return AMSA_OK;
+  if (amsa_config_has(saved, "unknowns.game.discount"))
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "game.discount: it was an unknown of %s; give the value that was found", path);
+  const char *text = amsa_setting_text(saved, "game.discount");
+  if (!text || !amsa_parse_real(text, discount)) *discount = 1;
+  return AMSA_OK;
+}
+
+/* A result's values go on from the horizon, so by default its discount holds before that too. */
+static int inherit_discount(amsa_game_terms *terms, amsa_arena *arena, amsa_error *error) {
+  amsa_config *saved = amsa_config_create();
+  int code = saved ? read_discount(terms->terminal_file, saved, arena, &terms->discount, error)
+                   : amsa_fail(error, AMSA_FAILED, "out of memory");
+  amsa_config_destroy(saved);
+  return code;
+}
+
+/* /solution/NAME of the first trial. */
+static int read_vector(const amsa_game_info *info, const char *file, const char *name,
+                       amsa_reals *list, amsa_arena *arena, amsa_error *error) {
+  double *values = AMSA_NEW(arena, double, info->populations * info->states);
+  AMSA_TRY(amsa_arena_check(arena, error));
+  amsa_array array = amsa_array_plain(name, AMSA_FLOAT64, values, "state", info->states);
+  if (info->populations > 1)
+    array = amsa_array_widen(
+        amsa_array_plain(name, AMSA_FLOAT64, values, "population", info->populations), "state",
+        info->states);
+  int64_t trials = 1;
+  AMSA_TRY(amsa_import_array(file, 0, &array, &trials, error));
+  if (trials > 1) amsa_note(error, "%s has several trials; this takes trial 0", file);
+  /* Rounding leaves a density a little below 0 where it should be 0. */
+  for (int64_t i = 0; strcmp(name, "mean_field") == 0 && i < info->populations * info->states; i++)
+    if (values[i] > -1e-12) values[i] = fmax(values[i], 0);
+  *list = (amsa_reals){.values = values, .count = info->populations * info->states};
+  return AMSA_OK;
+}
+
+int amsa_open_with_endpoints(amsa_game_instance *game, amsa_config *config, amsa_arena *arena,
+                             amsa_error *error) {
+  amsa_game_terms *terms = &game->terms;
+  AMSA_TRY(bind_terms(terms, config, arena, error));
+  if (terms->terminal_file && isnan(terms->discount))
+    AMSA_TRY(inherit_discount(terms, arena, error));
+  AMSA_TRY(amsa_game_open(game, error));
+  if (terms->initial_file &&
+      read_vector(&game->info, terms->initial_file, "mean_field", &terms->initial, arena, error))
+    return amsa_error_key(error, "game.initial");
+  if (terms->terminal_file &&
+      read_vector(&game->info, terms->terminal_file, "value", &terms->terminal_value, arena, error))
+    return amsa_error_key(error, "game.terminal_value");
+  return AMSA_OK;
+}

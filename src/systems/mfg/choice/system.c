@@ -1,0 +1,304 @@
+/* The mfg system for a game with a continuous choice, and its one method. The state is the
+ * aggregates that agents expect, and their choices. One rank holds a trial. */
+#include "systems/mfg/choice/clearing.h"
+#include "systems/mfg/choice/yardstick.h"
+#include "systems/mfg/solution.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+  EXPLOITABILITY,
+  RETURN,
+  INITIAL_GAP,
+  SETTLED_GAP,
+  WELFARE,
+  EXPLOITABILITY_LOW,
+  EXPLOITABILITY_HIGH
+};
+enum { ITERATIONS = 50, PATIENT_ITERATIONS = 10, MOST_TRACKED = 1024 };
+
+typedef struct {
+  amsa_response response;
+  amsa_clearing clearing;
+  amsa_choice_plan plan; /* the solution, in which iterations work too */
+  double *expected, *choice, *value;
+  int64_t setbacks;
+  double *best;
+} solver;
+
+static size_t bytes_of(int64_t count) { return (size_t)count * sizeof(double); }
+
+static amsa_array list_aggregates(const amsa_model *model, const char *name, double *data,
+                                  int64_t times) {
+  amsa_array list = amsa_array_plain(name, AMSA_FLOAT64, data, times ? "time" : NULL, times);
+  return amsa_array_widen(list, "aggregate", model->info->aggregates);
+}
+
+static int create(amsa_trial *trial, amsa_error *error) {
+  amsa_model *model = trial->model;
+  amsa_arena *arena = &trial->arena;
+  int64_t horizon = model->info->horizon, count = (horizon + 1) * model->info->aggregates;
+  solver *self = trial->self = AMSA_NEW(arena, solver, 1);
+  if (!self) return amsa_arena_check(arena, error);
+  self->plan = (amsa_choice_plan){
+      .choice = amsa_trial_add_solution(trial, amsa_model_vectors(model, "choice", NULL)),
+      .density = amsa_trial_add_solution(trial, amsa_model_vectors(model, "mean_field", NULL)),
+      .value = amsa_trial_add_solution(trial, amsa_model_vectors(model, "value", NULL)),
+      .aggregates = AMSA_NEW(arena, double, count)};
+  amsa_array aggregates = list_aggregates(model, "aggregates", self->plan.aggregates, horizon);
+  if (count) amsa_arrays_add(&trial->solution, arena, aggregates);
+  if (count && count <= MOST_TRACKED) amsa_arrays_add(&trial->tracked, arena, aggregates);
+
+  self->choice = amsa_trial_add_state(trial, amsa_model_vectors(model, "choice", NULL));
+  if (!horizon) self->value = amsa_trial_add_state(trial, amsa_model_vectors(model, "value", NULL));
+  self->expected = AMSA_NEW(arena, double, count);
+  if (count)
+    amsa_arrays_add(&trial->state, arena,
+                    amsa_array_plain("expected", AMSA_FLOAT64, self->expected, "unknown", count));
+  amsa_trial_keep(trial, "setbacks", AMSA_INT64, &self->setbacks);
+
+  self->best = AMSA_NEW(arena, double, model->space.nodes);
+  amsa_response_open(&self->response, model, arena);
+  amsa_clearing_open(&self->clearing, &self->response, self->plan, arena);
+  return amsa_arena_check(arena, error);
+}
+
+static void load_plan(const amsa_trial *trial) {
+  solver *self = trial->self;
+  int64_t nodes = trial->model->space.nodes;
+  memcpy(self->plan.choice, self->choice, bytes_of(trial->model->layers * nodes));
+  if (self->value) memcpy(self->plan.value, self->value, bytes_of(nodes));
+}
+
+static void keep_plan(const amsa_trial *trial) {
+  solver *self = trial->self;
+  int64_t nodes = trial->model->space.nodes;
+  memcpy(self->choice, self->plan.choice, bytes_of(trial->model->layers * nodes));
+  if (self->value) memcpy(self->value, self->plan.value, bytes_of(nodes));
+}
+
+/* Far more than a response needs, so that only one that would never end runs out. */
+static amsa_budget ample_budget(const amsa_trial *trial) {
+  return (amsa_budget){.passes = 20 * amsa_budget_default(trial->model->info) +
+                                 10000 * trial->model->info->horizon,
+                       .should_stop = trial->should_stop,
+                       .context = trial->stop_context};
+}
+
+static void blame_state(amsa_trial *trial, const solver *self) {
+  const amsa_response *response = &self->response;
+  if (response->barred < 0) return;
+  amsa_model_fault(trial->model, response->barred, -1,
+                   "no choice has a finite reward at time %" PRId64 "%s",
+                   response->choices.field.time,
+                   self->clearing.coupled ? ", at the aggregates that the run starts from; give "
+                                            "one a finite penalty, or set game.initial"
+                                          : "; give one a finite penalty");
+}
+
+/* The best response to the initial crowd. */
+static int start(amsa_trial *trial, amsa_error *error) {
+  (void)error;
+  solver *self = trial->self;
+  amsa_model *model = trial->model;
+  const amsa_choices *choices = &self->response.choices;
+  int each = model->info->aggregates;
+  amsa_model_aggregates(model, model->initial, NULL, self->expected);
+  for (int64_t i = each; i < self->clearing.count; i++)
+    self->expected[i] = self->expected[i - each];
+  for (int64_t t = 0; t < model->layers; t++)
+    for (int64_t row = 0; row < choices->states; row += choices->levels)
+      memcpy(self->plan.choice + t * model->space.nodes + row, choices->level,
+             bytes_of(choices->levels));
+  amsa_budget budget = ample_budget(trial);
+  self->response.budget = &budget;
+  if (!amsa_response_best(&self->response, self->expected, self->plan)) blame_state(trial, self);
+  keep_plan(trial);
+  return AMSA_OK;
+}
+
+static int check_choices(const amsa_trial *trial, amsa_error *error) {
+  const solver *self = trial->self;
+  const amsa_choices *choices = &self->response.choices;
+  double least = choices->level[0], most = choices->level[choices->levels - 1];
+  for (int64_t t = 0; t < trial->model->layers; t++)
+    for (int64_t s = 0; s < choices->states; s++) {
+      double *choice = &self->plan.choice[t * trial->model->space.nodes + s];
+      if (fabs(*choice - amsa_clamp(*choice, least, most)) > 1e-6 * (most - least))
+        return amsa_fail(error, AMSA_BAD_INPUT,
+                         "the choice of state %" PRId64 " at time %" PRId64
+                         " is %g, but the axis runs from %g to %g",
+                         s, t, *choice, least, most);
+      *choice = amsa_clamp(*choice, least, most);
+    }
+  return AMSA_OK;
+}
+
+/* Agents then expect the crowd that these choices lead to. */
+static int adopt_policy(amsa_trial *trial, amsa_error *error) {
+  solver *self = trial->self;
+  AMSA_TRY(check_choices(trial, error));
+  amsa_budget budget = ample_budget(trial);
+  self->response.budget = &budget;
+  if (amsa_response_crowd(&self->response, self->plan))
+    memcpy(self->expected, self->plan.aggregates, bytes_of(self->clearing.count));
+  keep_plan(trial);
+  return AMSA_OK;
+}
+
+static bool iterate(amsa_trial *trial) {
+  solver *self = trial->self;
+  amsa_budget budget = ample_budget(trial);
+  self->response.budget = &budget;
+  int64_t setbacks = self->setbacks;
+  load_plan(trial);
+  memcpy(self->clearing.z, self->expected, bytes_of(self->clearing.count));
+  bool advanced = amsa_clearing_advance(&self->clearing, &setbacks);
+  trial->interrupted = budget.interrupted;
+  if (!advanced) blame_state(trial, self);
+  if (!advanced || budget.interrupted) return false;
+  memcpy(self->expected, self->clearing.z, bytes_of(self->clearing.count));
+  self->setbacks = setbacks;
+  keep_plan(trial);
+  return true;
+}
+
+/* ---- Scoring ---- */
+
+static void blank(const amsa_model *model, double *vectors) {
+  for (int64_t t = 0; t < model->layers; t++)
+    for (int64_t s = 0; s < model->space.states; s++) vectors[t * model->space.nodes + s] = NAN;
+}
+
+static void find_metrics(const amsa_model *model, const solver *self, amsa_score *score) {
+  const double *value = self->plan.value, *settled = self->plan.density;
+  double own = 0, initial_gap = 0, settled_gap = 0, size = 0, steps = 1;
+  for (int64_t s = 0; s < model->space.states; s++) {
+    double gap = fmax(self->best[s] - value[s], 0);
+    own += model->initial[s] * value[s];
+    initial_gap += model->initial[s] * gap;
+    settled_gap += settled[s] * gap;
+    size += fmax(model->initial[s], settled[s]) * fabs(value[s]);
+  }
+  if (model->info->discount < 1) steps = 1 / (1 - model->info->discount);
+  if (model->info->horizon) steps = sqrt((double)model->info->horizon);
+  score->rounding = self->response.precision * size * steps;
+  score->metric[RETURN] = score->metric[WELFARE] = own;
+  score->metric[INITIAL_GAP] = initial_gap;
+  score->metric[SETTLED_GAP] = settled_gap;
+  score->metric[EXPLOITABILITY] = score->metric[EXPLOITABILITY_LOW] =
+      score->metric[EXPLOITABILITY_HIGH] = fmax(initial_gap, settled_gap);
+}
+
+/* Scores the plan's choices in the crowd that they lead to. Without a budget it finds only that. */
+static bool score_plan(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+  solver *self = trial->self;
+  const amsa_model *model = trial->model;
+  bool asked = budget->passes > 0;
+  amsa_budget own = {.passes = amsa_budget_brief(model->info)};
+  self->response.budget = asked ? budget : &own;
+  bool settled = amsa_response_crowd(&self->response, self->plan);
+  if (settled && amsa_response_evaluate(&self->response, self->plan, asked ? self->best : NULL)) {
+    if (asked) find_metrics(model, self, score);
+    score->missing = asked ? NULL : "it was not asked for";
+    return true;
+  }
+  blank(model, self->plan.value);
+  if (!settled) blank(model, self->plan.density);
+  for (int64_t i = 0; !settled && i < self->clearing.count; i++) self->plan.aggregates[i] = NAN;
+  if (self->response.barred >= 0 && asked) {
+    for (int i = 0; i <= EXPLOITABILITY_HIGH; i++)
+      score->metric[i] = i == RETURN || i == WELFARE ? -INFINITY : INFINITY;
+    score->diagnosis = "some choices are not allowed in the crowd that they lead to";
+  } else {
+    score->missing = budget->interrupted
+                         ? "the run was stopped"
+                         : "its solvers did not converge within the budget; raise metrics.passes";
+  }
+  return settled;
+}
+
+/* The exploitability is quadratic in the error of the aggregates, so it is small long before they
+ * have their digits. The start has not yet answered a game whose settings have changed. */
+static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
+  solver *self = trial->self;
+  load_plan(trial);
+  if (!score_plan(trial, budget, score)) return;
+  double error = amsa_clearing_error(&self->clearing, self->expected);
+  bool unclear = error > 10 * amsa_clearing_aim(&self->clearing);
+  score->provisional = !trial->iteration || (unclear && trial->iteration < PATIENT_ITERATIONS);
+  if (unclear && !score->diagnosis && !(trial->model->info->choice & AMSA_CONCAVE))
+    score->diagnosis = "best choices may jump, so that no aggregates come true unless the agents "
+                       "of a state choose differently; more levels make the jumps smaller";
+}
+
+static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
+  solver *self = trial->self;
+  AMSA_TRY(check_choices(trial, error));
+  if (self->value) memcpy(self->plan.value, self->value, bytes_of(trial->model->space.nodes));
+  score_plan(trial, budget, score);
+  return AMSA_OK;
+}
+
+static double yardstick(amsa_trial *trial, amsa_budget *budget) {
+  (void)budget;
+  return amsa_choice_yardstick(&((solver *)trial->self)->response);
+}
+
+/* ---- The tables ---- */
+
+static int64_t iterations(const amsa_problem *problem) {
+  (void)problem;
+  return ITERATIONS;
+}
+
+static double bytes(const amsa_problem *problem, int ranks) {
+  (void)ranks;
+  const amsa_game_info *info = &problem->game->info;
+  double by_time = 4 + (info->aggregates ? 3.5 + 2.0 * info->aggregates : 0);
+  return 8 * (double)info->states * (40 + (double)info->horizon * by_time);
+}
+
+static const amsa_method newton = {.name = "newton",
+                                   .few_iterations = true,
+                                   .iterations = iterations,
+                                   .bytes = bytes,
+                                   .create = create,
+                                   .start = start,
+                                   .adopt_policy = adopt_policy,
+                                   .iterate = iterate,
+                                   .score = score};
+
+static int describe(amsa_problem *problem, amsa_error *error) {
+  static const char *const levels[] = {NULL};
+  static const char *const metrics[] = {"exploitability",      "return",  "initial_gap",
+                                        "settled_gap",         "welfare", "exploitability_low",
+                                        "exploitability_high", NULL};
+  const amsa_mfg_options *options = problem->options;
+  const char *key = !problem->sampling.type->exact ? "sampler.name"
+                    : options->entropy > 0         ? "system.entropy"
+                    : options->vanilla             ? "system.gradient"
+                                                   : NULL;
+  if (key) {
+    amsa_fail(error, AMSA_BAD_INPUT,
+              "a game with a continuous choice is solved from its model, by Newton's method; leave "
+              "out `%s`",
+              problem->sampling.type->exact ? key : "sampler");
+    return amsa_error_key(error, key);
+  }
+  amsa_problem_name(problem, levels, metrics);
+  problem->outline.inconclusive = 1U << RETURN | 1U << WELFARE;
+  return AMSA_OK;
+}
+
+const amsa_system_type amsa_mfg_choice_system = {
+    .name = "mfg",
+    .options = amsa_mfg_option_table,
+    .options_size = sizeof(amsa_mfg_options),
+    .game_kinds = 1U << AMSA_MFG,
+    .methods = (const amsa_method *const[]){&newton, NULL},
+    .describe = describe,
+    .evaluate = evaluate,
+    .yardstick = yardstick,
+};
