@@ -154,12 +154,13 @@ static void warn_if_untested(loop *self, const amsa_record *record, amsa_error *
             absolute ? "tolerance" : "relative", record->trial->iteration, record->score.missing);
 }
 
-/* In a large game, the default history does without the scores that a method's guess rules out. */
+/* Scores are dear in a large game, and where transitions see the crowd. There the default history
+ * does without those that a method's guess rules out. */
 static bool is_far_off(loop *self, int64_t i) {
   const amsa_settings *settings = &self->run->settings;
   amsa_trial *trial = &self->run->ensemble.trials[i];
   if (!settings->problem.method->guess || settings->output.metrics_every != AMSA_UNSET ||
-      amsa_game_rows(trial->model->info) < DEAR_ROWS)
+      (amsa_game_rows(trial->model->info) < DEAR_ROWS && !trial->model->moving))
     return false;
   amsa_budget budget = {.passes = settings->passes,
                         .should_stop = amsa_stopping_interrupts,

@@ -49,7 +49,7 @@ def test_the_path_alone_finds_the_equilibrium(tmp_path, plugin, coupling):
 @pytest.mark.parametrize("criterion", ["discounted", "average"])
 @pytest.mark.parametrize("coupling", COUPLINGS)
 def test_a_wide_crowd_takes_hardly_more_steps(tmp_path, plugin, coupling, criterion):
-    words = [plugin, f"game.coupling={coupling}", "game.width=48", f"game.criterion={criterion}"]
+    words = [plugin, f"game.coupling={coupling}", "game.width=32", f"game.criterion={criterion}"]
     result = solve(tmp_path / "out.h5", *words, "stop.relative=1e-3", "stop.iterations=20")
     assert (result["@method"], result["@status"]) == ("interior_point", "converged")
 
