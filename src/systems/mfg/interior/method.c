@@ -240,11 +240,12 @@ static bool suits(const amsa_problem *problem) {
   return nodes_of(problem) >= 1000 && (sparse || is_large(problem));
 }
 
-/* The multigrid is gone when the successor first touches its memory. */
+/* The multigrid is gone whenever a scoring or the successor uses its own memory. */
 static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   double nodes = amsa_space_largest_block(info->states, info->populations, ranks);
-  double first = amsa_model_based_bytes(problem, ranks) + amsa_interior_solver_bytes(info, nodes);
+  double first = amsa_model_based_bytes(problem, ranks) - amsa_dp_bytes(problem->game, ranks) +
+                 amsa_interior_solver_bytes(info, nodes);
   return 8 * nodes * (9.0 * info->actions + 15) +
          fmax(first, choose_successor(problem)->bytes(problem, ranks));
 }

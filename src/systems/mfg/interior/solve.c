@@ -2,15 +2,15 @@
 
 #include <math.h>
 
-enum { DEPTH = 40, USUAL_DEPTH = 15 };
+enum { DEPTH = 40, USUAL_DEPTH = 10 };
 
 /* A factorisation may take so many multiplications for each transition, and so many in all. */
 static const double direct_share = 3000, most_direct_work = 4e9, most_direct_entries = 1e7;
 
 double amsa_interior_solver_bytes(const amsa_game_info *info, double nodes) {
   /* A state's successors, if its actions' overlap as they do on a grid; and its links in K. */
-  double successors = fmin(0.6 * info->actions * info->mean_successors, (double)info->states);
-  double links = info->actions * fmin(info->actions - 1, 6);
+  double successors = fmin(0.5 * info->actions * info->mean_successors, (double)info->states);
+  double links = 0.5 * info->actions * fmin(info->actions - 1, 6);
   double entries = nodes * (2 * successors + links);
   double krylov = 8 * 4 * USUAL_DEPTH * nodes;
   return amsa_multigrid_bytes(2 * nodes, entries + 8 * nodes, entries) + krylov;
