@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <amsa/text.h>
+
 #include <errno.h>
 #include <locale.h>
 #include <math.h>
@@ -173,4 +175,17 @@ char *amsa_format_real(double value, char text[AMSA_REAL_TEXT]) {
     snprintf(text, AMSA_REAL_TEXT, "%g", isnan(value) ? NAN : value);
   uselocale(callers);
   return text;
+}
+
+int amsa_read_text(const char *path, char **text, amsa_error *error) {
+  amsa_arena arena = {0};
+  amsa_text read = {0};
+  int code = amsa_text_read(&arena, path, 1 << 30, &read, error);
+  *text = code ? NULL : strdup(read.data);
+  amsa_arena_release(&arena);
+  return code || *text ? code : amsa_fail(error, AMSA_FAILED, "%s: out of memory", path);
+}
+
+int amsa_read_number(const char *text, double *value) {
+  return amsa_parse_real(text, value) && isfinite(*value);
 }

@@ -63,6 +63,9 @@ int amsa_config_place(const amsa_config *config, const char *key, amsa_error *er
 int amsa_config_bind(amsa_config *config, const char *section, const amsa_option *options,
                      void *target, amsa_error *error);
 
+/* The ends of a number's range, which binding has accepted. */
+void amsa_option_bounds(const amsa_option *option, double *low, double *high);
+
 /* The bound paths that are set, in order and each with its key; NULL past the last. */
 const char *amsa_config_file(const amsa_config *config, int index, const char **key);
 

@@ -39,6 +39,13 @@ static bool parse_interval(const char *text, interval *range) {
          parse_end(range->high_text, &range->high);
 }
 
+void amsa_option_bounds(const amsa_option *option, double *low, double *high) {
+  interval range = {.low = -INFINITY, .high = INFINITY};
+  if (option->range) parse_interval(option->range, &range);
+  *low = (double)range.low;
+  *high = (double)range.high;
+}
+
 static int check_range(const amsa_entry *entry, const interval *range, const char *text,
                        long double value, amsa_error *error) {
   bool above = range->has_low ? value >= range->low : value > range->low;

@@ -179,7 +179,7 @@ static bool evaluate_finite(amsa_dp *dp, const double *policy, const amsa_flow *
     }
     now.own = evaluation->value ? evaluation->value + t * nodes : dp->own;
     now.weight = t ? amsa_pow(model->info->discount, 2 * (double)t) : 1;
-    if (t + 1 == model->layers && amsa_last_actions_tie(model->game)) {
+    if (t + 1 == model->layers && amsa_last_actions_tie(model->game) && !model->toll) {
       /* The advantages and the gradient are 0. */
       amsa_model_state_rewards(model, &now.crowd, now.own);
       if (evaluation->response) amsa_policy_uniform(model, evaluation->response + t * model->table);

@@ -147,3 +147,24 @@ void amsa_model_aggregates(amsa_model *model, const double *density, const doubl
   }
   amsa_comm_sum(model->space.comm, model->info->aggregates, self->sums, aggregates);
 }
+
+void amsa_model_charge(const amsa_model *model, const double *price, double *table) {
+  const struct amsa_aggregator *self = model->aggregator;
+  const amsa_space *space = &model->space;
+  int64_t actions = model->actions;
+  bool by_action = model->info->aggregation == AMSA_BY_ACTION;
+  for (int64_t tile = 0; self && tile < space->tiles; tile++, table += actions * AMSA_LANES) {
+    if (self->sums) {
+      for (int64_t i = self->tile_start[tile]; i < self->tile_start[tile + 1]; i++)
+        for (int64_t a = 0; a < (by_action ? 1 : actions); a++)
+          table[a * AMSA_LANES + self->terms[i].row] +=
+              price[self->terms[i].index] * self->terms[i].weight;
+      continue;
+    }
+    int64_t first =
+        amsa_tile_population(space, tile) * space->states + amsa_tile_state(space, tile);
+    for (int64_t l = 0, lanes = amsa_tile_lanes(space, tile); l < lanes; l++)
+      for (int64_t a = 0; a < actions; a++)
+        table[a * AMSA_LANES + l] += price[by_action ? (first + l) * actions + a : first + l];
+  }
+}

@@ -40,6 +40,8 @@ typedef struct amsa_model {
   const amsa_clip *clip; /* only while a yardstick is taken; amsa_model_node_rewards ignores it */
   int player;            /* whose rewards are given in a general-sum game; its system sets it */
 
+  const double *toll; /* unless NULL, tables by layer that amsa_model_tile_rewards takes off */
+
   const void *row_data; /* what `transition` takes: the game's data, unless its rows are replaced */
 
   int64_t passes; /* over the transitions so far, for the count of samples */
@@ -148,6 +150,9 @@ void amsa_model_terminal_rewards(amsa_model *model, const amsa_crowd *crowd, dou
 /* Collective if the game has any. `policy` is a table, read only with AMSA_BY_ACTION. */
 void amsa_model_aggregates(amsa_model *model, const double *density, const double *policy,
                            double *aggregates);
+
+/* Local. Its transpose: table(s,a) += sum_k price_k w_k(s,a). */
+void amsa_model_charge(const amsa_model *model, const double *price, double *table);
 
 /* ---- Transitions ---- */
 

@@ -87,6 +87,8 @@ AMSA_VECTORISED(, amsa_model_tile_rewards,
       AMSA_EACH_QUAD(k) sum[k] += amsa_read_quads(by_action + row)[k];
     amsa_quads_store(sum, reward + row);
   }
+  for (int64_t i = 0; model->toll && i < rows; i++)
+    reward[i] -= model->toll[crowd->time * model->table + tile * rows + i];
   if (model->clip) clip(model, tile, rows, model->clip->low, model->clip->high, reward);
   for (int64_t i = 0; barred && i < rows; i++) reward[i] = barred[i] == 0 ? reward[i] : 0;
 }

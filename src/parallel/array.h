@@ -59,6 +59,12 @@ amsa_array amsa_array_widen(amsa_array array, const char *axis, int64_t length);
 
 size_t amsa_element_size(amsa_element element);
 
+/* The elements in this rank's memory, with a tile's padding. */
+static inline int64_t amsa_array_local_size(const amsa_array *array) {
+  const amsa_space *space = array->space;
+  return array->outer * (space ? space->nodes / space->populations : array->count) * array->inner;
+}
+
 /* Copy [outer][first .. first + count)[all of inner], which this rank must hold, out and in. */
 void amsa_array_get(const amsa_array *array, int64_t outer, int64_t first, int64_t count, void *to);
 void amsa_array_put(const amsa_array *array, int64_t outer, int64_t first, int64_t count,

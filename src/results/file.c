@@ -204,6 +204,7 @@ static amsa_dataset *create_scale(amsa_array_file *file, const char *group, cons
                  find_axis(&file->game->info, axis, length, &of);
   if (file->game && strcmp(axis, "output") == 0 && length == file->game->info.outputs)
     of.names = file->game->info.output_names;
+  if (strcmp(axis, "unknown") == 0 && !stays_empty(&array)) of.names = file->unknowns;
   if (of.names || (of_game && file->game->calls.label)) of.type = label_of(&of, 0, name);
   amsa_dataset *scale = write_labels(file, array, &of);
   if (file->writer.fault || !array.path) return scale;

@@ -17,6 +17,7 @@ typedef struct amsa_dataset {
 typedef struct amsa_array_file {
   amsa_writer writer;
   const amsa_game_instance *game; /* or NULL */
+  const char *const *unknowns;    /* their keys, or NULL */
   amsa_action_name *action_name;  /* or NULL */
   int count;
   amsa_dataset **dataset; /* in the order of their creation */

@@ -47,11 +47,19 @@ int amsa_record_set_points(amsa_record *record, int64_t points, amsa_error *erro
   return AMSA_OK;
 }
 
+/* The arrays of a search move with each attempt. */
+static const amsa_array *find_live(const amsa_record *record, const amsa_array *column) {
+  const amsa_trial *trial = record->trial;
+  if (!trial->attempt || !column->axes) return column;
+  const amsa_array *tracked = amsa_arrays_find(&trial->tracked, column->name);
+  return tracked ? tracked : amsa_arrays_find(&trial->state, column->name);
+}
+
 int amsa_record_add_point(amsa_record *record, amsa_error *error) {
   AMSA_TRY(amsa_record_set_points(record, record->points + 1, error));
   double *to = record->rows + (record->points - 1) * record->width;
   for (int i = 0; i < record->columns.count; i++) {
-    const amsa_array *column = &record->columns.item[i];
+    const amsa_array *column = find_live(record, &record->columns.item[i]);
     for (int64_t outer = 0; outer < column->outer; outer++, to += column->count * column->inner)
       amsa_array_get(column, outer, column->first, column->count, to);
   }

@@ -1,6 +1,7 @@
 /* Saving a result. Each rank packs its pieces into messages, joining those that are adjacent in the
  * file; rank 0 writes its own and then takes the other ranks' in turn. An empty one ends a turn. */
 #include "results/file.h"
+#include "solver/unknowns.h"
 #include "storage/digest.h"
 
 #include <math.h>
@@ -208,7 +209,9 @@ int amsa_result_write(const amsa_comm *world, const amsa_output *output, const c
   if (!code) {
     summarise(&s);
     if (world->rank == 0) {
-      s.file.game = content->records->trial->problem->game;
+      const amsa_problem *problem = content->records->trial->problem;
+      s.file.game = problem->game;
+      s.file.unknowns = problem->unknowns ? problem->unknowns->key : NULL;
       s.file.action_name = content->action_name;
       amsa_writer_open(&s.file.writer, output, path ? path : output->path);
       write_header(&s.file.writer, &s.header);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "results/import.h"
 #include "run/input.h"
+#include "solver/roots.h"
 
 #include <math.h>
 
@@ -33,6 +34,20 @@ static int bind_terms(amsa_game_terms *terms, amsa_config *config, amsa_arena *a
   return amsa_config_bind(config, "game", options, terms, error);
 }
 
+static int read_found_discount(const char *path, const amsa_config *saved, double *discount,
+                               amsa_error *error) {
+  double found[AMSA_MAX_UNKNOWNS];
+  int count = 0, index = 0;
+  for (int i = 0; i < amsa_config_count(saved) && count < AMSA_MAX_UNKNOWNS; i++) {
+    if (amsa_key_is_within(amsa_config_key(saved, i), "unknowns.game.discount")) index = count;
+    count += amsa_key_is_within(amsa_config_key(saved, i), "unknowns");
+  }
+  amsa_array array = amsa_array_plain("unknowns", AMSA_FLOAT64, found, "unknown", count);
+  AMSA_TRY(amsa_import_array(path, 0, &array, NULL, error));
+  *discount = found[index];
+  return AMSA_OK;
+}
+
 static int read_discount(const char *path, amsa_config *saved, amsa_arena *arena, double *discount,
                          amsa_error *error) {
   amsa_h5_file file;
@@ -43,8 +58,7 @@ static int read_discount(const char *path, amsa_config *saved, amsa_arena *arena
   amsa_h5_close(&file);
   if (!yaml || amsa_config_read_saved(saved, yaml, path, &ignored)) return AMSA_OK;
   if (amsa_config_has(saved, "unknowns.game.discount"))
-    return amsa_fail(error, AMSA_BAD_INPUT,
-                     "game.discount: it was an unknown of %s; give the value that was found", path);
+    return read_found_discount(path, saved, discount, error);
   const char *text = amsa_setting_text(saved, "game.discount");
   if (!text || !amsa_parse_real(text, discount)) *discount = 1;
   return AMSA_OK;
@@ -79,13 +93,15 @@ static int read_vector(const amsa_game_info *info, const char *file, const char 
   return AMSA_OK;
 }
 
-int amsa_open_with_endpoints(amsa_game_instance *game, amsa_config *config, amsa_arena *arena,
-                             amsa_error *error) {
-  amsa_game_terms *terms = &game->terms;
+int amsa_endpoints_bind(amsa_game_terms *terms, amsa_config *config, amsa_arena *arena,
+                        amsa_error *error) {
   AMSA_TRY(bind_terms(terms, config, arena, error));
-  if (terms->terminal_file && isnan(terms->discount))
-    AMSA_TRY(inherit_discount(terms, arena, error));
-  AMSA_TRY(amsa_game_open(game, error));
+  if (!terms->terminal_file || !isnan(terms->discount)) return AMSA_OK;
+  return inherit_discount(terms, arena, error);
+}
+
+int amsa_endpoints_read(amsa_game_instance *game, amsa_arena *arena, amsa_error *error) {
+  amsa_game_terms *terms = &game->terms;
   if (terms->initial_file &&
       read_vector(&game->info, terms->initial_file, "mean_field", &terms->initial, arena, error))
     return amsa_error_key(error, "game.initial");

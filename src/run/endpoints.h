@@ -7,8 +7,10 @@
 #include "config/config.h"
 #include "model/game.h"
 
-/* Binds the game's terms, and opens it. The arena keeps what is read from files. */
-int amsa_open_with_endpoints(amsa_game_instance *game, amsa_config *config, amsa_arena *arena,
-                             amsa_error *error);
+/* The first binds the game's terms. The second follows once it is open, and its arena keeps what is
+ * read from files. */
+int amsa_endpoints_bind(amsa_game_terms *terms, amsa_config *config, amsa_arena *arena,
+                        amsa_error *error);
+int amsa_endpoints_read(amsa_game_instance *game, amsa_arena *arena, amsa_error *error);
 
 #endif

@@ -11,15 +11,16 @@ static bool gives(const amsa_input *input, const char *key) {
 }
 
 /* Without a game in the settings, a result that is to be scored brings its own. */
-static int open_settings(amsa_run *run, const char *source, amsa_result *result, amsa_input *saved,
-                         amsa_error *error) {
+static int open_settings(amsa_run *run, const char *source, int64_t trial, amsa_result *result,
+                         amsa_input *saved, amsa_error *error) {
   const amsa_input *given = &run->input;
   if (!source || given->game || gives(given, "game.name") || gives(given, "game.file") ||
       gives(given, "game.plugin"))
-    return amsa_run_resolve(run, given, error);
+    return amsa_run_resolve_as_found(run, given, source, trial, error);
   amsa_error fault = {0};
   if (amsa_result_open(result, &run->world, source, &fault)) {
-    if (gives(given, "system") || strstr(source, ":/")) return amsa_run_resolve(run, given, error);
+    if (gives(given, "system") || strstr(source, ":/"))
+      return amsa_run_resolve_as_found(run, given, source, trial, error);
     return amsa_fail(error, fault.code, "%s (no game is given, so the policy must be a result)",
                      fault.message);
   }
@@ -28,7 +29,7 @@ static int open_settings(amsa_run *run, const char *source, amsa_result *result,
   amsa_config_remove(saved->base, "start");
   amsa_config_remove(saved->base, "stop");
   amsa_config_remove(saved->base, "metrics");
-  AMSA_TRY(amsa_run_resolve(run, saved, error));
+  AMSA_TRY(amsa_run_resolve_as_found(run, saved, source, trial, error));
   AMSA_TRY(amsa_result_verify(result, "/solution/", error));
   return amsa_run_notice_changed_game(run, result, error);
 }
@@ -168,7 +169,7 @@ int amsa_run_evaluate(amsa_run *run, const amsa_evaluate_request *request, amsa_
   amsa_result result = {0};
   amsa_input saved = {0};
   const char *source = request->policy ? request->policy : request->player[!request->player[0]];
-  int code = open_settings(run, source, &result, &saved, error);
+  int code = open_settings(run, source, request->trial, &result, &saved, error);
   amsa_input_close(&saved);
   amsa_result_close(&result);
   if (!code) {

@@ -199,6 +199,7 @@ static int test_goal(loop *self, amsa_error *error) {
   for (int64_t i = 0; i < ensemble->share.count && !self->round.misses_goal; i++) {
     const amsa_record *record = &ensemble->records[i];
     if (record->status != AMSA_RUNNING) continue;
+    if (amsa_verdict_is_exhausted(&self->run->settings.stop, record->trial)) continue;
     self->round.misses_goal = amsa_verdict_rules_out_goal(&self->run->settings.stop, record->trial);
     if (self->round.misses_goal) break;
     AMSA_TRY(score(self, i, SCORE_SHARE, error));

@@ -149,6 +149,18 @@ int amsa_run_resolve(amsa_run *run, const amsa_input *input, amsa_error *error) 
   return amsa_run_check_alike(run, error);
 }
 
+int amsa_run_resolve_as_found(amsa_run *run, const amsa_input *input, const char *source,
+                              int64_t trial, amsa_error *error) {
+  AMSA_TRY(amsa_run_resolve(run, input, error));
+  if (!run->settings.problem.unknowns) return AMSA_OK;
+  amsa_input fixed;
+  int code = amsa_input_fix_unknowns(&fixed, input, &run->settings, source, trial, error);
+  code = amsa_comm_agree(&run->world, code, error);
+  if (!code) code = amsa_run_resolve(run, &fixed, error);
+  amsa_input_close(&fixed);
+  return code;
+}
+
 void amsa_run_clear(amsa_run *run) {
   amsa_ensemble_close(&run->ensemble);
   amsa_settings_close(&run->settings);

@@ -53,6 +53,11 @@ struct amsa_run {
 int amsa_run_resolve(amsa_run *run, const amsa_input *input, amsa_error *error);
 void amsa_run_clear(amsa_run *run);
 
+/* The same for a call that solves nothing. Unknowns take the values that a trial of the result
+ * `source` found. */
+int amsa_run_resolve_as_found(amsa_run *run, const amsa_input *input, const char *source,
+                              int64_t trial, amsa_error *error);
+
 /* Iterates until every trial has ended or the run is to stop, saving on the way; then scores the
  * last iterates, and sets the statuses and the run's iteration. */
 int amsa_run_iterate(amsa_run *run, amsa_error *error);

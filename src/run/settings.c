@@ -2,6 +2,7 @@
 
 #include "loaders/plugin.h"
 #include "run/endpoints.h"
+#include "solver/unknowns.h"
 #include "systems/custom/custom.h"
 #include "systems/systems.h"
 
@@ -59,13 +60,19 @@ static int open_game(amsa_settings *settings, const amsa_input *input, amsa_erro
   AMSA_TRY(bind_own(settings, "game", game->calls.options, game->calls.data_size, &data, error));
   game->data = data;
   settings->problem.game = game;
-  return amsa_open_with_endpoints(game, settings->config, &settings->arena, error);
+  AMSA_TRY(amsa_endpoints_bind(&game->terms, settings->config, &settings->arena, error));
+  AMSA_TRY(amsa_settings_bind_unknowns(settings, error));
+  AMSA_TRY(amsa_game_open(game, error));
+  AMSA_TRY(amsa_endpoints_read(game, &settings->arena, error));
+  return amsa_settings_bind_targets(settings, error);
 }
 
 /* A slip in a section's name is the likeliest cause, so that is looked for first. */
 static int refuse_no_game(amsa_settings *settings, amsa_error *error) {
   amsa_config_remove(settings->config, "system");
   amsa_config_remove(settings->config, "steps");
+  amsa_config_remove(settings->config, "unknowns");
+  amsa_config_remove(settings->config, "targets");
   AMSA_TRY(amsa_config_bind(settings->config, "", amsa_run_options, settings, error));
   AMSA_TRY(amsa_config_check_unused(settings->config, error));
   return REFUSE("game: none is given; set game.name (see `amsa games`), game.file or game.plugin");
@@ -227,6 +234,9 @@ static int check_start_and_stop(const amsa_settings *settings, amsa_error *error
 int amsa_settings_choose_method(amsa_settings *settings, const char *name, amsa_error *error) {
   amsa_problem *problem = &settings->problem;
   AMSA_TRY(amsa_problem_choose_method(problem, name, error));
+  if (problem->unknowns)
+    problem->method =
+        problem->sampling.type->exact ? &amsa_exact_search_method : &amsa_sampled_search_method;
   settings->stop.budget = settings->stop.iterations;
   if (settings->stop.budget == AMSA_UNSET)
     settings->stop.budget =
@@ -353,6 +363,10 @@ void amsa_settings_print(FILE *stream) {
   amsa_options_print(stream, "steps.LEVEL", amsa_schedule_options);
   fputs("\nThe run\n", stream);
   amsa_options_print(stream, "", amsa_run_options);
+  fputs("\nunknowns.game.KEY takes a bracket [LOW,HIGH] or a start for a real setting of the game. "
+        "It\n"
+        "is found so that each aggregate or output NAME takes the value targets.NAME.\n",
+        stream);
   fputs("\nFor `amsa sweep`, sweep.KEY takes a list of values for any of these keys.\n", stream);
   for (const amsa_system_type *const *kind = amsa_built_in_systems; *kind; kind++) {
     fprintf(stream, "\nsystem.name=%s: %s\n", (*kind)->name, (*kind)->summary);

@@ -40,6 +40,7 @@ typedef struct amsa_settings {
   amsa_config *config; /* amsa_config_resolved gives the settings that repeat the run */
   amsa_game_source source;
   amsa_game_instance game;
+  struct amsa_unknowns *unknowns; /* also if there are none */
   void *system_library;
   bool described;
   amsa_arena arena;
@@ -56,5 +57,20 @@ int amsa_settings_choose_method(amsa_settings *settings, const char *name, amsa_
 
 /* With offsets into amsa_settings. */
 extern const amsa_option amsa_system_options[], amsa_method_options[], amsa_run_options[];
+
+/* ---- The keys under `unknowns` and `targets`, in targets.c ---- */
+
+/* Once the game's options are bound. Sets problem.unknowns, if there are any, and gives the game
+ * their starting values. */
+int amsa_settings_bind_unknowns(amsa_settings *settings, amsa_error *error);
+
+/* Once the game is open, and has read its endpoints. */
+int amsa_settings_bind_targets(amsa_settings *settings, amsa_error *error);
+
+/* Opens `fixed` as `input`, whose settings these are, with the unknowns at the values that a trial
+ * of the result `source` found. amsa_input_close follows always. */
+int amsa_input_fix_unknowns(amsa_input *fixed, const amsa_input *input,
+                            const amsa_settings *settings, const char *source, int64_t trial,
+                            amsa_error *error);
 
 #endif

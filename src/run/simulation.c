@@ -37,7 +37,7 @@ static int open_settings(context *self, amsa_run *run, amsa_error *error) {
   code = amsa_comm_agree(&run->world, code, error);
   for (size_t i = 0; !code && i < sizeof unused / sizeof *unused; i++)
     amsa_config_remove(saved.base, unused[i]);
-  if (!code) code = amsa_run_resolve(run, &saved, error);
+  if (!code) code = amsa_run_resolve_as_found(run, &saved, self->source, self->trial, error);
   amsa_input_close(&saved);
   return code;
 }

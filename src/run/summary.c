@@ -2,6 +2,7 @@
 #include "base/floats.h"
 #include "base/interval.h"
 #include "run/run.h"
+#include "solver/unknowns.h"
 #include "systems/systems.h"
 
 #include <inttypes.h>
@@ -58,6 +59,9 @@ static void list_metrics(amsa_run *run) {
     bool repeats = own.count == whole.count && (!own.count || own.value == whole.value);
     if (!((bound || part) && repeats)) listed[summary->metrics++] = own;
   }
+  if (strcmp(summary->method, "planner") == 0 && !run->settings.game.info.concave_welfare)
+    summary->caveat = "This optimum is local: the best from a few starts, in a game whose welfare "
+                      "is not known to be concave.";
   if (first.name && strcmp(first.name, "duality_gap") == 0 &&
       mean_of(run, 1).value > 2 * first.value + 1e-11)
     summary->caveat = "The duality_gap is that of the game with entropy. To lower the "
@@ -89,6 +93,10 @@ static void list_aggregates(amsa_run *run) {
   summary->output = listed = list_over_time(run, "outputs", info->outputs);
   for (; listed && summary->outputs < info->outputs; summary->outputs++)
     listed[summary->outputs].label = info->output_names[summary->outputs];
+  const amsa_unknowns *unknowns = run->settings.problem.unknowns;
+  summary->unknown = listed = list_over_time(run, "unknowns", unknowns ? unknowns->count : 0);
+  for (; unknowns && listed && summary->unknowns < unknowns->count; summary->unknowns++)
+    listed[summary->unknowns].label = unknowns->key[summary->unknowns];
   summary->estimated =
       amsa_comm_any(&run->world, run->world.rank == 0 && run->ensemble.records->score.estimated);
 }
@@ -106,7 +114,7 @@ static void advise_on_steps(amsa_run *run) {
     SUGGEST(run, "method=%s, which is surer but takes more memory; `amsa check` says how much",
             problem->passed_over);
   bool named = strcmp(run->settings.method, "auto") != 0 || problem->from_levels;
-  if (named && !problem->method->suits && problem->sampling.type->exact)
+  if (named && !problem->attempt_method->suits && problem->sampling.type->exact)
     SUGGEST(run, "method=auto, which may accelerate%s",
             run->settings.start.file ? " if start.policy replaces start.file" : "");
 }
@@ -126,7 +134,7 @@ static void advise_on_sampling(amsa_run *run) {
 static void advise_on_entropy(amsa_run *run) {
   const amsa_problem *problem = &run->settings.problem;
   if (strcmp(problem->system->name, "mfg") != 0 ||
-      !(problem->method->stochastic || problem->method->suits))
+      !(problem->attempt_method->stochastic || problem->attempt_method->suits))
     return;
   for (const amsa_option *option = problem->system->options; option && option->name; option++) {
     if (option->type != AMSA_REAL || strcmp(option->name, "entropy") != 0) continue;
@@ -150,6 +158,10 @@ static void advise(amsa_run *run) {
   if (run->status == AMSA_CONVERGED) {
     SUGGEST(run,
             "a smaller stop.tolerance, or stop.relative, which needs no sense of the game's scale");
+    return;
+  }
+  if (amsa_comm_any(&run->world, run->world.rank == 0 && run->ensemble.trials->exhausted)) {
+    if (settings->problem.unknowns) SUGGEST(run, "other brackets or starts for the unknowns");
     return;
   }
   char tolerance[48] = "";

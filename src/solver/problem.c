@@ -40,6 +40,10 @@ int amsa_problem_describe(amsa_problem *problem, amsa_error *error) {
                   problem->sampling.type->name);
   AMSA_TRY(system->describe(problem, error));
   amsa_outline *outline = &problem->outline;
+  if (problem->unknowns) {
+    outline->inconclusive |= 1U << outline->metrics;
+    snprintf(outline->metric[outline->metrics++], AMSA_NAME_SIZE, "target_error");
+  }
   if (outline->metrics)
     snprintf(outline->metric[outline->metrics++], AMSA_NAME_SIZE, "relative_gap");
   return AMSA_OK;
@@ -108,7 +112,7 @@ int amsa_problem_choose_method(amsa_problem *problem, const char *name, amsa_err
       if (method->stochastic) break; /* it takes every step, so the steps themselves are at fault */
       continue;
     }
-    problem->method = method;
+    problem->method = problem->attempt_method = method;
     if (name || !method->suits) return AMSA_OK;
     problem->passed_over = method->suits(problem) ? NULL : method->name;
     if (!problem->passed_over) return AMSA_OK;

@@ -27,11 +27,13 @@ typedef struct amsa_problem {
   amsa_sampling sampling;               /* its trial is ignored */
   amsa_schedule steps[AMSA_MAX_LEVELS]; /* by level */
   amsa_schedule estimate;
-  bool from_levels; /* it begins from start.file */
+  bool from_levels;                     /* it begins from start.file */
+  const struct amsa_unknowns *unknowns; /* or NULL. With them target_error precedes relative_gap */
 
   /* Set by amsa_problem_choose_method. */
   const struct amsa_method *method;
-  bool plain;              /* a stochastic method runs as MSA */
+  const struct amsa_method *attempt_method; /* the same, unless that is a search for unknowns */
+  bool plain;                               /* a stochastic method runs as MSA */
   const char *passed_over; /* a method that `auto` left out only because it does not suit */
 } amsa_problem;
 
@@ -148,7 +150,7 @@ int amsa_problem_choose_method(amsa_problem *problem, const char *name, amsa_err
 
 /* What runs, as a result names it. */
 static inline const char *amsa_problem_method(const amsa_problem *problem) {
-  return problem->plain ? "msa" : problem->method->name;
+  return problem->plain ? "msa" : problem->attempt_method->name;
 }
 
 /* Whether the game and the system allow the exact sampler. */

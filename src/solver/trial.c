@@ -13,14 +13,8 @@ static int agree(amsa_trial *trial, int code, amsa_error *error) {
   return amsa_comm_agree(trial->comm, code, error);
 }
 
-static int64_t local_size(const amsa_array *shape) {
-  return shape->outer *
-         (shape->space ? shape->space->nodes / shape->space->populations : shape->count) *
-         shape->inner;
-}
-
 static double *add_array(amsa_trial *trial, amsa_arrays *list, amsa_array shape) {
-  shape.data = AMSA_NEW(&trial->arena, double, local_size(&shape));
+  shape.data = AMSA_NEW(&trial->arena, double, amsa_array_local_size(&shape));
   amsa_arrays_add(list, &trial->arena, shape);
   return shape.data;
 }
@@ -43,7 +37,7 @@ double *amsa_trial_add_level(amsa_trial *trial, int index, amsa_array shape) {
     return trial->theta[index] = amsa_trial_add_state(trial, shape);
   }
   amsa_level *level = &trial->sa->level[index];
-  amsa_level_allocate(level, &trial->arena, local_size(&shape));
+  amsa_level_allocate(level, &trial->arena, amsa_array_local_size(&shape));
   shape.data = level->theta;
   level->part[level->parts++] = shape;
   return trial->theta[index] = level->theta;
@@ -189,6 +183,11 @@ static double score_default_start(const amsa_trial *trial, amsa_budget *budget) 
 }
 
 void amsa_trial_take_yardstick(amsa_trial *trial, amsa_budget *budget) {
+  if (trial->attempt) {
+    amsa_trial_take_yardstick(trial->attempt, budget);
+    trial->yardstick = trial->attempt->yardstick;
+    return;
+  }
   if (!isnan(trial->yardstick) || trial->lacks_yardstick || budget->passes <= 0 ||
       !trial->problem->outline.metrics || !amsa_problem_can_score(trial->problem))
     return;

@@ -30,6 +30,11 @@ struct amsa_trial {
   void *stop_context;
   bool interrupted;
 
+  /* A method may keep these, as functions of its state: the run is not to end at its goal yet,
+   * since a better answer may come; and more iterations will change nothing. */
+  bool exploring, exhausted;
+  amsa_trial *attempt; /* in a search for unknowns, the trial of the game as it now is */
+
   /* The method's. */
   void *self;
   amsa_sa *sa;          /* NULL unless it is stochastic */
@@ -40,6 +45,8 @@ struct amsa_trial {
   double *outputs;      /* in the solution, if the trial itself fills them */
   amsa_error fault;     /* a bad value from a user's callback, as in amsa_model */
 };
+
+enum { AMSA_TRIAL_NUMBERS = 3 }; /* those of its own with which every state ends */
 
 /* The trial must not move in memory. amsa_trial_close follows always. */
 int amsa_trial_open(amsa_trial *trial, const amsa_problem *problem, amsa_model *model,

@@ -45,8 +45,22 @@ static double relative_gap(const amsa_trial *trial, const double *metric) {
   return metrics ? metric[metrics - 1] : NAN;
 }
 
+static double target_error(const amsa_trial *trial, const double *metric) {
+  return trial->problem->unknowns ? metric[trial->problem->outline.metrics - 2] : 0;
+}
+
+/* The most that target_error may be at the goal. */
+static double target_aim(const amsa_stop_rule *rule, const amsa_trial *trial) {
+  return has_tolerance(rule) ? fmax(rule->relative, rule->tolerance) : fmax(aim(trial), 1e-7);
+}
+
 static bool is_acceptable(const amsa_trial *trial, const double *metric) {
-  return relative_gap(trial, metric) <= amsa_acceptable_gap(trial->problem);
+  double most = amsa_acceptable_gap(trial->problem);
+  return relative_gap(trial, metric) <= most && target_error(trial, metric) <= most;
+}
+
+bool amsa_verdict_is_exhausted(const amsa_stop_rule *rule, const amsa_trial *trial) {
+  return trial->exhausted && (has_tolerance(rule) || stops_itself(rule));
 }
 
 static bool is_below_tolerance(const amsa_stop_rule *rule, const double *metric) {
@@ -54,9 +68,10 @@ static bool is_below_tolerance(const amsa_stop_rule *rule, const double *metric)
 }
 
 /* A small gradient is no proof of an equilibrium, and nor is a gap that drowns in its rounding. */
-bool amsa_verdict_meets_goal(const amsa_stop_rule *rule, const amsa_trial *trial,
-                             const double *metric) {
+static bool is_at_goal(const amsa_stop_rule *rule, const amsa_trial *trial, const double *metric) {
   double relative = relative_gap(trial, metric);
+  if (trial->problem->unknowns && !(target_error(trial, metric) <= target_aim(rule, trial)))
+    return false;
   if (relative <= (stops_itself(rule) ? aim(trial) : rule->relative)) return true;
   if (!is_below_tolerance(rule, metric)) return false;
   if (trial->problem->outline.inconclusive >> rule->metric & 1) return is_acceptable(trial, metric);
@@ -64,6 +79,11 @@ bool amsa_verdict_meets_goal(const amsa_stop_rule *rule, const amsa_trial *trial
     return relative * trial->yardstick <= rule->tolerance;
   bool drowned = relative > negligible_gap && relative * trial->yardstick > 2 * rule->tolerance;
   return !(drowned && trial->model && rule->metric == 0);
+}
+
+bool amsa_verdict_meets_goal(const amsa_stop_rule *rule, const amsa_trial *trial,
+                             const double *metric) {
+  return !trial->exploring && is_at_goal(rule, trial, metric);
 }
 
 bool amsa_verdict_is_in_doubt(const amsa_stop_rule *rule, const amsa_trial *trial,
@@ -102,7 +122,9 @@ static bool has_stalled(const amsa_stop_rule *rule, const amsa_trial *trial, ams
   double early = NAN, late = NAN;
   for (int64_t point = 0; point <= last; point++) {
     double *least = point < last && history.iteration[point] <= now / 4 ? &early : &late;
-    *least = fmin(*least, relative_gap(trial, history.rows + point * history.width));
+    const double *metric = history.rows + point * history.width;
+    double gap = relative_gap(trial, metric), error = target_error(trial, metric);
+    *least = fmin(*least, error > gap ? error : gap);
   }
   return late > least_gain * early;
 }
@@ -113,6 +135,8 @@ amsa_status amsa_verdict_at_point(const amsa_stop_rule *rule, const amsa_trial *
   if (stops_itself(rule) && provisional) return AMSA_RUNNING;
   if (amsa_verdict_meets_goal(rule, trial, metric)) return AMSA_CONVERGED;
   bool acceptable = is_acceptable(trial, metric);
+  if (amsa_verdict_is_exhausted(rule, trial))
+    return acceptable && stops_itself(rule) ? AMSA_CONVERGED : AMSA_UNCONVERGED;
   if (!stops_itself(rule) || !has_stalled(rule, trial, history, acceptable)) return AMSA_RUNNING;
   return acceptable ? AMSA_CONVERGED : AMSA_UNCONVERGED;
 }
@@ -121,7 +145,7 @@ amsa_status amsa_verdict_at_end(const amsa_stop_rule *rule, const amsa_trial *tr
                                 const amsa_score *score) {
   if (!has_tolerance(rule) && !stops_itself(rule)) return AMSA_FINISHED;
   bool good = stops_itself(rule) ? is_acceptable(trial, score->metric)
-                                 : amsa_verdict_meets_goal(rule, trial, score->metric);
+                                 : is_at_goal(rule, trial, score->metric);
   return good ? AMSA_CONVERGED : AMSA_UNCONVERGED;
 }
 
@@ -134,6 +158,9 @@ void amsa_verdict_explain(const amsa_stop_rule *rule, const amsa_trial *trial,
   double relative = relative_gap(trial, score->metric);
   double value = absolute ? score->metric[rule->metric] : relative;
   const char *name = absolute ? trial->problem->outline.metric[rule->metric] : "relative_gap";
+  double miss = target_error(trial, score->metric);
+  double most_miss =
+      stops_itself(rule) ? amsa_acceptable_gap(trial->problem) : target_aim(rule, trial);
   if (status == AMSA_DIVERGED)
     SAY("the iterate would not stay finite; the result keeps the last one that was");
   else if (status == AMSA_FINISHED)
@@ -141,12 +168,15 @@ void amsa_verdict_explain(const amsa_stop_rule *rule, const amsa_trial *trial,
   else if (!converged && isnan(value))
     SAY("the answer cannot be scored: %s",
         score->missing ? score->missing : "the system has no metric for it");
+  else if (!converged && trial->problem->unknowns && !(miss <= most_miss))
+    SAY("the target_error of %.3g is above %g", miss, most_miss);
   else if (stops_itself(rule) && relative <= aim(trial))
     SAY("the relative_gap reached %g", aim(trial));
   else if (stops_itself(rule))
     SAY("%s at a relative_gap of %.3g, which is %s %g",
-        trial->iteration >= rule->budget ? "the default budget of iterations ran out"
-                                         : "the run stopped gaining",
+        trial->iteration >= rule->budget && !trial->exhausted
+            ? "the default budget of iterations ran out"
+            : "the run stopped gaining",
         relative, converged ? "within" : "above", amsa_acceptable_gap(trial->problem));
   else if (relative <= rule->relative)
     SAY("the relative_gap reached stop.relative, %g", rule->relative);

@@ -45,6 +45,9 @@ int64_t amsa_next_extra_test(const amsa_stop_rule *rule, const amsa_method *meth
 bool amsa_verdict_meets_goal(const amsa_stop_rule *rule, const amsa_trial *trial,
                              const double *metric);
 
+/* Whether it ends now, since more iterations would change nothing. */
+bool amsa_verdict_is_exhausted(const amsa_stop_rule *rule, const amsa_trial *trial);
+
 /* Whether a simulator's interval holds the goal, but might pass it if it were narrower by this
  * factor. Without a tolerance the goal is the acceptable gap. */
 bool amsa_verdict_is_in_doubt(const amsa_stop_rule *rule, const amsa_trial *trial,

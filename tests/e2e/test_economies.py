@@ -41,13 +41,23 @@ def test_capital_follows_the_known_path_after_a_shock(tmp_path, steady):
     assert result["metrics/relative_gap"] < 1e-8 and result["@iteration"] <= 2
 
 
-def test_huggetts_market_clears_near_the_known_price(tmp_path):
-    def assets(price):
-        result = solve(tmp_path / "result.h5", *settings(HUGGETT["game"], price=price))
-        return result["solution/aggregates"].item()
+def test_a_discount_is_found_for_a_capital_ratio_and_a_path_goes_on_with_it(tmp_path):
+    path, game = tmp_path / "steady.h5", AIYAGARI["game"] | {"discount": "auto"}
+    found = solve(path, *settings(game), "unknowns.game.discount=[0.9,0.96]", "targets.K_over_Y=3")
+    known = AIYAGARI["calibration"]["discount"]
+    assert found["solution/unknowns"].item() == pytest.approx(known, abs=5e-4)
+    ends = {"initial": str(path), "terminal_value": str(path), "horizon": 10}
+    stay = solve(tmp_path / "path.h5", *settings(game, **ends))
+    assert stay["solution/outputs"][0, :, 3] == pytest.approx(3, rel=1e-5)
 
-    assert assets(HUGGETT["price"] - 2e-4) > 0 > assets(HUGGETT["price"] + 2e-4)
-    assert assets(0.9) > 3  # where the poorest cannot pay their debts
+
+@pytest.mark.parametrize("given", ["[0.9,1.1]", "1"])
+def test_huggetts_market_clears_at_the_known_price(tmp_path, given):
+    """At 0.9 the poorest cannot pay their debts."""
+    words = [*settings(HUGGETT["game"]), f"unknowns.game.price={given}", "targets.assets=0"]
+    found = solve(tmp_path / "result.h5", *words)
+    assert found["solution/unknowns"].item() == pytest.approx(HUGGETT["price"], abs=2e-4)
+    assert abs(found["solution/aggregates"].item()) < 1e-6
 
 
 @pytest.mark.parametrize("name", ["aiyagari", "huggett"])

@@ -2,6 +2,7 @@
 #include "dp/dp.h"
 #include "model/policy.h"
 #include "systems/mfg/learner.h"
+#include "systems/mfg/planner/planner.h"
 
 /* Each is amsa_NAME_method, in a file here. `auto` gets no further than the learner. */
 #define METHODS(X)  \
@@ -15,10 +16,11 @@ const amsa_option amsa_mfg_option_table[] = {
      "Weight of the policy's entropy in the reward; the metrics leave it out"},
     {"gradient", AMSA_CHOICE, offsetof(amsa_mfg_options, vanilla), "natural", "natural|vanilla",
      "The natural policy gradient, or the operators of the A-MSA paper"},
+    {"objective", AMSA_CHOICE, offsetof(amsa_mfg_options, objective), NULL, "nash|social",
+     "By default an equilibrium; or the policy with the highest welfare, and its tolls"},
     {0}};
 
 static int describe(amsa_problem *problem, amsa_error *error) {
-  (void)error;
   static const char *const levels[] = {"policy", "mean_field", "value", NULL};
   static const char *const metrics[] = {
       "exploitability", "return",  "gradient_norm",      "mean_field_error",    "initial_gap",
@@ -26,7 +28,8 @@ static int describe(amsa_problem *problem, amsa_error *error) {
   amsa_problem_name(problem, levels, metrics);
   problem->outline.inconclusive = 1U << AMSA_RETURN | 1U << AMSA_WELFARE |
                                   1U << AMSA_GRADIENT_NORM | 1U << AMSA_MEAN_FIELD_ERROR;
-  return AMSA_OK;
+  bool social = ((const amsa_mfg_options *)problem->options)->objective == 1;
+  return social ? amsa_planner_describe(problem, error) : AMSA_OK;
 }
 
 static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {

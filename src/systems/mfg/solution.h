@@ -10,7 +10,8 @@ enum { AMSA_POLICY_LEVEL, AMSA_DENSITY_LEVEL, AMSA_VALUE_LEVEL };
 
 typedef struct amsa_mfg_options {
   double entropy;
-  int vanilla; /* the paper's operators, in place of the natural ones */
+  int vanilla;   /* the paper's operators, in place of the natural ones */
+  int objective; /* 1 for the planner's */
 } amsa_mfg_options;
 extern const amsa_option amsa_mfg_option_table[];
 

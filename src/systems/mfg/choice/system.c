@@ -280,6 +280,9 @@ static int describe(amsa_problem *problem, amsa_error *error) {
                     : options->entropy > 0         ? "system.entropy"
                     : options->vanilla             ? "system.gradient"
                                                    : NULL;
+  if (options->objective == 1)
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "system.objective: social needs a game of actions, not a continuous choice");
   if (key) {
     amsa_fail(error, AMSA_BAD_INPUT,
               "a game with a continuous choice is solved from its model, by Newton's method; leave "
