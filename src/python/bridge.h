@@ -12,6 +12,7 @@ typedef enum {
   AMSA_PYTHON_TERMINAL_REWARD,
   AMSA_PYTHON_TRANSITION,
   AMSA_PYTHON_STEP,
+  AMSA_PYTHON_OUTPUTS,
   AMSA_PYTHON_FUNCTIONS
 } amsa_python_function;
 
@@ -52,6 +53,8 @@ typedef struct amsa_python_game {
   int64_t label_types[AMSA_PYTHON_AXES];
   int64_t parameters;
   const char *const *parameter_names, *const *parameter_defaults;
+  int64_t outputs;
+  const char *const *output_names;
 
   void (*open)(amsa_python_arrays *arrays, const double *parameters, int64_t horizon);
   /* Fills a slot's values from its question; or for a step, `count` entries of `next`. */

@@ -103,6 +103,11 @@ static void terminal_reward(const void *data, const amsa_field *field, int64_t f
   copy_part(answer(data, AMSA_PYTHON_TERMINAL_REWARD, field), first, count, paid);
 }
 
+static void outputs(const void *data, const amsa_field *field, double *found) {
+  copy_part(answer(data, AMSA_PYTHON_OUTPUTS, field), 0, ((const instance *)data)->game->outputs,
+            found);
+}
+
 static int successors(const void *data, int64_t state, int population, int action, int64_t *next) {
   (void)population;
   const instance *self = data;
@@ -157,8 +162,8 @@ static void declare_sight(instance *self, amsa_game_info *info) {
   info->reward_sees = (unsigned)answers[AMSA_PYTHON_REWARD].sees;
   info->transition_sees =
       (unsigned)answers[game->is_simulator ? AMSA_PYTHON_STEP : AMSA_PYTHON_TRANSITION].sees;
-  int64_t sees =
-      info->reward_sees | info->transition_sees | answers[AMSA_PYTHON_TERMINAL_REWARD].sees;
+  int64_t sees = info->reward_sees | info->transition_sees |
+                 answers[AMSA_PYTHON_TERMINAL_REWARD].sees | answers[AMSA_PYTHON_OUTPUTS].sees;
   if (!(sees & AMSA_SEES_AGGREGATES)) return;
   self->aggregates = game->states * (game->sees_actions ? game->actions : 1);
   info->aggregation = game->sees_actions ? AMSA_BY_ACTION : AMSA_WHOLE_DISTRIBUTION;
@@ -180,6 +185,8 @@ static int setup(void *data, amsa_game_info *info, amsa_error *error) {
   if (info->criterion == game->criterion) info->discounts = game->discounts;
   memcpy(info->grid, game->grid, sizeof info->grid);
   memcpy(info->grid_axes, game->grid_axes, sizeof info->grid_axes);
+  info->outputs = (int)game->outputs;
+  info->output_names = game->output_names;
   info->whole_arrays = true;
   declare_sight(self, info);
   int64_t rows = game->states * game->actions;
@@ -207,7 +214,7 @@ void amsa_python_describe(amsa_python_descriptor *descriptor, const amsa_python_
                 .transition = game->is_simulator ? NULL : transition,
                 .step = game->is_simulator ? step : NULL,
                 .successors = game->is_simulator && game->lists_successors ? successors : NULL,
-                .label = label},
+                .label = label, .outputs = outputs},
       .options = {{.name = "fingerprint",
                    .type = AMSA_TEXT,
                    .offset = offsetof(instance, fingerprint)}},

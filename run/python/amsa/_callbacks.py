@@ -52,6 +52,7 @@ class Arrays:
             "terminal_reward": (*game.payees, game.states),
             "transition": self.listed.moves.shape if self.listed else every_move,
             "step": (0,),
+            "outputs": (len(game.output_names),),
         }
         self.answers = {name: Answers(instance, name, shapes[name]) for name in game.functions}
         for name, answers in self.answers.items():
@@ -104,6 +105,8 @@ class Callbacks:
             lists_successors=game.successors is not None,
             initial=_address(game.initial),
             legal=_address(self.legal),
+            outputs=len(game.output_names),
+            output_names=c.texts([name.encode() for name in game.output_names]),
             parameters=len(game.parameters),
             parameter_names=c.texts([name.encode() for name in game.parameters]),
             parameter_defaults=c.texts([repr(x).encode() for x in game.parameters.values()]),

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._common import Error
 from ._function import Function
 from ._grid import check_cells, named_axes
+from ._outputs import joined
 
 Array = NDArray[np.float64]
 Labels = Sequence[Any] | NDArray[Any]
@@ -53,7 +54,8 @@ class Game:
     which makes `states` optional. Results load in its shape; u and the states stay flat.
 
     `parameters` are real numbers with their defaults. Each becomes the setting game.NAME, and is
-    passed to the functions that have an argument of its name.
+    passed to the functions that have an argument of its name. `outputs` are functions (t, u) by
+    name, such as an excess demand, which results keep and `targets` may name.
     """
 
     # Only a MarkovGame has these. Its labels are those of the axes after `action` in amsa/game.h.
@@ -82,6 +84,7 @@ class Game:
         state_shape: Sequence[int] | None = None,
         axes: Mapping[str, ArrayLike] | None = None,
         parameters: Mapping[str, float] | None = None,
+        outputs: Mapping[str, Callable[..., float]] | None = None,
     ) -> None:
         self.axes: dict[str, NDArray[Any]] = {}
         if axes is not None:
@@ -101,7 +104,10 @@ class Game:
         if (transition is None) == (step is None) or not (step is None or callable(step)):
             raise Error("transition: give it, or for a simulator the function `step`, not both")
         has_functions = any(map(callable, (reward, transition, step, terminal_reward)))
-        self.kind = _choice("kind", kind or ("mfg" if has_functions else "mdp"), KINDS)
+        self.output_names = [str(name) for name in outputs or ()]
+        if outputs and kind == "mdp":
+            raise Error('outputs: they are functions of the crowd, so they need kind="mfg"')
+        self.kind = _choice("kind", kind or ("mfg" if has_functions or outputs else "mdp"), KINDS)
         if not callable(reward):
             reward, horizon = self._reward_array(reward, horizon)
         if transition is not None and not callable(transition):
@@ -109,7 +115,11 @@ class Game:
         if terminal_reward is not None and not callable(terminal_reward):
             terminal_reward = self.vector("terminal_reward", terminal_reward)
         self.functions = self._functions(
-            reward=reward, terminal_reward=terminal_reward, transition=transition, step=step
+            outputs,
+            reward=reward,
+            terminal_reward=terminal_reward,
+            transition=transition,
+            step=step,
         )
 
         self.horizon = None if horizon is None else _count("horizon", horizon)
@@ -142,13 +152,15 @@ class Game:
             self.legal = ~barred if self.legal is None else self.legal & ~barred
         return (lambda t, u: tables[t], horizon or len(tables)) if timed else (tables[0], horizon)
 
-    def _functions(self, **given: Any) -> dict[str, Function]:
+    def _functions(self, outputs: Mapping[str, Any] | None, **given: Any) -> dict[str, Function]:
         arguments = {"step": "t, u, state, action, rng"}
         functions = {
             name: Function.of(name, each, self.parameters, arguments.get(name, "t, u"))
             for name, each in given.items()
             if each is not None
         }
+        if outputs:
+            functions["outputs"] = joined(outputs, self.parameters)
         for name in self.parameters:
             if not any(name in function.parameters for function in functions.values()):
                 raise Error(f"parameters: no function has an argument {name}")

@@ -36,6 +36,9 @@ class Instance:
     def terminal_reward(self, t: int, u: Array) -> Array:
         return self.game.vector("terminal_reward", self.calls["terminal_reward"](t, u))
 
+    def outputs(self, t: int, u: Array) -> Array:
+        return np.array(self.calls["outputs"](t, u))
+
     def transition(self, t: int, u: Array) -> Any:
         return self.game.matrix("transition", self.calls["transition"](t, u))
 

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 
 from ._common import Error, FilePath
 from ._grid import on_grid
+from ._outputs import by_name
 
 FORMAT_VERSION = 2
 GROUPS = ("solution", "metrics", "trials", "history")
 KEPT = ("estimated", "state_shape", "state_axes")  # attributes of a dataset
-SHOWN = ("exploitability", "relative_gap", "return")
+SHOWN = ("exploitability", "relative_gap", "return", "target_error")
+COMPARED = ("welfare", "equilibrium_welfare", "price_of_anarchy")  # by the planner
+MOST_NAMED = 8
 PARTS = ("exploitability_low", "exploitability_high")
 
 
@@ -38,6 +41,9 @@ class Result(xr.DataTree):
         lines += (
             [f"Not all metrics are available: {attrs['missing']}"] if "missing" in attrs else []
         )
+        for array in ("unknowns", "outputs"):
+            named = list(by_name(self, array).items())[:MOST_NAMED]
+            lines += [f"  {name:24} {value:.6g}" for name, value in named]
         if "solution" in self.children:
             for name, values in self["solution"].data_vars.items():
                 axes = ", ".join(f"{axis}: {size}" for axis, size in values.sizes.items())
@@ -61,7 +67,8 @@ def _metric_lines(metrics: Mapping[Any, Any]) -> Iterator[str]:
     for name, array in metrics.items():
         values = array.values[~np.isnan(array.values)]
         is_part = name in PARTS and array.equals(metrics.get("exploitability"))
-        if values.size and not is_part and (name in SHOWN or name in PARTS or len(metrics) < 6):
+        shown = SHOWN + PARTS + COMPARED * (COMPARED[-1] in metrics)
+        if values.size and not is_part and (name in shown or len(metrics) < 6):
             spread = f" (from {values.min():.3g} to {values.max():.3g} in {values.size} trials)"
             yield f"  {name:24} {values.mean():.6g}{spread * (values.size > 1)}"
 

@@ -14,7 +14,7 @@ from ctypes import (
 )
 from typing import Any
 
-FUNCTIONS = ("reward", "terminal_reward", "transition", "step")
+FUNCTIONS = ("reward", "terminal_reward", "transition", "step", "outputs")
 KINDS = ("mfg", "mdp", "zero_sum", "markov_game")
 PLAYERS, AXES = 20, 24
 SEES_TIME, SEES_AGGREGATES = 1, 4
@@ -80,6 +80,8 @@ class Game(Structure):
         ("label_types", c_int64 * AXES),
         ("parameters", c_int64),
         *_all(Texts, "parameter_names parameter_defaults"),
+        ("outputs", c_int64),
+        ("output_names", Texts),
         ("open", Open),
         ("ask", Ask),
         ("close", Close),

@@ -75,6 +75,9 @@ def _default_labels(results: Sequence[Result]) -> list[str]:
 def _overview(result: xr.DataTree, metric: str | None) -> list[str]:
     arrays = [str(name) for name in result["solution"].data_vars]
     main = [name for name in arrays if name.startswith(("mean_field", "policy"))]
+    if "toll" in arrays:
+        is_named = "aggregates" in arrays and result["solution"]["aggregate"].dtype.kind == "U"
+        main = ["aggregates" if is_named else "mean_field", "policy", "toll"]
     if "player" in result["solution"].dims:
         main.append(
             "value"
@@ -82,6 +85,20 @@ def _overview(result: xr.DataTree, metric: str | None) -> list[str]:
             else "return"
         )
     return ["convergence"] * bool(metric or default_metric(result)) + (main or arrays[:5])
+
+
+def _beside_equilibrium(arrays: xr.Dataset, kind: str) -> xr.DataArray:
+    """A planner's array gains the axis `objective`."""
+    if f"equilibrium_{kind}" not in arrays:
+        return arrays[kind]
+    both = xr.concat([arrays[f"equilibrium_{kind}"], arrays[kind]], "objective").rename(kind)
+    return both.assign_coords(objective=["equilibrium", "planner"]).assign_attrs(arrays[kind].attrs)
+
+
+def _crowd_for(array: xr.DataArray, arrays: xr.Dataset) -> xr.DataArray | None:
+    if "objective" in array.dims:
+        return _beside_equilibrium(arrays, "mean_field")
+    return arrays.data_vars.get("mean_field")
 
 
 def _array_panel(
@@ -96,10 +113,10 @@ def _array_panel(
     if kind not in arrays.data_vars or arrays[kind].size == 0:
         known = ", ".join(str(name) for name, values in arrays.data_vars.items() if values.size)
         raise Error(f"{label}: it has no {kind} to draw, only convergence, {known}")
-    array = arrays[kind]
+    array = _beside_equilibrium(arrays, kind)
     title = kind.replace("_", " ") + (" (estimated)" if array.attrs.get("estimated") else "")
     if along:
-        array = marginal(array, arrays.data_vars.get("mean_field"), along)
+        array = marginal(array, _crowd_for(array, arrays), along)
         title += f" along {along}"
     for axis, index in (("trial", trial), ("time", time)):
         if index is None:

@@ -29,6 +29,8 @@ Choice = Mapping[Hashable, int]
 
 def solution(array: xr.DataArray, title: str) -> Panel:
     """`array` is one trial's: [(time,) (population,) state (, action)], or any other."""
+    if array.sizes.get("time") == 1:
+        array = array.isel(time=0, drop=True)
     by_action = array.ndim > 1 and str(array.dims[-1]).startswith("action")
     grid = _grid_of(array)
     if by_action and "time" in array.dims and array.sizes["state"] <= SNAPSHOTS:
@@ -46,12 +48,21 @@ def solution(array: xr.DataArray, title: str) -> Panel:
     if array.ndim == 0:
         array = array.expand_dims("entry")
     last = array.dims[-1]
+    if (
+        "time" in array.dims
+        and last == "aggregate"
+        and "objective" in array.dims
+        and array.sizes[last] <= MOST_ROWS
+    ):
+        return _lines(array, title, "time", "objective")
     if "time" in array.dims and last != "time":
         few = array.sizes[last] <= MOST_LINES
         return _lines(array, title, "time", last) if few else _heat_maps(array, title, "time", last)
     if len(grid) > 1:
         return _lines(_in_rows(array, grid), title, "column", "row")
-    each = next((name for name in ("population", "player") if name in array.dims[:-1]), None)
+    each = next(
+        (name for name in ("objective", "population", "player") if name in array.dims[:-1]), None
+    )
     return _lines(array, title, last, each)
 
 
