@@ -16,6 +16,28 @@ typedef enum {
   AMSA_PYTHON_FUNCTIONS
 } amsa_python_function;
 
+/* Those of a continuous choice, which are asked about some states at a time. */
+enum {
+  AMSA_PYTHON_CHOICE_REWARD = AMSA_PYTHON_FUNCTIONS,
+  AMSA_PYTHON_CHOICE_BOUNDS,
+  AMSA_PYTHON_CHOICE_TERMINAL_REWARD,
+  AMSA_PYTHON_CHOICE_OUTPUTS
+};
+
+/* For `count` entries: these states and choices, or else the states from `slot` on. */
+typedef struct amsa_python_question {
+  int64_t time;
+  const double *aggregates;
+  const int64_t *state;
+  const double *choice;
+  double *answers[2];
+} amsa_python_question;
+
+typedef struct amsa_python_choice {
+  int64_t promises, sees_aggregates, has_bounds, aggregates;
+  const double *weights; /* [aggregate][state] */
+} amsa_python_choice;
+
 /* A function's latest answers. That for time t is kept in slot t % slots, with its question. */
 typedef struct amsa_python_answers {
   int64_t sees; /* AMSA_SEES_TIME and AMSA_SEES_AGGREGATES */
@@ -34,6 +56,7 @@ typedef struct amsa_python_arrays {
   const int64_t *row_start;
   const int32_t *successor;
   int64_t *state, *action, *next; /* [AMSA_WHOLE_BATCH], for a step */
+  amsa_python_question question;
 } amsa_python_arrays;
 
 typedef struct amsa_python_game {
@@ -51,6 +74,7 @@ typedef struct amsa_python_game {
   const uint8_t *legal;                        /* [state][action], or NULL */
   const char *const *labels[AMSA_PYTHON_AXES]; /* by amsa_axis, or NULL */
   int64_t label_types[AMSA_PYTHON_AXES];
+  const amsa_python_choice *choice; /* or NULL */
   int64_t parameters;
   const char *const *parameter_names, *const *parameter_defaults;
   int64_t outputs;

@@ -29,8 +29,7 @@ static int64_t row_start(const instance *self, int64_t row) {
 }
 
 /* NumPy and the user expect subnormal numbers, which the library's iterations flush. */
-static bool ask(const instance *self, amsa_python_function function, int64_t slot, int count,
-                uint64_t seed) {
+static bool ask(const instance *self, int function, int64_t slot, int count, uint64_t seed) {
   struct memory *memory = self->memory;
   if (memory->failed) return false;
   fenv_t library;
@@ -156,6 +155,67 @@ static amsa_label_type label(const void *data, amsa_axis axis, int64_t index, ch
   return (amsa_label_type)game->label_types[axis];
 }
 
+/* ---- A continuous choice ---- */
+
+static void put(const instance *self, int function, const amsa_field *field, int64_t first,
+                int count, amsa_python_question question) {
+  question.time = field->time;
+  question.aggregates = field->aggregates;
+  self->memory->arrays.question = question;
+  if (!ask(self, function, first, count, 0)) copy_part(NULL, 0, count, question.answers[0]);
+}
+
+static void choice_reward(const void *data, const amsa_field *field, int count,
+                          const int64_t *state, const double *choice, double *paid) {
+  put(data, AMSA_PYTHON_CHOICE_REWARD, field, 0, count,
+      (amsa_python_question){.state = state, .choice = choice, .answers = {paid}});
+}
+
+static void choice_bounds(const void *data, const amsa_field *field, int64_t first, int count,
+                          double *low, double *high) {
+  put(data, AMSA_PYTHON_CHOICE_BOUNDS, field, first, count,
+      (amsa_python_question){.answers = {low, high}});
+}
+
+static void choice_terminal_reward(const void *data, const amsa_field *field, int64_t first,
+                                   int count, double *paid) {
+  put(data, AMSA_PYTHON_CHOICE_TERMINAL_REWARD, field, first, count,
+      (amsa_python_question){.answers = {paid}});
+}
+
+static void choice_outputs(const void *data, const amsa_field *field, double *found) {
+  put(data, AMSA_PYTHON_CHOICE_OUTPUTS, field, 0,
+      (int)((const instance *)data)->game->outputs,
+      (amsa_python_question){.answers = {found}});
+}
+
+static int choice_aggregate(const void *data, int64_t state, int population, int action, int *index,
+                            double *weight) {
+  (void)population, (void)action;
+  const amsa_python_game *game = ((const instance *)data)->game;
+  for (int k = 0; k < game->choice->aggregates; k++) {
+    index[k] = k;
+    weight[k] = game->choice->weights[k * game->states + state];
+  }
+  return (int)game->choice->aggregates;
+}
+
+static void declare_choice(const amsa_python_choice *choice, amsa_game_info *info) {
+  info->choice = AMSA_CONTINUOUS | (unsigned)choice->promises;
+  info->reward_sees = choice->sees_aggregates ? AMSA_SEES_AGGREGATES : 0;
+  info->aggregates = (int)choice->aggregates;
+}
+
+static void describe_choice(const amsa_python_game *game, amsa_game *calls) {
+  calls->choice_reward = choice_reward;
+  calls->choice_bounds = game->choice->has_bounds ? choice_bounds : NULL;
+  calls->terminal_reward = game->has_terminal_reward ? choice_terminal_reward : NULL;
+  calls->aggregate = choice_aggregate;
+  calls->outputs = choice_outputs;
+}
+
+/* ---- The descriptor ---- */
+
 static void declare_sight(instance *self, amsa_game_info *info) {
   const amsa_python_game *game = self->game;
   const amsa_python_answers *answers = self->own.arrays.answers;
@@ -189,6 +249,7 @@ static int setup(void *data, amsa_game_info *info, amsa_error *error) {
   info->output_names = game->output_names;
   info->whole_arrays = true;
   declare_sight(self, info);
+  if (game->choice) declare_choice(game->choice, info);
   int64_t rows = game->states * game->actions;
   for (int64_t row = 0; row < rows; row++) {
     int64_t length = row_start(self, row + 1) - row_start(self, row);
@@ -219,6 +280,8 @@ void amsa_python_describe(amsa_python_descriptor *descriptor, const amsa_python_
                    .type = AMSA_TEXT,
                    .offset = offsetof(instance, fingerprint)}},
       .outer = described};
+  if (!isnan(game->discount)) descriptor->calls.discount = game->discount;
+  if (game->choice) describe_choice(game, &descriptor->calls);
   for (int64_t i = 0; i < game->parameters; i++)
     descriptor->options[i + 1] =
         (amsa_option){.name = game->parameter_names[i],

@@ -8,6 +8,7 @@ from ._common import Error
 if TYPE_CHECKING:
     from . import plot
     from ._adaptors import from_gymnasium, from_mfglib, from_quantecon
+    from ._choice_game import ChoiceGame
     from ._commands import check, evaluate, resume, simulate, solve, sweep
     from ._game import Game
     from ._game_file import write_game
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
+    "ChoiceGame",
     "Error",
     "Game",
     "MarkovGame",
@@ -38,6 +40,7 @@ __all__ = [
 # The command `amsa` and the ranks start through this package, and must not wait for xarray.
 _MODULES = {
     "_adaptors": ("from_gymnasium", "from_mfglib", "from_quantecon"),
+    "_choice_game": ("ChoiceGame",),
     "_commands": ("check", "evaluate", "resume", "simulate", "solve", "sweep"),
     "_game": ("Game",),
     "_game_file": ("write_game",),

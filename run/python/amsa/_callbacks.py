@@ -3,7 +3,7 @@
 import itertools
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -122,11 +122,15 @@ class Callbacks:
                 self.struct.labels[axis] = c.texts([str(label).encode() for label in labels])
                 self.struct.label_types[axis] = c.NUMBER_LABEL if numeric else c.TEXT_LABEL
 
+    @staticmethod
+    def instance(game: Game, parameters: Mapping[str, float], horizon: int) -> Instance:
+        return Instance(game, parameters, horizon)
+
     def open(self, pointer: Any, values: Any, horizon: int) -> None:
         struct = pointer.contents
         parameters = {name: values[i] for i, name in enumerate(self.game.parameters)}
         struct.handle = handle = next(self.handles)
-        self.opened[handle] = Arrays(Instance(self.game, parameters, horizon), struct)
+        self.opened[handle] = Arrays(self.instance(self.game, parameters, horizon), struct)
         struct.answered = True
 
     def ask(self, handle: int, function: int, slot: int, count: int, seed: int) -> None:

@@ -15,11 +15,16 @@ class Error(Exception):
         self.status = status
 
 
+def is_result(value: Any) -> bool:
+    """By its looks, since xarray is slow to import."""
+    return isinstance(value, Mapping) and hasattr(value, "children")
+
+
 def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Turns {"stop": {"seconds": 1}} into {"stop.seconds": 1}."""
     flat = {}
     for key, value in settings.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and not is_result(value):
             flat.update(dotted(value, f"{prefix}{key}."))
         else:
             flat[f"{prefix}{key}"] = value

@@ -26,6 +26,7 @@ RESERVED = (
     "discount",
     "horizon",
     "initial",
+    "terminal_value",
     "state_axes",
     "fingerprint",
 )

@@ -13,10 +13,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _structs as c
-from ._callbacks import Callbacks
+from ._choice_callbacks import callbacks_for
 from ._common import Error
 from ._installation import find_bridge
-from ._instance import Instance
 from ._job import MODES, Job, Outcome, Show
 from ._signals import deferred
 
@@ -85,7 +84,7 @@ def _fingerprint(job: Job, ranks: Ranks, notes: list[str]) -> list[str]:
     if game is None or not (job.kept or ranks.size > 1 or job.command == "check"):
         return []
     with ranks.agreeing():
-        instance = Instance(game, game.parameters, game.horizon or 0)
+        instance = callbacks_for(game).instance(game, game.parameters, game.horizon or 0)
         unrepeatable = instance.unrepeatable()
         for name in unrepeatable:
             remedy = "take all randomness from `rng`" if name == "step" else "it must not be random"
@@ -116,7 +115,7 @@ class Call:
         self.failure: BaseException | None = None
         self.in_callback = False
         words = [*job.assignments, *_fingerprint(job, ranks, self.outcome.notes)]
-        self.callbacks = job.game and Callbacks(job.game, self.guard)
+        self.callbacks = job.game and callbacks_for(job.game)(job.game, self.guard)
         self.struct = c.Job(
             command=job.command.encode(),
             config=_path(job.config),

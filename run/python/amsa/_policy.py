@@ -11,6 +11,7 @@ import xarray as xr
 import yaml
 from numpy.typing import NDArray
 
+from ._choice_game import ChoiceGame
 from ._common import Error, dotted
 from ._game import Game
 from ._grid import flat
@@ -25,12 +26,19 @@ def as_file(session: Session, policy: Any) -> str:
         if "solution" not in policy.children:
             raise Error("policy: the result was loaded without its solution")
         arrays = policy["solution"].data_vars
-        policy = {name: arrays[name] for name in arrays if str(name).startswith("policy")}
+        policy = {
+            name: arrays[name] for name in arrays if str(name).startswith(("policy", "choice"))
+        }
     if session.game and session.game.player_actions and isinstance(policy, list | tuple):
         policy = {f"policy{i + 1}": np.atleast_2d(own) for i, own in enumerate(policy)}
+    chooses = (
+        isinstance(session.game, ChoiceGame) or session.settings.get("game.choice") == "continuous"
+    )
     path = Path(session.folder, "policy.h5")
     with session.agreeing():
-        named = policy if isinstance(policy, Mapping) else {"policy": policy}
+        named = (
+            policy if isinstance(policy, Mapping) else {"choice" if chooses else "policy": policy}
+        )
         found = {name: _array(session, values) for name, values in named.items()}
         if session.leads:
             with h5py.File(path, "w") as file:
@@ -58,6 +66,10 @@ def _array(session: Session, given: Any) -> NDArray[np.float64]:
         raise Error("policy: it must be a result, a file or an array of probabilities") from None
     if session.game is None or session.game.player_actions:
         return values
+    if isinstance(session.game, ChoiceGame):
+        shape = session.game.state_shape or ()
+        on_grid = values.shape[-len(shape) :] == shape
+        return values.reshape(*values.shape[: -len(shape)], -1) if on_grid else values
     horizon = session.settings.get("game.horizon", session.game.horizon)
     return _flattened(values, session.game, horizon)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from . import _library, _program, _workers
 from ._common import Error, FilePath, dotted
+from ._endpoints import take_results
 from ._game import Game
 from ._installation import PREFIX, find_mpirun, find_program
 from ._job import Job, Outcome
@@ -49,6 +50,7 @@ class Session:
         self.settings: dict[str, Any] = {}
         for source in (config, overrides, sections):
             self.settings.update(dotted(source) if isinstance(source, Mapping) else {})
+        take_results(self.settings)
         is_python = isinstance(self.settings.get("game"), Game)
         self.game: Game | None = self.settings.pop("game") if is_python else None
         if is_python and program:

@@ -15,6 +15,8 @@ from ctypes import (
 from typing import Any
 
 FUNCTIONS = ("reward", "terminal_reward", "transition", "step", "outputs")
+CHOICE_FUNCTIONS = ("reward", "bounds", "terminal_reward", "outputs")
+CONCAVE, MONOTONE = 2, 4
 KINDS = ("mfg", "mdp", "zero_sum", "markov_game")
 PLAYERS, AXES = 20, 24
 SEES_TIME, SEES_AGGREGATES = 1, 4
@@ -40,11 +42,27 @@ class Answers(Structure):
     _fields_ = (*_all(c_int64, "sees slots width"), *_all(c_void_p, "times crowds values"))
 
 
+class Question(Structure):
+    _fields_ = (
+        ("time", c_int64),
+        *_all(c_void_p, "aggregates state choice"),
+        ("answers", c_void_p * 2),
+    )
+
+
+class Choice(Structure):
+    _fields_ = (
+        *_all(c_int64, "promises sees_aggregates has_bounds aggregates"),
+        ("weights", c_void_p),
+    )
+
+
 class Arrays(Structure):
     _fields_ = (
         *_all(c_int64, "handle answered"),
         ("answers", Answers * len(FUNCTIONS)),
         *_all(c_void_p, "row_start successor state action next"),
+        ("question", Question),
     )
 
 
@@ -78,6 +96,7 @@ class Game(Structure):
         *_all(c_void_p, "initial legal"),
         ("labels", Texts * AXES),
         ("label_types", c_int64 * AXES),
+        ("choice", POINTER(Choice)),
         ("parameters", c_int64),
         *_all(Texts, "parameter_names parameter_defaults"),
         ("outputs", c_int64),

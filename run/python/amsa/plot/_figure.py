@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from .._common import Error, FilePath
 from .._grid import flat, grid_axes
 from .._result import GROUPS, load
+from ._choice import MOST_SERIES, along_choice, over_time
 from ._convergence import convergence, default_metric
 from ._marginal import marginal
 from ._panel import Panel, arrange
@@ -54,7 +55,7 @@ def figure(
             panels.append(convergence(trees, metric, x))
         else:
             panels += [_array_panel(trees, name, kind, trial, time, along) for name in names]
-    if not wanted and not along:
+    if not wanted and not along and "choice" not in trees[names[0]]["solution"]:
         crowd = trees[names[0]]["solution"].data_vars.get("mean_field")
         axes = [] if crowd is None else grid_axes(crowd)
         for axis in axes * (len(axes) > 1):
@@ -78,6 +79,9 @@ def _overview(result: xr.DataTree, metric: str | None) -> list[str]:
     if "toll" in arrays:
         is_named = "aggregates" in arrays and result["solution"]["aggregate"].dtype.kind == "U"
         main = ["aggregates" if is_named else "mean_field", "policy", "toll"]
+    if "choice" in arrays:
+        timed = [name for name in ("aggregates", "outputs") if name in arrays]
+        main = ["choice", *main, *timed * ("time" in result["solution"].dims)]
     if "player" in result["solution"].dims:
         main.append(
             "value"
@@ -127,4 +131,9 @@ def _array_panel(
             raise Error(f"{label}: {axis} {index} is not {limits}")
         array = array.isel({axis: index}, drop=True)
         title += f", {axis} {index % length}" if length > 1 else ""
-    return solution(flat(array), f"{label}: {title}" if len(results) > 1 else title)
+    title = f"{label}: {title}" if len(results) > 1 else title
+    if "choice" in arrays and "state" in array.coords and not along:
+        return along_choice(array, arrays["mean_field"].isel(trial=trial), title)
+    if array.dims in (("time", "aggregate"), ("time", "output")) and array.shape[1] <= MOST_SERIES:
+        return over_time(array, title)
+    return solution(flat(array), title)
