@@ -71,9 +71,11 @@ static void reward(const void *data, const amsa_field *field, int64_t first, int
   pay_levels(data, prices_in(data, field), first, count, out);
 }
 
+/* Without capital there are no prices. */
 static void choice_reward(const void *data, const amsa_field *field, int count,
                           const int64_t *state, const double *choice, double *out) {
   pay_saving(data, prices_in(data, field), count, state, choice, out);
+  for (int i = 0; field->aggregates[0] <= 0 && i < count; i++) out[i] = -INFINITY;
 }
 
 static void choice_bounds(const void *data, const amsa_field *field, int64_t first, int count,

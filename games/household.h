@@ -126,7 +126,9 @@ static inline void find_penalty(household *self, const amsa_game_info *info) {
     high = income[i] > income[high] ? i : high;
   }
   double discount = info->criterion == AMSA_DISCOUNTED ? info->discount : 1;
-  double spell = 1 / fmax(1 - discount * self->chances[low * n + low], 1e-3);
+  const amsa_reals *given = &self->income_transition;
+  double stay = given->count ? given->values[low * n + low] : self->persistence;
+  double spell = 1 / fmax(1 - discount * stay, 1e-3);
   double unit = amsa_pow(income[low], 1 - self->aversion), best = utility(self, income[high]);
   double penalty = fmax(20 * unit, spell * (best - utility(self, income[low])));
   self->lowest_income = income[low];

@@ -56,10 +56,12 @@ const amsa_command amsa_command_evaluate = {
 /* What it prints is a config file. */
 static void print_check(const amsa_check_summary *found) {
   fputs(found->settings, stdout);
+  char actions[32] = "a continuous choice";
+  if (found->actions) snprintf(actions, sizeof actions, "%d actions", found->actions);
   if (found->states)
-    printf("# The game has %" PRId64
-           " states and %d actions, and passed the conformance test on %" PRId64 " states.\n",
-           found->states, found->actions, found->tested_states);
+    printf("# The game has %" PRId64 " states and %s, and passed the conformance test on %" PRId64
+           " states.\n",
+           found->states, actions, found->tested_states);
   bool large = found->bytes >= 1e9;
   printf("# Memory: about %.4g %s a rank on %d rank%s.\n", found->bytes / (large ? 1e9 : 1e6),
          large ? "GB" : "MB", found->ranks, amsa_plural(found->ranks));

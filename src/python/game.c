@@ -184,8 +184,7 @@ static void choice_terminal_reward(const void *data, const amsa_field *field, in
 }
 
 static void choice_outputs(const void *data, const amsa_field *field, double *found) {
-  put(data, AMSA_PYTHON_CHOICE_OUTPUTS, field, 0,
-      (int)((const instance *)data)->game->outputs,
+  put(data, AMSA_PYTHON_CHOICE_OUTPUTS, field, 0, (int)((const instance *)data)->game->outputs,
       (amsa_python_question){.answers = {found}});
 }
 

@@ -33,6 +33,8 @@ int amsa_run_examine(amsa_run *run, int64_t ranks, amsa_error *error) {
                               .ranks = (int)ranks,
                               .bytes = bytes_of_fullest_rank(settings, (int)ranks)};
 
+  if (settings->game.info.choice) found.actions = 0;
+
   amsa_error shortage = {0};
   double here = bytes_of_fullest_rank(settings, world->size);
   bool fits = !amsa_memory_check(world, here, settings, &shortage);

@@ -60,6 +60,21 @@ def test_huggetts_market_clears_at_the_known_price(tmp_path, given):
     assert abs(found["solution/aggregates"].item()) < 1e-6
 
 
+def test_values_are_found_after_the_linear_solver_breaks_down(tmp_path):
+    game = {"name": "aiyagari", "choice": "continuous", "discount": 0.998, "curvature": 2}
+    game |= {"income": [0.22313016014842982], "income_transition": [[1]], "assets": 60}
+    game |= {"min_assets": 0, "max_assets": 10, "alpha": 0.3905783556327983}
+    words = settings(game, depreciation=0.09163143826400404)
+    result = solve(tmp_path / "result.h5", *words)
+    assert result["solution/aggregates"].item() == pytest.approx(10)  # r stays above impatience
+
+
+def test_capital_stays_positive_while_a_finite_economy_runs_down(tmp_path):
+    game = AIYAGARI["game"] | {"assets": 80, "min_assets": -1, "criterion": "finite", "horizon": 30}
+    result = solve(tmp_path / "result.h5", *settings(game))
+    assert result["metrics/relative_gap"] < 1e-8 and result["solution/aggregates"].min() > 0
+
+
 @pytest.mark.parametrize("name", ["aiyagari", "huggett"])
 def test_choices_on_a_grid_come_near_continuous_ones(tmp_path, name):
     chances = [[0.6, 0.4, 0], [0.2, 0.6, 0.2], [0, 0.4, 0.6]]

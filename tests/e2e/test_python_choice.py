@@ -57,6 +57,13 @@ def test_it_has_the_steady_state_and_the_path_of_the_built_in_game(steady, path)
         np.testing.assert_allclose(*output, rtol=1e-6)
 
 
+def test_a_discount_is_found_from_a_target_and_goes_with_the_values(steady):
+    target = steady.solution.outputs.item()
+    unknowns = {"game.discount": [0.9, 0.96]}
+    found = amsa.solve(game=economy(discount=None), unknowns=unknowns, targets={"Y": target})
+    assert economy(discount=None, horizon=2, terminal_reward=found).discount == pytest.approx(0.94)
+
+
 def test_arrays_of_choices_are_scored_as_numpy_scores_them():
     saver = Saver(bounded=False, fixed=0.05, death=0.1, seasons=0.2, bequest=2, horizon=4)
 

@@ -6,6 +6,7 @@ import numpy as np
 import yaml
 
 from ._common import Error, dotted, is_result
+from ._outputs import by_name
 
 ARRAYS = {"initial": "mean_field", "terminal_value": "value"}
 
@@ -26,9 +27,8 @@ def discount_of(given: Any) -> float | None:
     if not is_result(given):
         return None
     saved = dotted(yaml.load(given.attrs["config"], yaml.BaseLoader))
-    if "unknowns.game.discount" in saved:
-        raise Error("game.discount: it was an unknown of the result; give the value that was found")
-    return float(saved.get("game.discount", 1))
+    found = by_name(given, "unknowns")
+    return float(found.get("game.discount", saved.get("game.discount", 1)))
 
 
 def take_results(settings: dict[str, Any]) -> None:

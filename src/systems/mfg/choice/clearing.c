@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { DEPTH = 100, MOST_STEPS = 60, MOST_HALVINGS = 10 };
+enum { DEPTH = 100, MOST_STEPS = 60, MOST_HALVINGS = 7, LEAST_PATIENCE = 30000 };
 
 static const double nudge_share = 1e-6;
 static const double quick_gain = 0.2; /* a step that leaves more of the excess ends an advance */
@@ -33,7 +33,8 @@ void amsa_clearing_open(amsa_clearing *self, amsa_response *response, amsa_choic
                              .depth = self->count < DEPTH ? (int)self->count : DEPTH,
                              .matrix = {apply, self}};
   amsa_gmres_open(&self->gmres, arena);
-  if (response->horizon && self->coupled) amsa_tangent_open(&self->tangent, response, arena);
+  if (response->horizon && self->coupled)
+    amsa_tangent_open(&self->tangent, response, plan.value, arena);
 }
 
 static int each_time(const amsa_clearing *self) { return self->response->model->info->aggregates; }
@@ -49,12 +50,14 @@ static void find_scales(amsa_clearing *self) {
     int count = model->game->calls.aggregate(model->game->data, s, 0, 0, self->index, self->weight);
     for (int i = 0; i < count; i++) self->scale[self->index[i]] += mass * fabs(self->weight[i]);
   }
+  for (int64_t i = each_time(self); i < self->count; i++)
+    self->scale[i] = self->scale[i - each_time(self)];
 }
 
 /* Returns its length. */
 static double find_excess(const amsa_clearing *self, const double *z, double *excess) {
   for (int64_t i = 0; i < self->count; i++)
-    excess[i] = (self->plan.aggregates[i] - z[i]) / self->scale[i % each_time(self)];
+    excess[i] = (self->plan.aggregates[i] - z[i]) / self->scale[i];
   return sqrt(amsa_space_dot(&self->space, self->space.nodes, excess, excess));
 }
 
@@ -74,9 +77,9 @@ static bool respond(amsa_clearing *self, const double *z) {
  * choice there; or NaN after another failure. */
 static double try_step(amsa_clearing *self, double length, const double *direction) {
   for (int64_t i = 0; i < self->count; i++)
-    self->tried[i] = self->z[i] + length * self->scale[i % each_time(self)] * direction[i];
+    self->tried[i] = self->z[i] + length * self->scale[i] * direction[i];
   if (respond(self, self->tried)) return find_excess(self, self->tried, self->tried_excess);
-  return self->response->barred < 0 ? NAN : INFINITY;
+  return amsa_response_is_out_of_bounds(self->response) ? INFINITY : NAN;
 }
 
 static void accept(amsa_clearing *self) {
@@ -108,14 +111,35 @@ static double next_in_bracket(point a, point b, point c) {
   return a.at + share * (b.at - a.at);
 }
 
-/* F is bounded, so steps in the direction of the excess come to a change of its sign. */
-static bool bracket(amsa_clearing *self) {
+/* As try_step, no more exactly than the sign and the leading digits of the excess need. The last
+ * that was found is the guide to how small it will be. */
+static double try_roughly(amsa_clearing *self, double at, double excess) {
+  const double one = 1, least = amsa_clearing_aim(self);
+  double length = 0, expected = fmin(excess * excess, 0.01);
+  do {
+    self->response->slack = fmax(expected / least / 10, 1);
+    length = try_step(self, at, &one);
+    if (length >= expected / 10) break;
+    expected = length;
+  } while (self->response->slack > 1 && length < INFINITY);
+  self->response->slack = 1;
+  return length;
+}
+
+/* F is bounded, so steps in the direction of the excess come to a change of its sign. Near a jump
+ * the crowd may settle ever more slowly, so a point that takes more than `patience` passes ends the
+ * search. */
+static bool bracket(amsa_clearing *self, int64_t patience) {
   const double one = 1;
+  amsa_budget *budget = self->response->budget;
   point a = {0, self->excess[0]}, b = {NAN, NAN}, c = b, best = a;
   double at = amsa_clamp(a.excess, -1, 1), last = 0;
   for (int step = 0; step < MOST_STEPS && fabs(best.excess) > amsa_clearing_aim(self) / 2; step++) {
-    double length = try_step(self, last = at, &one);
-    if (isnan(length)) return false;
+    int64_t withheld = budget->passes > patience ? budget->passes - patience : 0;
+    budget->passes -= withheld;
+    double length = try_roughly(self, last = at, best.excess);
+    budget->passes += withheld;
+    if (isnan(length)) break;
     if (length == INFINITY) {
       at = (at + a.at) / 2;
       continue;
@@ -131,7 +155,9 @@ static bool bracket(amsa_clearing *self) {
     at = isnan(b.at) ? a.at + (a.at - before.at) * (onward > 0 ? fmin(onward, 4) : 2)
                      : next_in_bracket(a, b, c);
   }
-  if (last != best.at && !(try_step(self, best.at, &one) < INFINITY)) return false;
+  bool exact = last == best.at && fabs(best.excess) <= amsa_clearing_aim(self) / 2;
+  self->response->crowd_goes_on &= exact;
+  if (!exact && !(try_step(self, best.at, &one) < INFINITY)) return false;
   accept(self);
   return true;
 }
@@ -147,10 +173,9 @@ static bool apply(void *context, const double *x, double *y) {
                  self->excess, y);
     return true;
   }
-  for (int64_t i = 0; i < self->count; i++)
-    self->tried[i] = self->scale[i % each_time(self)] * x[i];
+  for (int64_t i = 0; i < self->count; i++) self->tried[i] = self->scale[i] * x[i];
   if (!amsa_tangent_apply(&self->tangent, self->tried, y)) return false;
-  for (int64_t i = 0; i < self->count; i++) y[i] = y[i] / self->scale[i % each_time(self)] - x[i];
+  for (int64_t i = 0; i < self->count; i++) y[i] = y[i] / self->scale[i] - x[i];
   return true;
 }
 
@@ -185,11 +210,17 @@ static bool newton(amsa_clearing *self, double norm, int64_t *setbacks) {
   return true;
 }
 
-bool amsa_clearing_advance(amsa_clearing *self, int64_t *setbacks) {
+bool amsa_clearing_advance(amsa_clearing *self, bool first, int64_t *setbacks) {
   if (!self->coupled) return amsa_response_best(self->response, self->z, self->plan);
+  int64_t spent = self->response->budget->passes;
   if (!respond(self, self->z)) return false;
+  spent -= self->response->budget->passes;
   find_scales(self);
   double norm = find_excess(self, self->z, self->excess);
   if (is_done(self)) return true;
-  return self->count == 1 ? bracket(self) : newton(self, norm, setbacks);
+  self->response->crowd_goes_on = first;
+  bool moved =
+      self->count == 1 ? bracket(self, LEAST_PATIENCE + 10 * spent) : newton(self, norm, setbacks);
+  self->response->crowd_goes_on = false;
+  return moved;
 }

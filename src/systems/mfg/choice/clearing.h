@@ -12,7 +12,7 @@ typedef struct amsa_clearing {
   amsa_gmres gmres;
   bool coupled;  /* some reward may see the aggregates */
   int64_t count; /* of the aggregates at all times */
-  double *scale; /* by aggregate: the mean size of its weights in the crowd */
+  double *scale; /* of each: the mean size of its weights in the crowd */
   double *nudge, *weight;
   int *index;
   double *z, *excess; /* the caller's aggregates, and (F(z) - z) / scale */
@@ -25,8 +25,9 @@ void amsa_clearing_open(amsa_clearing *self, amsa_response *response, amsa_choic
 
 /* Moves `z` for as long as that gains quickly, and leaves the best response to it in the plan,
  * which it starts from. If no step gains it takes a plain one, the shorter the more `setbacks`
- * there were. It fails as the response does. */
-bool amsa_clearing_advance(amsa_clearing *self, int64_t *setbacks);
+ * there were. The `first` advance lets each crowd go on from the last; later ones put right what
+ * that may miss. It fails as the response does. */
+bool amsa_clearing_advance(amsa_clearing *self, bool first, int64_t *setbacks);
 
 /* The largest |F(z) - z| / scale, for a plan that has its crowd; and the aim for that. */
 double amsa_clearing_error(amsa_clearing *self, const double *z);

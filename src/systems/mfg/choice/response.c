@@ -6,13 +6,15 @@
 enum { MOST_IMPROVEMENTS = 1000, MOST_ROUGH = 20 };
 
 /* Of the Bellman residual, relative to each value: the aim, and what will do if noise bars that. */
-static const double fine = 3e-14, coarse = 1e-10;
+static const double fine = 1e-13, coarse = 1e-10;
+static const double fine_crowd = 2e-14; /* of the length of its residual */
 /* A bound that moves with the aggregates may pass a choice by this share of the axis. */
 static const double forgiven = 1e-7;
 
 void amsa_response_open(amsa_response *self, amsa_model *model, amsa_arena *arena) {
   *self = (amsa_response){.model = model,
                           .lottery = amsa_lottery_take(model, 1, arena),
+                          .slack = 1,
                           .nodes = model->space.nodes,
                           .horizon = model->info->horizon};
   amsa_choices_open(&self->choices, model, arena);
@@ -69,6 +71,7 @@ static bool apply_to_values(void *context, const double *x, double *y) {
   amsa_choices_look_ahead(&self->choices, x, self->ahead);
   for (int64_t s = 0; s < self->choices.states; s++)
     y[s] = x[s] - amsa_lottery_mean(self->lottery, s, self->ahead);
+  amsa_space_clear_padding(&self->model->space, 1, y); /* a breakdown may have left NaN there */
   return true;
 }
 
@@ -82,8 +85,9 @@ static bool apply_to_crowd(void *context, const double *x, double *y) {
 }
 
 static bool settle_crowd(amsa_response *self, double *density) {
-  amsa_equation equation = {.matrix = {apply_to_crowd, self}, .damping = 0.9, .within = 2e-15};
-  copy(self, self->model->initial, density);
+  amsa_equation equation = {
+      .matrix = {apply_to_crowd, self}, .damping = 0.9, .within = fine_crowd * self->slack};
+  if (!self->crowd_goes_on) copy(self, self->model->initial, density);
   if (!amsa_bicgstab_solve(&self->solver, &equation, density)) return false;
   amsa_space_normalise(&self->model->space, 1, density);
   return true;
@@ -125,7 +129,7 @@ static bool correct(amsa_response *self, double share, double *value) {
 
 static bool is_settled(amsa_response *self, double worst, double before) {
   self->precision = worst;
-  return worst <= fine || (worst <= coarse && worst > before / 2);
+  return worst <= fine * self->slack || (worst <= coarse && worst > before / 2);
 }
 
 static bool evaluate_stationary(amsa_response *self, double *value) {
@@ -151,10 +155,11 @@ static bool improve(amsa_response *self, double *choice, double *value) {
                                   (amsa_peaks){choice, self->residual});
     if (!all_allowed(self, self->residual)) return false;
     double worst = find_residual(self, value);
-    if (is_settled(self, worst, before) && exact) return true;
+    if (is_settled(self, worst, before) && (exact || self->slack > 1)) return true;
     rough &= round < MOST_ROUGH && worst > coarse && (worst < before || worst > 1e-3);
     amsa_choices_split(&self->choices, choice, self->lottery);
-    if (!correct(self, amsa_clamp(fmax(worst, fine / worst / 10), 1e-4, 1e-2), value)) return false;
+    if (!correct(self, amsa_clamp(fmax(worst, fine * self->slack / worst / 10), 1e-4, 1e-2), value))
+      return false;
     before = worst;
   }
   return false;
@@ -249,8 +254,22 @@ bool amsa_response_crowd(amsa_response *self, amsa_choice_plan plan) {
 
 bool amsa_response_best(amsa_response *self, const double *aggregates, amsa_choice_plan plan) {
   self->barred = -1;
-  if (self->horizon) return induce_best(self, aggregates, plan.choice);
+  if (self->horizon) return induce_best(self, aggregates, plan.choice) && !self->model->fault.code;
   return face(self, aggregates, 0) && improve(self, plan.choice, plan.value);
+}
+
+bool amsa_response_begin(amsa_response *self, const double *aggregates, amsa_choice_plan plan) {
+  const amsa_choices *choices = &self->choices;
+  for (int64_t row = 0; row < choices->states; row += choices->levels)
+    memcpy(plan.choice + row, choices->level, (size_t)choices->levels * sizeof(double));
+  if (!self->horizon) return amsa_response_best(self, aggregates, plan);
+  self->barred = -1;
+  amsa_response_terminal(self, aggregates_at(self, aggregates, self->horizon), self->last);
+  bool found = face(self, aggregates, self->horizon - 1) &&
+               step_back(self, plan.choice, plan.choice, self->last);
+  for (int64_t t = 1; t < self->horizon; t++)
+    copy(self, plan.choice, plan.choice + t * self->nodes);
+  return found;
 }
 
 bool amsa_response_evaluate(amsa_response *self, amsa_choice_plan plan, double *best) {
@@ -266,4 +285,10 @@ bool amsa_response_evaluate(amsa_response *self, amsa_choice_plan plan, double *
   if (!improve(self, self->choice, best)) return false;
   self->precision += precision;
   return true;
+}
+
+bool amsa_response_is_out_of_bounds(amsa_response *self) {
+  bool faulted = self->model->fault.code;
+  self->model->fault = (amsa_error){0};
+  return faulted || self->barred >= 0;
 }

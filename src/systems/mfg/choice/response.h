@@ -20,6 +20,11 @@ typedef struct amsa_response {
   amsa_bicgstab solver;
   amsa_lottery lottery; /* of one layer */
   amsa_budget *budget;  /* the caller sets it */
+  /* For a stationary game. The caller may let the residuals of values and crowd be `slack` times
+   * as large, and have the crowd go on from the plan's: with several closed classes, that need not
+   * be the one that the initial crowd leads to. */
+  double slack;
+  bool crowd_goes_on;
   int64_t nodes, horizon;
   int64_t barred;   /* after a failure, the state whose choice is not allowed; or -1 */
   double precision; /* of the values that were found last, relative to their size */
@@ -36,9 +41,17 @@ bool amsa_response_crowd(amsa_response *self, amsa_choice_plan plan);
  * stationary plan's values are improved with them; a finite one's are not read or written. */
 bool amsa_response_best(amsa_response *self, const double *aggregates, amsa_choice_plan plan);
 
+/* Writes the plan's choices from nothing: the best response, or with a horizon that of the last
+ * step for all times. */
+bool amsa_response_begin(amsa_response *self, const double *aggregates, amsa_choice_plan plan);
+
 /* Writes the values of the plan's choices at its aggregates. Unless it is NULL, the vector `best`
  * receives the best response's at time 0. */
 bool amsa_response_evaluate(amsa_response *self, amsa_choice_plan plan, double *best);
+
+/* After a failure at aggregates that were only tried, or that a poor plan leads to: whether the
+ * game has no answer there. A NaN then counts as such, and is no longer the game's fault. */
+bool amsa_response_is_out_of_bounds(amsa_response *self);
 
 /* The values after the last step, at that time's aggregates. */
 void amsa_response_terminal(amsa_response *self, const double *aggregates, double *value);

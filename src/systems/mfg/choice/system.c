@@ -16,7 +16,7 @@ enum {
   EXPLOITABILITY_LOW,
   EXPLOITABILITY_HIGH
 };
-enum { ITERATIONS = 50, PATIENT_ITERATIONS = 10, MOST_TRACKED = 1024 };
+enum { PATIENT_ITERATIONS = 10, MOST_TRACKED = 1024 };
 
 typedef struct {
   amsa_response response;
@@ -80,7 +80,7 @@ static void keep_plan(const amsa_trial *trial) {
 
 /* Far more than a response needs, so that only one that would never end runs out. */
 static amsa_budget ample_budget(const amsa_trial *trial) {
-  return (amsa_budget){.passes = 20 * amsa_budget_default(trial->model->info) +
+  return (amsa_budget){.passes = 200000 + amsa_budget_default(trial->model->info) / 4 +
                                  10000 * trial->model->info->horizon,
                        .should_stop = trial->should_stop,
                        .context = trial->stop_context};
@@ -97,23 +97,18 @@ static void blame_state(amsa_trial *trial, const solver *self) {
                                           : "; give one a finite penalty");
 }
 
-/* The best response to the initial crowd. */
+/* Agents expect the initial crowd to stay. */
 static int start(amsa_trial *trial, amsa_error *error) {
   (void)error;
   solver *self = trial->self;
   amsa_model *model = trial->model;
-  const amsa_choices *choices = &self->response.choices;
   int each = model->info->aggregates;
   amsa_model_aggregates(model, model->initial, NULL, self->expected);
   for (int64_t i = each; i < self->clearing.count; i++)
     self->expected[i] = self->expected[i - each];
-  for (int64_t t = 0; t < model->layers; t++)
-    for (int64_t row = 0; row < choices->states; row += choices->levels)
-      memcpy(self->plan.choice + t * model->space.nodes + row, choices->level,
-             bytes_of(choices->levels));
   amsa_budget budget = ample_budget(trial);
   self->response.budget = &budget;
-  if (!amsa_response_best(&self->response, self->expected, self->plan)) blame_state(trial, self);
+  if (!amsa_response_begin(&self->response, self->expected, self->plan)) blame_state(trial, self);
   keep_plan(trial);
   return AMSA_OK;
 }
@@ -135,7 +130,7 @@ static int check_choices(const amsa_trial *trial, amsa_error *error) {
   return AMSA_OK;
 }
 
-/* Agents then expect the crowd that these choices lead to. */
+/* Agents then expect the crowd that these choices lead to, and have their values. */
 static int adopt_policy(amsa_trial *trial, amsa_error *error) {
   solver *self = trial->self;
   AMSA_TRY(check_choices(trial, error));
@@ -143,6 +138,8 @@ static int adopt_policy(amsa_trial *trial, amsa_error *error) {
   self->response.budget = &budget;
   if (amsa_response_crowd(&self->response, self->plan))
     memcpy(self->expected, self->plan.aggregates, bytes_of(self->clearing.count));
+  if (self->value && !amsa_response_evaluate(&self->response, self->plan, NULL))
+    (void)amsa_response_is_out_of_bounds(&self->response); /* the values stay a guess */
   keep_plan(trial);
   return AMSA_OK;
 }
@@ -154,10 +151,11 @@ static bool iterate(amsa_trial *trial) {
   int64_t setbacks = self->setbacks;
   load_plan(trial);
   memcpy(self->clearing.z, self->expected, bytes_of(self->clearing.count));
-  bool advanced = amsa_clearing_advance(&self->clearing, &setbacks);
+  bool advanced = amsa_clearing_advance(&self->clearing, !trial->iteration, &setbacks);
   trial->interrupted = budget.interrupted;
   if (!advanced) blame_state(trial, self);
-  if (!advanced || budget.interrupted) return false;
+  if (budget.interrupted || trial->model->fault.code) return false;
+  if (!advanced) return true; /* the budget ran out, and the score says what the state is worth */
   memcpy(self->expected, self->clearing.z, bytes_of(self->clearing.count));
   self->setbacks = setbacks;
   keep_plan(trial);
@@ -207,7 +205,7 @@ static bool score_plan(amsa_trial *trial, amsa_budget *budget, amsa_score *score
   blank(model, self->plan.value);
   if (!settled) blank(model, self->plan.density);
   for (int64_t i = 0; !settled && i < self->clearing.count; i++) self->plan.aggregates[i] = NAN;
-  if (self->response.barred >= 0 && asked) {
+  if (settled && amsa_response_is_out_of_bounds(&self->response) && asked) {
     for (int i = 0; i <= EXPLOITABILITY_HIGH; i++)
       score->metric[i] = i == RETURN || i == WELFARE ? -INFINITY : INFINITY;
     score->diagnosis = "some choices are not allowed in the crowd that they lead to";
@@ -228,9 +226,9 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   double error = amsa_clearing_error(&self->clearing, self->expected);
   bool unclear = error > 10 * amsa_clearing_aim(&self->clearing);
   score->provisional = !trial->iteration || (unclear && trial->iteration < PATIENT_ITERATIONS);
-  if (unclear && !score->diagnosis && !(trial->model->info->choice & AMSA_CONCAVE))
-    score->diagnosis = "best choices may jump, so that no aggregates come true unless the agents "
-                       "of a state choose differently; more levels make the jumps smaller";
+  if (unclear && !score->diagnosis)
+    score->diagnosis = "no aggregates that come true were found; there may be none where best "
+                       "choices or the crowd jump, as they do with few levels or without risk";
 }
 
 static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
@@ -248,15 +246,15 @@ static double yardstick(amsa_trial *trial, amsa_budget *budget) {
 
 /* ---- The tables ---- */
 
+/* One iteration is a whole search for one stationary aggregate, so few more can help. */
 static int64_t iterations(const amsa_problem *problem) {
-  (void)problem;
-  return ITERATIONS;
+  return problem->game->info.horizon || problem->game->info.aggregates > 1 ? 50 : 5;
 }
 
 static double bytes(const amsa_problem *problem, int ranks) {
   (void)ranks;
   const amsa_game_info *info = &problem->game->info;
-  double by_time = 4 + (info->aggregates ? 3.5 + 2.0 * info->aggregates : 0);
+  double by_time = 4 + (info->aggregates ? 2.5 + 2.0 * info->aggregates : 0);
   return 8 * (double)info->states * (40 + (double)info->horizon * by_time);
 }
 

@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-void amsa_tangent_open(amsa_tangent *self, amsa_response *response, amsa_arena *arena) {
+void amsa_tangent_open(amsa_tangent *self, amsa_response *response, double *room,
+                       amsa_arena *arena) {
   int64_t nodes = response->nodes, horizon = response->horizon;
   int aggregates = response->model->info->aggregates;
   *self = (amsa_tangent){.response = response,
@@ -12,7 +13,7 @@ void amsa_tangent_open(amsa_tangent *self, amsa_response *response, amsa_arena *
                          .on_value = AMSA_NEW(arena, double, (horizon + 1) * aggregates * nodes),
                          .on_mass = AMSA_NEW(arena, double, horizon *aggregates *nodes),
                          .on_rise = AMSA_NEW(arena, double, horizon *nodes),
-                         .moved = AMSA_NEW(arena, double, horizon *nodes),
+                         .moved = room,
                          .aggregates = AMSA_NEW(arena, double, aggregates)};
   double **vectors[] = {&self->point[0],   &self->point[1], &self->paid[0],
                         &self->paid[1],    &self->paid[2],  &self->shifted[0],

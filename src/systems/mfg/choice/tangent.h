@@ -16,8 +16,9 @@ typedef struct amsa_tangent {
   double *point[2], *paid[3], *shifted[2], *low, *high, *aggregates;
 } amsa_tangent;
 
-/* It leaves a failure in the arena. */
-void amsa_tangent_open(amsa_tangent *self, amsa_response *response, amsa_arena *arena);
+/* Products work in `room`, a vector for each time. It leaves a failure in the arena. */
+void amsa_tangent_open(amsa_tangent *self, amsa_response *response, double *room,
+                       amsa_arena *arena);
 
 /* Takes the derivatives at a plan that is the best response to `aggregates`, and has its density.
  * Aggregate k is moved by nudge[k]. */
