@@ -38,7 +38,7 @@ def by_name(result: Any, array: str, trial: int | None = None) -> dict[str, floa
     solution = result.children.get("solution") if isinstance(result, xr.DataTree) else None
     if solution is None or array not in solution.data_vars:
         return {}
-    values = solution[array]
+    values = solution.data_vars[array]
     if not 0 <= (trial or 0) < values.sizes["trial"]:
         return {}
     means = values.values[trial or 0].reshape(-1, values.shape[-1]).mean(axis=0)
