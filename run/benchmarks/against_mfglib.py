@@ -25,13 +25,15 @@ FINALISTS = 3
 NAMES = [name for name, made in vars(Environment).items() if isinstance(made, classmethod)]
 
 
-def solvers() -> Iterator[Any]:
+def solvers(environment: Any) -> Iterator[Any]:
     for alpha in (1, 3, 10, 0.3, 30, 100, 0.1, 1e3, 1e4, 0.03, 0.01):
         yield alg.OnlineMirrorDescent(alpha)
-    for alpha in (0.0, 1.0, 0.3, 0.1):
+    for alpha in (0.0, 1.0, 0.3, 0.1) * (len(environment.A) == 1):  # it fails on more axes
         yield alg.FictitiousPlay(alpha)
     for eta in (0.1, 1.0, 10.0):
         yield from (alg.PriorDescent(eta, inner) for inner in (1, 10))
+    if (environment.T + 1) * environment.n_states * environment.n_actions > 2000:
+        return  # the matrices of the other two would take gigabytes
     for alpha in (1.0, 0.1, 0.01):
         yield alg.OccupationMeasureInclusion(alpha)
     yield alg.MFOMO()
@@ -47,24 +49,24 @@ def race(solver: Any, environment: Any, goal: float, limit: float) -> tuple[floa
     return seconds[-1] if least <= goal else math.inf, least
 
 
-def best_of_mfglib(environment: Any, goal: float, limit: float) -> tuple[float, str]:
-    """All get a tenth of the limit, and the most promising then get all of it."""
+def best_of_mfglib(environment: Any, goal: float, limit: float, ours: float) -> tuple[float, str]:
+    """All get a tenth of the limit, and the most promising all of it. If none arrives, the best
+    gets as long as amsa took."""
     heats: list[tuple[float, float, Any]] = []
-    for solver in solvers():
-        dense = (environment.T + 1) * environment.n_states * environment.n_actions > 2000
-        if dense and isinstance(solver, alg.MFOMO | alg.OccupationMeasureInclusion):
-            continue  # their matrices would take gigabytes
+    for solver in solvers(environment):
         fastest = min([limit / 10, *(2 * heat[0] for heat in heats)])
         heats.append((*race(solver, environment, goal, fastest), solver))
-    finals: list[tuple[float, float, str]] = []
+    finals: list[tuple[float, float, Any]] = []
     for *_, solver in sorted(heats, key=lambda heat: heat[:2])[:FINALISTS]:
         for _ in range(TURNS):
             fastest = min([limit, *(2 * final[0] for final in finals)])
-            finals.append((*race(solver, environment, goal, fastest), str(solver)[:44]))
+            finals.append((*race(solver, environment, goal, fastest), solver))
             if finals[-1][0] == math.inf:
                 break
-    seconds, least, name = min(finals)
-    return seconds, name if seconds < math.inf else f"none; at best {least / goal * SHARE:.0e}"
+    seconds, least, solver = min(finals, key=lambda final: final[:2])
+    if seconds == math.inf and ours > limit:
+        seconds, least = race(solver, environment, goal, ours)
+    return seconds, str(solver)[:44] if seconds < math.inf else f"none ({least / goal * SHARE:.0e})"
 
 
 def time_amsa(environment: Any) -> tuple[float, float, float]:
@@ -91,9 +93,11 @@ def main() -> None:
 
     def compare(name: str) -> list[object]:
         environment = getattr(Environment, name)()
-        call, solver, goal = min(time_amsa(environment) for _ in range(TURNS))
-        peer, best = best_of_mfglib(environment, goal, given.limit)
-        mark, peer = "> " * (peer == math.inf), given.limit if peer == math.inf else peer
+        turns = [time_amsa(environment)]
+        turns += [time_amsa(environment) for _ in range(TURNS) if turns[0][0] < given.limit]
+        call, solver, goal = min(turns)
+        peer, best = best_of_mfglib(environment, goal, given.limit, call)
+        mark, peer = ("> ", max(given.limit, call)) if peer == math.inf else ("", peer)
         ratios.append((peer / call, peer / solver))
         marked = [f"{mark}{number:.3g}" for number in (peer, *ratios[-1])]
         return [f"`{name}`", call, solver, best, *marked]
@@ -102,6 +106,7 @@ def main() -> None:
     print_table(header, map(compare, given.names))
     medians = [statistics.median(column) for column in zip(*ratios, strict=True)]
     print("Median ratios: {:.3g} to the call, {:.3g} to the solver.".format(*medians))
+    print("In brackets: the least relative_gap that MFGLib reached before its time was up.")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def step(
     return (state + np.where(state == SUSCEPTIBLE, falls_ill, passes)) % 3
 
 
-company, illness = 0.25 * np.log(CONTACTS), np.array([0, 1.5, 0])
+company, illness = 0.25 * np.log(CONTACTS), np.array([0, 2.2, 0])
 game = amsa.Game(
     states=["susceptible", "infected", "immune"],
     actions=["isolate", "careful", "as usual"],
@@ -33,7 +33,7 @@ game = amsa.Game(
     step=step,
 )
 amsa.check(game=game)
-result = amsa.solve(game=game, stop={"relative": 0.01})
+result = amsa.solve(game=game)
 print(result)  # the exploitability is an estimate, with a 95% interval
 
 solution = result.solution.sel(trial=0)

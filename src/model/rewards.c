@@ -15,6 +15,7 @@ static double checked(amsa_model *model, const amsa_crowd *crowd, int64_t node, 
   const char *hint = "";
   if (isfinite(reward))
     hint = "; amsa takes sizes up to 1e100, so make the action illegal or rescale the rewards";
+  if (reward == -INFINITY && action >= 0) hint = "; to bar an action, give `legal`";
   if (isnan(reward) && !crowd->density)
     hint = " (does it read a field that reward_sees leaves out?)";
   amsa_model_fault(model, node, action, "the reward at time %" PRId64 " is %g%s", crowd->time,

@@ -36,6 +36,9 @@ static int bind_own(amsa_settings *settings, const char *section, const amsa_opt
 
 static int find_game(amsa_settings *settings, const amsa_game *own, amsa_error *error) {
   amsa_game_source *source = &settings->source;
+  if (!own && source->name && strcmp(source->name, "python") == 0)
+    return REFUSE("game.name: a game of Python functions is not saved; give it again, as in "
+                  "amsa.resume(path, game=game)");
   if (!own) return amsa_game_source_open(source, &settings->game.calls, error);
   AMSA_TRY(amsa_descriptor_copy("amsa_run_use_game", "the game", own, &settings->game.calls,
                                 sizeof *own, error));

@@ -54,7 +54,10 @@ def test_the_solution_is_an_equilibrium_by_numpy(sees, terms):
 @pytest.mark.parametrize(
     ("form", "settings"),
     [
-        *(("dense", {"method": name}) for name in ("newton", "omd", "fictitious_play", "amsa")),
+        *(
+            ("dense", {"method": name})
+            for name in ("auto", "newton", "omd", "fictitious_play", "amsa")
+        ),
         ("dense", {"sampler.agents": 20000}),
         ("dense", {"sampler.name": "states", "sampler.draws": 100}),
         ("step", {"sampler.agents": 20000}),
@@ -117,6 +120,15 @@ def test_arrays_alone_are_a_decision_process():
     np.testing.assert_array_equal(once.solution.value[0], [1, 2])
 
 
+def test_the_average_reward_and_a_simulated_decision_process():
+    shuttle = {"states": 2, "actions": 2, "reward": [[0, 0], [1, 3]]}
+    moves = np.eye(2)[[[0, 1], [1, 0]]]
+    result = amsa.solve(amsa.Game(**shuttle, transition=moves, criterion="average"))
+    assert result["metrics/return"].item() == pytest.approx(1.5)
+    simulated = amsa.Game(**shuttle, step=lambda *a: a[2] ^ a[3], kind="mdp", discount=0.5)
+    np.testing.assert_allclose(amsa.solve(simulated).solution.value[0], [2, 4], rtol=1e-6)
+
+
 def test_a_result_prints_its_verdict_and_is_a_tree():
     result = amsa.solve(game=amsa.Game(**SMALL))
     for text in (repr(result), str(pickle.loads(pickle.dumps(result))), result._repr_html_()):
@@ -147,6 +159,7 @@ def test_an_exception_arrives_with_its_traceback_and_spares_the_checkpoint():
         ({"reward": lambda t, u: None}, "real numbers, not NoneType"),
         ({"reward": lambda u: 0}, r"reward: it must take \(t, u\)"),
         ({"reward": lambda t, u: u * [1, np.nan, 1]}, "state 1, action 0: the reward .* nan"),
+        ({"reward": lambda t, u: [[0, -np.inf]]}, "to bar an action, give `legal`"),
         ({"actions": 3, "reward": np.ones(3)}, r"by state use \[:, None\]"),
         ({"transition": np.ones((2, 3, 3))}, r"\[state, action, state\] = \[3, 2, 3\]"),
         ({"transition": lambda t, u: np.ones((3, 2, 3)) * u / 2}, "sum to 0.5"),
@@ -181,6 +194,8 @@ def test_a_resume_has_the_same_bits_and_refuses_another_game(form):
     whole = amsa.solve(game=amsa.Game(**terms), stop={"iterations": 7})
     amsa.solve(game=amsa.Game(**terms), stop={"iterations": 3}, output=output)
     assert_same_bits(whole, amsa.resume("r.h5", game=amsa.Game(**terms), stop={"iterations": 7}))
+    with pytest.raises(amsa.Error, match="give it again"):
+        amsa.resume("r.h5")
     other = amsa.Game(**terms | {"reward": lambda t, u: terms["reward"](t, u**1.01)})
     with pytest.raises(amsa.Error, match=r"game\.fingerprint: it cannot change"):
         amsa.solve(game=other, stop={"iterations": 7}, output=output, mode="continue")

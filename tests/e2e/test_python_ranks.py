@@ -84,6 +84,7 @@ from package import assert_same_bits
 rank, ours = int(os.environ["OMPI_COMM_WORLD_RANK"]), game(70, horizon=3)
 stop = dict(iterations=4)
 assert_same_bits(amsa.solve(game=ours, stop=stop), amsa.solve(game=ours, stop=stop, ranks=1))
+assert amsa.solve(game=dict(name="beach_bar")).status == "converged"
 {more}
 def reward(t, u):
     return u / (rank - 1) if rank != 1 else 1 // 0

@@ -85,11 +85,13 @@ def from_mfglib(environment: Any) -> Game:
     states, actions = math.prod(environment.S), math.prod(environment.A)
     uniform = np.full((states, actions), 1 / (states * actions))
     precise = _in_double_precision(environment)
-    last = environment.T
+    last, shape = environment.T, (*environment.S, *environment.A)
 
     def on_arrays(method: Callable[..., Any], dtype: Any) -> Callable[[int, Array], Any]:
+        numbers = torch.empty(0, dtype=dtype).numpy().dtype
+
         def call(t: int, u: Array) -> Any:
-            crowd = torch.from_numpy(u).view(*environment.S, *environment.A).to(dtype)
+            crowd = torch.from_numpy(u.reshape(shape).astype(numbers, copy=False))
             default = torch.get_default_dtype()
             torch.set_default_dtype(dtype)
             try:
@@ -116,7 +118,7 @@ def from_mfglib(environment: Any) -> Game:
     def table(t: int, u: Array) -> Any:
         paid = reward(t, u)
         if paid.size != uniform.size:
-            paid = np.broadcast_to(paid, (*environment.S, *environment.A))
+            paid = np.broadcast_to(paid, shape)
         return paid.reshape(states, actions)
 
     def matrix(t: int, u: Array) -> Any:

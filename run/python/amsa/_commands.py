@@ -112,10 +112,12 @@ def check(
 ) -> str:
     """Refuses all that `solve` would, and tests the game. Returns the settings as YAML."""
     session = Session(config, overrides, **sections)
-    with session.scratch():
+    kept = session.output_file()
+    with session.scratch() as folder:
+        output = session.settings["output.file"] = kept or folder / "result.h5"
         outcome = succeeded(session.run("check", session.settings))
     session.warn(outcome.notes)
-    return outcome.text
+    return outcome.text if kept else outcome.text.replace(str(output.resolve()), output.name)
 
 
 def simulate(

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -162,6 +163,8 @@ class Game:
         }
         if outputs:
             functions["outputs"] = joined(outputs, self.parameters)
+        if self.kind == "mdp":  # which has no crowd, so u is None
+            functions = {name: replace(each, reads_crowd=False) for name, each in functions.items()}
         for name in self.parameters:
             if not any(name in function.parameters for function in functions.values()):
                 raise Error(f"parameters: no function has an argument {name}")

@@ -9,7 +9,9 @@ from pathlib import Path
 from ._common import Error, FilePath
 
 PACKAGE = Path(__file__).resolve().parent
-PREFIX = PACKAGE / "_native"  # where pip has the build installed
+# Where pip has the build installed. An editable install gives the package two folders.
+PREFIXES = [Path(folder, "_native").resolve() for folder in sys.modules[__package__].__path__]
+PREFIX = max(PREFIXES, key=Path.exists)
 BRIDGE = "libamsa_python.so"
 
 

@@ -90,6 +90,7 @@ class Instance:
         crowds = itertools.islice(self._crowds(), None if self.reads_crowd(name) else 1)
         return itertools.product([self.horizon] if name == "terminal_reward" else times, crowds)
 
+    @np.errstate(all="ignore")  # a run need not reach these crowds
     def _probe(self, name: str, t: int, u: Array) -> bytes:
         """An answer's digest. Single precision hides last bits that differ between processors."""
         game = self.game
@@ -104,8 +105,7 @@ class Instance:
         if name == "transition":
             moves, answer = moves_of(answer)
             digest.update(moves.astype(np.int64).data)
-        with np.errstate(over="ignore"):
-            digest.update(np.ascontiguousarray(answer, np.float32).data)
+        digest.update(np.ascontiguousarray(answer, np.float32).data)
         return digest.digest()
 
     def unrepeatable(self) -> list[str]:

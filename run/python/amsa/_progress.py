@@ -11,14 +11,14 @@ MOST_SECONDS_BETWEEN_LINES = 300
 class Display:
     """One line that is redrawn, in a terminal or a notebook; elsewhere a line now and then.
 
-    If `wanted` is None, it shows only in those two.
+    If `wanted` is None, it shows only in those two, and on a rank, whose terminal mpirun hides.
     """
 
-    def __init__(self, wanted: bool | None) -> None:
+    def __init__(self, wanted: bool | None, is_rank: bool = False) -> None:
         in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
         self.redraws = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
-        self.wanted = self.redraws if wanted is None else wanted
-        self.began, self.due, self.drawn = time.monotonic(), 0.0, 0
+        self.wanted = (self.redraws or is_rank) if wanted is None else wanted
+        self.began, self.due, self.drawn = time.monotonic(), 0.0 if wanted else 1.0, 0
 
     def show(self, line: str) -> None:
         seconds = time.monotonic() - self.began

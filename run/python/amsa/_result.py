@@ -38,12 +38,11 @@ class Result(xr.DataTree):
         lines[0] += f": {attrs['reason']}" if "reason" in attrs else ""
         if "metrics" in self.children:
             lines += _metric_lines(self["metrics"].data_vars)
-        lines += (
-            [f"Not all metrics are available: {attrs['missing']}"] if "missing" in attrs else []
-        )
         for array in ("unknowns", "outputs"):
             named = list(by_name(self, array).items())[:MOST_NAMED]
             lines += [f"  {name:24} {value:.6g}" for name, value in named]
+        if "metrics_missing" in attrs:
+            lines.append(f"Not all metrics are available: {attrs['metrics_missing']}")
         if "solution" in self.children:
             for name, values in self["solution"].data_vars.items():
                 axes = ", ".join(f"{axis}: {size}" for axis, size in values.sizes.items())

@@ -24,7 +24,7 @@ Config = FilePath | Mapping[str, Any] | Game | None
 
 class Session:
     """A Python game runs in this process, or on ranks that are launched for it. Any other goes to
-    the program, unless a communicator is given."""
+    the program, unless this process is one of several ranks."""
 
     def __init__(
         self,
@@ -58,9 +58,12 @@ class Session:
         self.progress = progress
 
         self.ranks: _library.Ranks | None = None  # of this process, if the job runs here
+        # A program that a rank starts would take itself for that rank. Only it can load a plugin.
+        needs_program = program or any(key.endswith(".plugin") for key in self.settings)
+        is_rank = int(os.environ.get("OMPI_COMM_WORLD_SIZE", 1)) > 1
         if comm is not None:
             self.ranks = _library.Ranks(comm)
-        elif is_python and launcher is None:
+        elif launcher is None and (is_python or (is_rank and not needs_program)):
             self.ranks = _own_ranks(ranks)
         self.program = "" if is_python or self.ranks else find_program(program)
         self.spans_nodes = bool(launcher) or (self.ranks is not None and self.ranks.size > 1)
@@ -104,7 +107,7 @@ class Session:
         with self.agreeing():
             assignments = [f"{key}={_as_yaml(key, value)}" for key, value in settings.items()]
         job = Job(command, self.file, assignments, self.game, **fields)
-        display = Display(self.progress)
+        display = Display(self.progress, is_rank=self.ranks is not None and self.ranks.size > 1)
         try:
             if self.ranks:
                 outcome = _library.run(job, self.ranks, display.show)
@@ -128,7 +131,9 @@ def _own_ranks(wanted: int | None) -> _library.Ranks | None:
     if wanted in (None, 1):
         return _library.Ranks(SELF if wanted else WORLD)
     world = _library.Ranks(WORLD) if "PMIX_RANK" in os.environ else None
-    if world and world.size != wanted:
+    if world is None or world.size == 1:
+        return None
+    if world.size != wanted:
         raise Error(f"ranks: the script was launched on {world.size}; leave it out to use those")
     return world
 
