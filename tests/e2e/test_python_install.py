@@ -12,6 +12,18 @@ from package import assert_same_bits
 from support import ROOT
 
 EXAMPLE = examples("python.md", "python")[0]
+INTERRUPTED = """
+import signal, amsa
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+game = amsa.Game(states=2, actions=2, horizon=2, reward=lambda t, u: -u[:, None] * [1, 2],
+                 transition=[[[0.5] * 2] * 2] * 2)
+amsa.solve(game)
+try:
+    signal.alarm(5)
+    amsa.solve(game, method="fictitious_play", stop={"iterations": 10**9, "seconds": 100}, ranks=2)
+except KeyboardInterrupt as interrupt:
+    assert "asked for a stop" in interrupt.result.reason
+"""
 WITH_MPI4PY = """
 from mpi4py import MPI
 import amsa
@@ -75,6 +87,7 @@ def test_one_install_solves_on_two_ranks_and_plots(tmp_path, monkeypatch, source
     mpirun = ["mpirun", "--oversubscribe", "-n", "2"]
     assert "2 ranks" in call(*mpirun, "amsa", "run", "game.name=crowd_motion", **allowed)
     call(*mpirun, "python", "-c", WITH_MPI4PY, **allowed)
+    call("python", "-c", INTERRUPTED)
     call("amsa-plot", "result.h5")
     call(
         "python",

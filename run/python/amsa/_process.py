@@ -17,22 +17,22 @@ MPIRUN_DEFAULTS = {
 }
 
 
-def follow(command: Sequence[str], take: Callable[[str], None], by_input: bool = False) -> Outcome:
+def follow(
+    command: Sequence[str], take: Callable[[str], None], stop: Callable[[], None] | None = None
+) -> Outcome:
     """Hands each line of output to `take`. An exception meanwhile makes the process save and end.
 
-    It is asked to by a signal. Or `by_input`: it gets one line, and stops at the end of its input,
-    which also comes if this process is killed. A terminal's Ctrl-C then need not reach mpirun,
-    which would leave its ranks only a second.
+    A signal asks it to, or else `stop`. A terminal's Ctrl-C then need not reach mpirun, which would
+    leave its ranks only a second.
     """
     try:
         process = subprocess.Popen(
             command,
-            stdin=subprocess.PIPE if by_input else subprocess.DEVNULL,
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            bufsize=0,
             env=MPIRUN_DEFAULTS | dict(os.environ),
-            start_new_session=by_input,
+            start_new_session=stop is not None,
         )
     except OSError as fault:
         raise Error(f"{command[0]}: {fault.strerror}", 1) from None
@@ -41,25 +41,20 @@ def follow(command: Sequence[str], take: Callable[[str], None], by_input: bool =
     interrupt = None
     with process:
         try:
-            if process.stdin:
-                process.stdin.write(b"\n")
             for line in map(os.fsdecode, process.stdout):
                 lines = [*lines[-29:], line.strip()]
                 take(line)
-        except BrokenPipeError:
-            lines = os.fsdecode(process.stdout.read()).splitlines()
         except BaseException as exception:
             interrupt = exception
-            _stop(process)
+            _stop(process, stop or (lambda: process.send_signal(signal.SIGUSR1)))
     ending = f"{command[0]} ended with status {process.returncode}"
     return Outcome(process.returncode, log="\n".join([ending, *lines]), interrupt=interrupt)
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
+def _stop(process: "subprocess.Popen[bytes]", ask: Callable[[], None]) -> None:
     """A second interrupt does not wait for the save."""
     try:
-        if not process.stdin:
-            process.send_signal(signal.SIGUSR1)
+        ask()
         process.communicate()
     except BaseException:
         process.terminate()

@@ -3,7 +3,7 @@
 import marshal
 import os
 import pickle
-import select
+import socket
 import sys
 import traceback
 import types
@@ -43,6 +43,7 @@ def run(job: Job, launcher: Sequence[str], folder: Path, show: Show) -> Outcome:
     try:
         with (folder / "job").open("wb") as file:
             pickle.dump(sys.path, file)
+            pickle.dump((socket.gethostname(), os.getpid()), file)
             Pickler(file).dump(job)
     except (pickle.PicklingError, TypeError, ValueError) as fault:
         raise Error(
@@ -58,7 +59,7 @@ def run(job: Job, launcher: Sequence[str], folder: Path, show: Show) -> Outcome:
     for stale in [*folder.glob("failure-*"), *folder.glob("outcome")]:
         stale.unlink()
     command = [*launcher, sys.executable, "-u", "-c", BEGIN, str(folder / "job")]
-    ended = follow(command, take, by_input=True)
+    ended = follow(command, take, stop=(folder / "stop").touch if job.saves else None)
     for failure in sorted(folder.glob("failure-*")):
         exception, frames = pickle.loads(failure.read_bytes())
         raise exception from RankTraceback(frames)
@@ -72,20 +73,11 @@ def run(job: Job, launcher: Sequence[str], folder: Path, show: Show) -> Outcome:
 # ---- On a rank ----
 
 
-def _watch_input() -> Callable[[], bool]:
-    """Tells whether the input has ended. One that never had its line was not passed on."""
-    received = False
-
-    def has_ended() -> bool:
-        nonlocal received
-        if not select.select([0], [], [], 0)[0]:
-            return False
-        if not os.read(0, 1):
-            return received
-        received = True
-        return False
-
-    return has_ended
+def _watch(folder: Path, host: str, caller: int) -> Callable[[], bool]:
+    """Tells whether the caller has asked for a stop, or was killed on this node."""
+    process = Path(f"/proc/{caller}")
+    is_near = host == socket.gethostname() and process.exists()
+    return lambda: (folder / "stop").exists() or (is_near and not process.exists())
 
 
 def _pickled(exception: BaseException, rank: int) -> bytes:
@@ -102,8 +94,8 @@ def work(file: BinaryIO) -> None:
     folder, ranks = Path(file.name).parent, _library.Ranks(WORLD)
     try:
         with ranks.agreeing():
-            job = pickle.load(file)
-        outcome = _library.run(job, ranks, lambda line: print(PROGRESS + line), _watch_input())
+            should_stop, job = _watch(folder, *pickle.load(file)), pickle.load(file)
+        outcome = _library.run(job, ranks, lambda line: print(PROGRESS + line), should_stop)
         if ranks.rank == 0:
             (folder / "outcome").write_bytes(pickle.dumps(outcome))
     except _library.OtherRankError:
