@@ -89,6 +89,7 @@ def main() -> None:
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     print_hardware()
+    time_amsa(Environment.left_right())  # the first call imports xarray and starts MPI
     ratios: list[tuple[float, float]] = []
 
     def compare(name: str) -> list[object]:
