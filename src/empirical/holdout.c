@@ -5,13 +5,16 @@
 enum {
   LEAST_PER_ROW = 80, /* so that no half of the samples misses a row */
   LEAST_SAMPLES = 1 << 17,
-  MOST_ROUNDS = 80, /* of the pilot */
-  STILL_ROUNDS = 3, /* in which its crowd must stay near */
-  MOST_STEPS = 256, /* that the crowd is followed before it may jump to its limit */
+  MOST_ROUNDS = 80,    /* of the pilot */
+  MOST_UNSETTLED = 3,  /* of those */
+  STILL_ROUNDS = 3,    /* in which its crowd must stay near */
+  MOST_STEPS = 256,    /* that the crowd is followed before it may jump to its limit */
+  MOST_PASSES = 30000, /* to find that limit */
   PIECE = 256
 };
 
 static const double pilot_dither = 0.3;
+static const char *const unsettled = "the crowd did not settle in the simulator's samples";
 
 static bool fail(const amsa_holdout *self, int code) {
   if (code != AMSA_ABANDONED) self->explorer.budget->failure = "there was not enough memory";
@@ -49,9 +52,15 @@ static bool is_local(const amsa_model *model) {
 
 bool amsa_holdout_settle(amsa_holdout *self, const double *policy, amsa_fitted *fitted) {
   amsa_model *model = &fitted->estimate.model;
-  if (is_local(model)) model->initial = self->crowd.density;
+  if (!is_local(model)) return amsa_dp_mean_field(&fitted->dp, policy, NULL, &fitted->crowd);
+  /* Noisy slopes can keep a crowd swinging for ever, and a score fits many models. */
+  int64_t spared = fitted->budget.passes > MOST_PASSES ? fitted->budget.passes - MOST_PASSES : 0;
+  fitted->budget.passes -= spared;
+  model->initial = self->crowd.density;
   bool found = amsa_dp_mean_field(&fitted->dp, policy, NULL, &fitted->crowd);
   model->initial = self->explorer.model->initial;
+  if (!found && spared && !fitted->budget.interrupted) fitted->budget.failure = unsettled;
+  fitted->budget.passes += spared;
   return found;
 }
 
@@ -120,6 +129,7 @@ static bool move_on(amsa_holdout *self, const amsa_tallies *tallies, int code, c
     *still = near && is_near(self, &fitted.crowd, fitted.dp.spare) ? *still + 1 : 0;
     copy_flow(self->explorer.model, &self->crowd, &fitted.crowd);
     find_occupancy(&fitted, policy, occupancy);
+    self->unsettled += fitted.budget.failure == unsettled;
     fitted.budget.failure = NULL;
   }
   amsa_fitted_close(self, &fitted);
@@ -135,7 +145,9 @@ static bool run_pilot(amsa_holdout *self, amsa_placement where, double *occupanc
   double share = sees && !tallies.features ? 1.0 / 8 : 1.0 / 32;
   double least = 16 * amsa_tally_rows(info);
   int still = 0, needed = sees ? STILL_ROUNDS : 1;
-  for (int round = 0; going && still < needed && round < MOST_ROUNDS; round++) {
+  for (int round = 0;
+       going && still < needed && round < MOST_ROUNDS && self->unsettled < MOST_UNSETTLED;
+       round++) {
     double size = samples * share * (still || !sees ? 1 : (double)(round + 16) / 128);
     where.even = fmax(size, least) / (round ? 2 : 1);
     where.weighted = round ? where.even : 0;
@@ -151,8 +163,7 @@ static bool run_pilot(amsa_holdout *self, amsa_placement where, double *occupanc
     amsa_arena_release(&batch.arena);
   }
   amsa_tallies_clear(&tallies);
-  if (going && still < needed)
-    self->explorer.budget->failure = "the crowd did not settle in the simulator's samples";
+  if (going && still < needed) self->explorer.budget->failure = unsettled;
   return going && still >= needed;
 }
 
@@ -181,7 +192,7 @@ bool amsa_holdout_draw(amsa_holdout *self, const double *policy, double samples)
                           pilot_dither};
   if (!run_pilot(self, where, occupancy, samples)) return false;
   /* The error of a linear fit must fall with the noise. */
-  where.dither = fmin(0.1, 2 / sqrt(sqrt(samples / amsa_tally_rows(model->info))));
+  where.dither = fmin(pilot_dither, 2 / sqrt(sqrt(samples / amsa_tally_rows(model->info))));
   code = amsa_explore(&self->explorer, 0, &where, &self->batch, &error);
   return !code || fail(self, code);
 }

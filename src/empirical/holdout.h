@@ -10,6 +10,7 @@
 typedef struct amsa_holdout {
   amsa_explorer explorer; /* the caller sets it, and zeroes the rest */
   amsa_flow crowd;        /* the pilot's */
+  int unsettled;          /* its rounds that found no limit */
   amsa_exploration batch;
   amsa_arena arena;
 } amsa_holdout;

@@ -42,18 +42,31 @@ def test_the_fork_splits_as_it_must(tmp_path):
     assert result["solution/policy"][0, 0] == pytest.approx([0.6, 0.4], abs=1e-5)
 
 
+def test_a_way_out_that_nobody_wants_stays_empty(tmp_path):
+    """Any chance of it, however small, would take the whole crowd in the end."""
+    transition = np.zeros((3, 3, 3))
+    transition[:2, :2, :2] = [[[0.8, 0.2], [0.3, 0.7]], [[0.6, 0.4], [0.1, 0.9]]]
+    transition[:2, 2, 2] = transition[2, :, 2] = 1
+    reward = np.array([[1, 0.8, 1], [1.2, 1, 1], [0, 0, 0]])
+    arrays = {"reward": reward, "congestion": [1, 1, 0], "initial": [0.5, 0.5, 0]}
+    path = write_game(tmp_path / "g.h5", {"discount": 0.9}, transition=transition, **arrays)
+    for agents in (30, 3000):
+        words = f"game.file={path}", f"sampler.agents={agents}", "stop.iterations=100"
+        assert solve(tmp_path / "r.h5", *words)["solution/mean_field"][0, 2] == 0
+
+
 def test_a_simulator_whose_moves_see_the_crowd(tmp_path):
     result = learn(tmp_path / "r.h5", hidden(ENDEMIC, tmp_path), samples=1e7)
     assert simulators.share(simulators.endemic(), result["solution/policy"][0]) < 0.02
 
 
-@pytest.mark.parametrize("seed", range(0, 36, 7))
+@pytest.mark.parametrize("seed", [*range(0, 36, 7), 1009])
 def test_a_part_of_the_family(tmp_path, seed):
     check_family_member(tmp_path, seed)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", range(1000, 1072))
+@pytest.mark.parametrize("seed", range(1000, 1216))
 def test_the_family(tmp_path, seed):
     check_family_member(tmp_path, seed)
 

@@ -1,10 +1,6 @@
 /* A-MSA with averaged tallies for f (systems/batches.h), and a matrix gain for each level. */
-#include "systems/batches.h"
-#include "systems/mfg/matrix_gain/policy_level.h"
+#include "systems/mfg/matrix_gain/wells.h"
 #include "systems/mfg/solution.h"
-
-/* A given policy's logits are raised to this, so that they are finite. */
-static const double least_logit = -30;
 
 typedef struct {
   amsa_batches batches;
@@ -13,6 +9,11 @@ typedef struct {
   /* Saved. */
   amsa_levels levels; /* its value is the whole one, and its q is the policy's f: V - Q */
   amsa_gain_control control;
+  double *exact_policy; /* a stationary game's, as in wells.h */
+  struct {
+    double strays, solved; /* whether the crowd does, and whether there is such a policy */
+    double drawn;          /* the samples at the last attempt; the next waits for twice as many */
+  } wells;
 } matrix_gain;
 
 static double entropy_of(const amsa_trial *trial) {
@@ -82,11 +83,17 @@ static bool renew(amsa_trial *trial) {
   amsa_policy_level level = {.control = self->control};
   bool stepped =
       amsa_renewal_open(&self->batches, where, &renewal) && step_levels(trial, &renewal, &level);
+  bool strays = stepped && amsa_crowd_strays(&level);
+  bool tries = strays && self->batches.drawn >= 2 * self->wells.drawn;
+  bool solved = tries && amsa_solve_estimate(trial, &renewal, level.work);
   amsa_fast_levels_close(&level.fast);
   renewal.settled = stepped && level.at_floor;
   bool accepted = amsa_renewal_accept(&self->batches, &renewal);
   if (accepted && stepped) {
     self->control = level.control;
+    self->wells.strays = strays;
+    if (tries) self->wells.solved = solved, self->wells.drawn = self->batches.drawn;
+    if (solved) copy(self->exact_policy, level.work, model->table);
     keep(trial, &level.here);
     restore(trial);
   }
@@ -123,8 +130,6 @@ static int adopt_policy(amsa_trial *trial, amsa_error *error) {
   const amsa_model *model = trial->model;
   AMSA_TRY(amsa_policy_check(model, self->solution.policy, error));
   amsa_policy_logits(model, self->solution.policy, self->levels.logits);
-  for (int64_t i = 0; i < model->layers * model->table; i++)
-    self->levels.logits[i] = fmax(self->levels.logits[i], least_logit);
   self->control.given = 1;
   return AMSA_OK;
 }
@@ -132,7 +137,11 @@ static int adopt_policy(amsa_trial *trial, amsa_error *error) {
 static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   matrix_gain *self = trial->self;
   const amsa_model *model = trial->model;
-  copy(self->solution.policy, self->levels.policy, model->layers * model->table);
+  if (self->wells.strays != 0 && self->wells.solved != 0)
+    copy(self->solution.policy, self->exact_policy, model->table);
+  else
+    amsa_drop_rare_moves(model, self->control.given != 0, self->levels.policy,
+                         self->solution.policy);
   amsa_mfg_score_learner(trial, &self->solution, &self->levels.flow, self->levels.value, budget,
                          score);
 }
@@ -166,10 +175,13 @@ static void allocate(amsa_trial *trial, matrix_gain *self) {
                         amsa_model_vectors(model, "f/mean_field", solved),
                         amsa_model_vectors(model, "f/value", solved),
                         amsa_array_tiled("visits", levels->visits, &model->space, 0),
-                        amsa_array_plain("gain_control", AMSA_FLOAT64, &self->control,
-                                         "gain_variable", sizeof self->control / sizeof(double))};
+                        AMSA_SAVED_NUMBERS("gain_control", self->control),
+                        AMSA_SAVED_NUMBERS("wells", self->wells)};
   for (size_t i = 0; i < sizeof saved / sizeof *saved; i++)
     amsa_arrays_add(&trial->state, arena, saved[i]);
+  if (!model->info->horizon)
+    self->exact_policy =
+        amsa_trial_add_state(trial, amsa_model_tables(model, "exact_policy", NULL));
   self->solution = (amsa_mfg_solution){
       AMSA_NEW(arena, double, model->layers * model->table), amsa_flow_allocate(model, arena),
       AMSA_NEW(arena, double, model->layers * model->space.nodes), NULL};
