@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import walk
-from support import amsa, assert_same_bits, build_plugin, evaluate, read, refusal, solve
+from support import amsa, assert_same_bits, build_plugin, evaluate, refusal, solve
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,8 @@
 import dense_mdp
 import numpy as np
 import pytest
-from exact_answers import duality_gap, finite_gap, random_game
 from dense_simulator import simulate
+from exact_answers import duality_gap, finite_gap, random_game
 from support import amsa, assert_reproducible, evaluate, read, solve, write_game
 
 LONG = pytest.mark.long
