@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import subprocess
 
 from support import ENVIRONMENT, PROGRAM, ROOT, amsa, command, evaluate, solve

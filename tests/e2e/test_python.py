@@ -9,7 +9,6 @@ import pytest
 import scipy.sparse
 import scipy.stats
 import support
-from manual import examples
 from package import PACKAGE
 from support import DATA, ROOT, evaluate, read
 
@@ -191,14 +190,6 @@ def test_solve_never_returns_an_earlier_runs_file(noisy):
     for mode, status in (("force", 0), ("continue", 3)):
         with pytest.raises(amsa.Error, match=f"ended with status {status}"):
             amsa.solve(NOISY, output=output, mode=mode, launcher=["sh", "-c", f"exit {status}"])
-
-
-def test_the_manuals_example_runs():
-    scope = {}
-    exec(examples("results.md", "python")[-1], scope)
-    crowd = scope["result"].solution.mean_field[0].values
-    assert (scope["result"].status, crowd.argmax()) == ("converged", 0)
-    assert sorted(os.listdir()) == ["ring.h5", "ring.png"]
 
 
 def test_convergence_shows_the_mean_and_students_interval(noisy):

@@ -11,7 +11,7 @@ from python_games import amsa
 from package import assert_same_bits
 from support import ROOT
 
-EXAMPLE = examples("python.md", "python")[0]
+EXAMPLE = examples("../README.md", "python")[0]
 INTERRUPTED = """
 import signal, amsa
 signal.signal(signal.SIGALRM, signal.default_int_handler)

@@ -59,7 +59,7 @@ def rough_policies(folder, game):
     ],
 )
 def test_it_covers_the_truth(tmp_path, name, iterations, trials):
-    """The policies are random, learnt from one batch, or learnt about as well as they are scored."""
+    """Policies are random, learnt from one batch, or learnt about as well as they are scored."""
     game = named_game(name)
     words = [simulate(tmp_path, game), f"start.policy={rough_policies(tmp_path, game)[1]}"]
     words += ["sampler.agents=50", "metrics.samples=200000", "output.metrics_every=1000"]

@@ -1,4 +1,4 @@
-"""The paper's method, with steps left out. The long cases print the shares that docs/figures.md quotes."""
+"""The paper's method, with steps left out. The long cases print their shares."""
 
 import shutil
 
