@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "loaders/game_file.h"
 #include "results/import.h"
+#include "run/endpoints.h"
 #include "run/run.h"
 #include "storage/digest.h"
 
@@ -47,7 +48,8 @@ static int fingerprint(amsa_run *run, const char *section, bool quick, const cha
   *list = NULL;
   for (int i = 0; (path = amsa_config_file(run->settings.config, i, &key)); i++) {
     if (!amsa_key_is_within(key, section)) continue;
-    char digest[AMSA_DIGEST_SIZE];
+    char digest[AMSA_DIGEST_SIZE], file[PATH_MAX];
+    if (amsa_is_endpoint(key)) path = amsa_import_path(path, file, sizeof file);
     AMSA_TRY(digest_file(path, quick, digest, error));
     if (strcmp(key, "game.file") == 0)
       AMSA_TRY(digest_sources(&run->settings.game, quick, digest, error));

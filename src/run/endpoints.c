@@ -13,14 +13,23 @@ static bool names_file(const amsa_config *config, const char *key) {
   return text && amsa_config_has(config, key) && *text != '[' && !amsa_parse_real(text, &number);
 }
 
+/* A plugin may have had a key before amsa did. */
+static bool is_games_own(const amsa_game_instance *game, const char *name) {
+  for (const amsa_option *own = game->calls.options; own && own->name; own++)
+    if (strcmp(own->name, name) == 0) return true;
+  return false;
+}
+
 /* The terms' table, with a path in place of each list that the settings give as a file. */
-static int bind_terms(amsa_game_terms *terms, amsa_config *config, amsa_arena *arena,
+static int bind_terms(amsa_game_instance *game, amsa_config *config, amsa_arena *arena,
                       amsa_error *error) {
   int count = 1;
   while (amsa_game_term_options[count - 1].name) count++;
   amsa_option *options = AMSA_NEW(arena, amsa_option, count);
   AMSA_TRY(amsa_arena_check(arena, error));
-  memcpy(options, amsa_game_term_options, (size_t)count * sizeof *options);
+  for (int from = 0, to = 0; from < count - 1; from++)
+    if (!is_games_own(game, amsa_game_term_options[from].name))
+      options[to++] = amsa_game_term_options[from];
   for (amsa_option *option = options; option->name; option++) {
     bool initial = strcmp(option->name, "initial") == 0;
     if (option->type != AMSA_REALS ||
@@ -31,7 +40,7 @@ static int bind_terms(amsa_game_terms *terms, amsa_config *config, amsa_arena *a
                             .offset = initial ? offsetof(amsa_game_terms, initial_file)
                                               : offsetof(amsa_game_terms, terminal_file)};
   }
-  return amsa_config_bind(config, "game", options, terms, error);
+  return amsa_config_bind(config, "game", options, &game->terms, error);
 }
 
 static int read_found_discount(const char *path, const amsa_config *saved, double *discount,
@@ -93,9 +102,10 @@ static int read_vector(const amsa_game_info *info, const char *file, const char 
   return AMSA_OK;
 }
 
-int amsa_endpoints_bind(amsa_game_terms *terms, amsa_config *config, amsa_arena *arena,
+int amsa_endpoints_bind(amsa_game_instance *game, amsa_config *config, amsa_arena *arena,
                         amsa_error *error) {
-  AMSA_TRY(bind_terms(terms, config, arena, error));
+  amsa_game_terms *terms = &game->terms;
+  AMSA_TRY(bind_terms(game, config, arena, error));
   if (!terms->terminal_file || !isnan(terms->discount)) return AMSA_OK;
   return inherit_discount(terms, arena, error);
 }

@@ -9,8 +9,13 @@
 
 /* The first binds the game's terms. The second follows once it is open, and its arena keeps what is
  * read from files. */
-int amsa_endpoints_bind(amsa_game_terms *terms, amsa_config *config, amsa_arena *arena,
+int amsa_endpoints_bind(amsa_game_instance *game, amsa_config *config, amsa_arena *arena,
                         amsa_error *error);
 int amsa_endpoints_read(amsa_game_instance *game, amsa_arena *arena, amsa_error *error);
+
+/* Whether a key is one of the two, whose files may be given as FILE.h5:/DATASET. */
+static inline bool amsa_is_endpoint(const char *key) {
+  return amsa_key_is_within(key, "game.initial") || amsa_key_is_within(key, "game.terminal_value");
+}
 
 #endif

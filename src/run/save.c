@@ -2,6 +2,7 @@
  * amsa wrote it. */
 #include "loaders/game_file.h"
 #include "results/import.h"
+#include "run/endpoints.h"
 #include "run/run.h"
 
 #include <dirent.h>
@@ -24,7 +25,8 @@ const char *amsa_run_find_input(const amsa_run *run, bool with_start, amsa_path_
   for (int i = 0; (path = amsa_config_file(run->settings.config, i, &key)); i++) {
     bool is_start = amsa_key_is_within(key, "start");
     if (amsa_key_is_within(key, "output") || (is_start && !with_start)) continue;
-    if (test(is_start ? amsa_import_path(path, file, sizeof file) : path, context)) return path;
+    bool has_dataset = is_start || amsa_is_endpoint(key);
+    if (test(has_dataset ? amsa_import_path(path, file, sizeof file) : path, context)) return path;
   }
   return NULL;
 }

@@ -63,7 +63,7 @@ static int open_game(amsa_settings *settings, const amsa_input *input, amsa_erro
   AMSA_TRY(bind_own(settings, "game", game->calls.options, game->calls.data_size, &data, error));
   game->data = data;
   settings->problem.game = game;
-  AMSA_TRY(amsa_endpoints_bind(&game->terms, settings->config, &settings->arena, error));
+  AMSA_TRY(amsa_endpoints_bind(game, settings->config, &settings->arena, error));
   AMSA_TRY(amsa_settings_bind_unknowns(settings, error));
   AMSA_TRY(amsa_game_open(game, error));
   AMSA_TRY(amsa_endpoints_read(game, &settings->arena, error));

@@ -79,12 +79,21 @@ def test_poor_choices_are_scored_against_the_best(tmp_path, plugin, promises, te
     assert 0.01 < found["relative_gap"] < 10
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("promises", "terms"), JUMPY, ids=str)
 def test_the_gap_is_true_where_choices_jump(tmp_path, plugin, promises, terms):
     result = solve(tmp_path / "result.h5", plugin, *settings(promises, terms), status=None)
     gap = Saver(**terms).score(result["solution/choice"][0])[0]
     assert result["metrics/exploitability"][0] == pytest.approx(gap, abs=1e-9)
     assert gap < 1e-3
+
+
+def test_a_plugin_keeps_its_own_key_terminal_value(tmp_path, plugin):
+    source = (ROOT / "tests" / "plugins" / "saver.c").read_text()
+    (tmp_path / "own.c").write_text(source.replace("bequest", "terminal_value"))
+    own = f"game.plugin={build_plugin(tmp_path / 'own.c', tmp_path)}"
+    renamed = evaluate(own, *settings(BOTH, {"horizon": 3, "terminal_value": 3}))
+    assert renamed == evaluate(plugin, *settings(BOTH, {"horizon": 3, "bequest": 3}))
 
 
 def test_the_relative_gap_ignores_units_and_avoided_penalties(tmp_path, plugin):

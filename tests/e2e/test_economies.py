@@ -75,6 +75,7 @@ def test_capital_stays_positive_while_a_finite_economy_runs_down(tmp_path):
     assert result["metrics/relative_gap"] < 1e-8 and result["solution/aggregates"].min() > 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["aiyagari", "huggett"])
 def test_choices_on_a_grid_come_near_continuous_ones(tmp_path, name):
     chances = [[0.6, 0.4, 0], [0.2, 0.6, 0.2], [0, 0.4, 0.6]]
@@ -106,6 +107,17 @@ def test_a_path_from_a_steady_state_to_itself_stays_there(tmp_path, game):
     assert resume(tmp_path / "path.h5")["@status"] == path["@status"]
     solve(tmp_path / "steady.h5", *settings(game, discount=0.5))
     assert "has changed since" in refusal("resume", tmp_path / "path.h5")
+
+
+def test_the_ends_may_be_datasets_and_are_never_replaced(tmp_path, steady):
+    path, game = steady[0], AIYAGARI["game"] | {"horizon": 2}
+    ends = {"initial": f"{path}:/solution/mean_field", "terminal_value": f"{path}:/solution/value"}
+    result = solve(tmp_path / "path.h5", *settings(game, **ends))
+    assert result["solution/aggregates"].ravel() == pytest.approx(
+        [steady[1]["solution/aggregates"].item()] * 2, rel=1e-6
+    )
+    words = [*settings(game, **ends), f"output.file={path}", "--force"]
+    assert "would replace an input" in refusal("run", *words)
 
 
 def test_a_list_of_terminal_values_is_discounted_like_a_reward():

@@ -1,5 +1,7 @@
 #include "systems/mfg/choice/response.h"
 
+#include "systems/mfg/choice/settle.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -72,24 +74,6 @@ static bool apply_to_values(void *context, const double *x, double *y) {
   for (int64_t s = 0; s < self->choices.states; s++)
     y[s] = x[s] - amsa_lottery_mean(self->lottery, s, self->ahead);
   amsa_space_clear_padding(&self->model->space, 1, y); /* a breakdown may have left NaN there */
-  return true;
-}
-
-/* y = x - x P */
-static bool apply_to_crowd(void *context, const double *x, double *y) {
-  const amsa_response *self = context;
-  if (!spend(self)) return false;
-  amsa_choices_push(&self->choices, self->lottery, x, NULL, y);
-  amsa_combine(self->nodes, 1, x, -1, y, y);
-  return true;
-}
-
-static bool settle_crowd(amsa_response *self, double *density) {
-  amsa_equation equation = {
-      .matrix = {apply_to_crowd, self}, .damping = 0.9, .within = fine_crowd * self->slack};
-  if (!self->crowd_goes_on) copy(self, self->model->initial, density);
-  if (!amsa_bicgstab_solve(&self->solver, &equation, density)) return false;
-  amsa_space_normalise(&self->model->space, 1, density);
   return true;
 }
 
@@ -247,7 +231,10 @@ bool amsa_response_crowd(amsa_response *self, amsa_choice_plan plan) {
   if (self->horizon) return push_crowd(self, plan);
   amsa_choices_freeze(&self->choices, 0);
   amsa_choices_split(&self->choices, plan.choice, self->lottery);
-  if (!settle_crowd(self, plan.density)) return false;
+  if (!self->crowd_goes_on) copy(self, self->model->initial, plan.density);
+  if (!amsa_settle_crowd(&self->choices, self->lottery, &self->solver, fine_crowd * self->slack,
+                         self->budget, plan.density))
+    return false;
   amsa_model_aggregates(self->model, plan.density, NULL, plan.aggregates);
   return true;
 }
