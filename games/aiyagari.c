@@ -99,6 +99,7 @@ AMSA_GAME(aiyagari) = {
     .criterion = AMSA_DISCOUNTED,
     .discount = 0.96,
     .setup = setup,
+    .load = load_household,
     .release = release_household,
     .reward = reward,
     .choice_reward = choice_reward,

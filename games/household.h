@@ -23,6 +23,7 @@ typedef struct household {
 
   double aversion, lowest_income;
   double *levels, *chances; /* [level], and [income][next income] */
+  double *means;            /* for a continuous choice, [state][2]: its income and its assets */
   double worst, slope;      /* the reward for consuming nothing, and below that */
 } household;
 
@@ -151,19 +152,27 @@ static inline int set_up_household(household *self, amsa_game_info *info, amsa_e
   info->grid_axes[1] = (amsa_named_axis){.name = "assets", .values = self->levels};
   info->actions = (int)self->assets;
   info->aggregates = 1;
-  if (self->choice == 1) info->choice = AMSA_CONTINUOUS | AMSA_CONCAVE | AMSA_MONOTONE;
+  if (self->choice != 1) return AMSA_OK;
+  info->choice = AMSA_CONTINUOUS | AMSA_CONCAVE | AMSA_MONOTONE;
+  info->bytes_per_state = 2 * sizeof(double);
+  return AMSA_OK;
+}
+
+static inline int load_household(void *data, int64_t first, int64_t count, amsa_error *error) {
+  household *self = data;
+  if (self->choice != 1) return AMSA_OK;
+  if (make_table(&self->means, 2 * (double)(first + count), error)) return AMSA_FAILED;
+  for (int64_t s = first; s < first + count; s++) {
+    self->means[2 * s] = self->income.values[s / self->assets];
+    self->means[2 * s + 1] = self->levels[s % self->assets];
+  }
   return AMSA_OK;
 }
 
 static inline void release_household(void *data) {
   free(((household *)data)->levels);
   free(((household *)data)->chances);
-}
-
-static inline double cash_of(const household *self, prices now, int64_t state) {
-  uint32_t income = (uint32_t)state / (uint32_t)self->assets;
-  return now.wage * self->income.values[income] +
-         now.gross * self->levels[state - income * self->assets];
+  free(((household *)data)->means);
 }
 
 static inline int mean_assets(const void *data, int64_t state, int population, int action,
@@ -181,7 +190,7 @@ static inline void pay_levels(const household *self, prices now, int64_t first, 
   double worst = self->worst, slope = self->slope;
   for (int64_t s = first; s < first + count; s++, out += self->assets) {
     int levels = (int)self->assets, affordable = 0;
-    double cash = cash_of(self, now, s);
+    double cash = now.wage * self->income.values[s / levels] + now.gross * self->levels[s % levels];
     for (int a = 0; a < levels; a++) out[a] = cash - now.price * self->levels[a];
     while (affordable < levels && out[affordable] > 0) affordable++;
     utilities(self, affordable, out);
@@ -192,23 +201,29 @@ static inline void pay_levels(const household *self, prices now, int64_t first, 
 
 static inline void bound_saving(const household *self, prices now, int64_t first, int count,
                                 double *high) {
-  for (int i = 0; i < count; i++) high[i] = cash_of(self, now, first + i) / now.price;
+  const double *means = self->means + 2 * first;
+  for (int64_t i = 0; i < count; i++)
+    high[i] = (now.wage * means[2 * i] + now.gross * means[2 * i + 1]) / now.price;
+}
+
+static inline double consumption(const household *self, prices now, int64_t state, double choice) {
+  const double *means = self->means + 2 * state;
+  return now.wage * means[0] + now.gross * means[1] - now.price * choice;
 }
 
 static inline void pay_saving(const household *self, prices now, int count, const int64_t *state,
-                              const double *choice, double *out) {
-  double tiny = 1e-4 * now.wage * self->lowest_income, cash = 0;
+                              const double *choice, double *restrict out) {
+  double tiny = 1e-4 * now.wage * self->lowest_income;
   int short_of_it = 0;
   for (int i = 0; i < count; i++) {
-    if (!i || state[i] != state[i - 1]) cash = cash_of(self, now, state[i]);
-    double c = cash - now.price * choice[i];
+    double c = consumption(self, now, state[i], choice[i]);
     short_of_it |= c < tiny;
     out[i] = c < tiny ? tiny : c;
   }
   utilities(self, count, out);
   double slope = short_of_it ? amsa_pow(tiny, -self->aversion) : 0;
   for (int i = 0; short_of_it && i < count; i++)
-    out[i] += slope * fmin(cash_of(self, now, state[i]) - now.price * choice[i] - tiny, 0);
+    out[i] += slope * fmin(consumption(self, now, state[i], choice[i]) - tiny, 0);
 }
 
 /* After a continuous choice, the household is at its next level already. */

@@ -66,6 +66,7 @@ AMSA_GAME(huggett) = {
     .criterion = AMSA_DISCOUNTED,
     .discount = 0.96,
     .setup = setup,
+    .load = load_household,
     .release = release_household,
     .reward = reward,
     .choice_reward = choice_reward,

@@ -78,7 +78,8 @@ void amsa_choices_open(amsa_choices *self, amsa_model *model, amsa_arena *arena)
                          .high = AMSA_NEW(arena, double, nodes),
                          .every_state = AMSA_NEW(arena, int64_t, nodes),
                          .ones = AMSA_NEW(arena, double, nodes),
-                         .chosen = AMSA_NEW(arena, double, nodes)};
+                         .chosen = AMSA_NEW(arena, double, nodes),
+                         .pairs = AMSA_NEW(arena, double, 2 * nodes)};
   if (arena->refused) return;
   for (int64_t j = 0; j < levels; j++) self->level[j] = level_at(info, j);
   for (int64_t j = 0; j + 1 < levels; j++)
@@ -177,15 +178,23 @@ void amsa_choices_look_ahead(const amsa_choices *self, const double *value, doub
   scale(self->states, self->model->info->discount, ahead);
 }
 
+AMSA_VECTORISED(static, join_pairs,
+                (int64_t count, const double *restrict pairs, double *restrict mass),
+                (count, pairs, mass)) {
+  mass[0] = pairs[0];
+  for (int64_t s = 1; s < count; s++) mass[s] = pairs[2 * s] + pairs[2 * s - 1];
+}
+
+/* Neighbours would add to each other's entries, and wait for that; in pairs they seldom do. */
 void amsa_choices_push(const amsa_choices *self, amsa_lottery lottery, const double *density,
                        const double *moved, double *next) {
-  double *chosen = memset(self->chosen, 0, (size_t)self->states * sizeof *chosen);
-  /* Neighbours add to the same entries. Taken in turns, the two halves do not wait for that. */
-  for (int64_t half = (self->states + 1) / 2, first = 0; first < half; first++)
-    for (int64_t s = first; s < self->states; s += half) {
-      double up = density[s] * lottery.share[s] + (moved ? moved[s] : 0);
-      chosen[lottery.below[s]] += density[s] - up;
-      chosen[lottery.below[s] + 1] += up;
-    }
-  amsa_model_push(self->model, chosen, self->ones, next);
+  typedef double pair __attribute__((vector_size(16), may_alias));
+  int64_t states = self->states;
+  pair *pairs = memset(self->pairs, 0, (size_t)states * sizeof *pairs);
+  for (int64_t s = 0; s < states; s++) {
+    double up = density[s] * lottery.share[s] + (moved ? moved[s] : 0);
+    pairs[lottery.below[s]] += (pair){density[s] - up, up};
+  }
+  join_pairs(states, self->pairs, self->chosen);
+  amsa_model_push(self->model, self->chosen, self->ones, next);
 }

@@ -20,6 +20,7 @@ typedef struct amsa_choices {
 
   int64_t *every_state; /* 0, 1, 2, ... */
   double *ones, *chosen;
+  double *pairs; /* [state][2]: the mass that stays at a level, and that goes on to the next */
 } amsa_choices;
 
 /* Of each state's agents, `share` go to the state after `below`, and the others to that. */
@@ -38,6 +39,11 @@ void amsa_choices_face(amsa_choices *self, int64_t time, const double *aggregate
 /* Rewards of choices within the bounds: finite, or -infinity. */
 void amsa_choices_pay(const amsa_choices *self, int64_t count, const int64_t *state,
                       const double *choice, double *reward);
+
+/* An interval at or a little below a point of the axis. */
+AMSA_INLINE int32_t amsa_choices_near(const amsa_choices *self, double point) {
+  return self->bucket[(int64_t)((point - self->level[0]) * self->buckets_per_unit)];
+}
 
 /* The j of the interval [level[j], level[j + 1]) with a point of the axis; the last is closed. */
 AMSA_INLINE int32_t amsa_choices_interval(const amsa_choices *self, double point) {

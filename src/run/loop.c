@@ -159,9 +159,11 @@ static void warn_if_untested(loop *self, const amsa_record *record, amsa_error *
 static bool is_far_off(loop *self, int64_t i) {
   const amsa_settings *settings = &self->run->settings;
   amsa_trial *trial = &self->run->ensemble.trials[i];
-  if (!settings->problem.method->guess || settings->output.metrics_every != AMSA_UNSET ||
-      (amsa_game_rows(trial->model->info) < DEAR_ROWS && !trial->model->moving))
+  if (!settings->problem.method->guess || settings->output.metrics_every != AMSA_UNSET)
     return false;
+  const amsa_model *model = trial->model;
+  double rows = amsa_game_rows(model->info) * (model->info->choice ? (double)model->layers : 1);
+  if (rows < DEAR_ROWS && !model->moving) return false;
   amsa_budget budget = {.passes = settings->passes,
                         .should_stop = amsa_stopping_interrupts,
                         .context = &self->run->stopping};

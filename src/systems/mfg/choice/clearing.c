@@ -61,11 +61,14 @@ static double find_excess(const amsa_clearing *self, const double *z, double *ex
   return sqrt(amsa_space_dot(&self->space, self->space.nodes, excess, excess));
 }
 
-double amsa_clearing_error(amsa_clearing *self, const double *z) {
-  if (!self->coupled) return 0;
+/* For the largest excess. The exploitability is of the order of its square. */
+static double aim(const amsa_clearing *self) { return self->response->horizon ? 1e-5 : 1e-9; }
+
+bool amsa_clearing_is_true(amsa_clearing *self, const double *z) {
+  if (!self->coupled) return true;
   find_scales(self);
   find_excess(self, z, self->tried_excess);
-  return amsa_largest(self->space.nodes, self->tried_excess);
+  return amsa_largest(self->space.nodes, self->tried_excess) <= fmax(aim(self), 1e-8);
 }
 
 static bool respond(amsa_clearing *self, const double *z) {
@@ -87,8 +90,13 @@ static void accept(amsa_clearing *self) {
   memcpy(self->excess, self->tried_excess, (size_t)self->count * sizeof(double));
 }
 
-static bool is_done(const amsa_clearing *self) {
-  return amsa_largest(self->space.nodes, self->excess) <= amsa_clearing_aim(self) / 2;
+static double worst_excess(const amsa_clearing *self) {
+  return amsa_largest(self->space.nodes, self->excess);
+}
+
+/* Of an advance. It gains three digits at least, so that a small shock is followed as well. */
+static double goal_from_here(const amsa_clearing *self) {
+  return amsa_clamp(1e-3 * worst_excess(self), 5e-10, aim(self) / 2);
 }
 
 /* ---- One unknown: points are steps from z, in units of its scale ---- */
@@ -114,7 +122,7 @@ static double next_in_bracket(point a, point b, point c) {
 /* As try_step, no more exactly than the sign and the leading digits of the excess need. The last
  * that was found is the guide to how small it will be. */
 static double try_roughly(amsa_clearing *self, double at, double excess) {
-  const double one = 1, least = amsa_clearing_aim(self);
+  const double one = 1, least = aim(self);
   double length = 0, expected = fmin(excess * excess, 0.01);
   do {
     self->response->slack = fmax(expected / least / 10, 1);
@@ -134,7 +142,7 @@ static bool bracket(amsa_clearing *self, int64_t patience) {
   amsa_budget *budget = self->response->budget;
   point a = {0, self->excess[0]}, b = {NAN, NAN}, c = b, best = a;
   double at = amsa_clamp(a.excess, -1, 1), last = 0;
-  for (int step = 0; step < MOST_STEPS && fabs(best.excess) > amsa_clearing_aim(self) / 2; step++) {
+  for (int step = 0; step < MOST_STEPS && fabs(best.excess) > aim(self) / 2; step++) {
     int64_t withheld = budget->passes > patience ? budget->passes - patience : 0;
     budget->passes -= withheld;
     double length = try_roughly(self, last = at, best.excess);
@@ -155,7 +163,7 @@ static bool bracket(amsa_clearing *self, int64_t patience) {
     at = isnan(b.at) ? a.at + (a.at - before.at) * (onward > 0 ? fmin(onward, 4) : 2)
                      : next_in_bracket(a, b, c);
   }
-  bool exact = last == best.at && fabs(best.excess) <= amsa_clearing_aim(self) / 2;
+  bool exact = last == best.at && fabs(best.excess) <= aim(self) / 2;
   self->response->crowd_goes_on &= exact;
   if (!exact && !(try_step(self, best.at, &one) < INFINITY)) return false;
   accept(self);
@@ -194,10 +202,12 @@ static bool newton(amsa_clearing *self, double norm, int64_t *setbacks) {
   if (self->response->horizon &&
       !amsa_tangent_take(&self->tangent, self->z, self->nudge, self->plan))
     return false;
-  for (int step = 0; !is_done(self); step++) {
-    double needed = amsa_clearing_aim(self) / 4 / amsa_largest(self->space.nodes, self->excess);
+  double goal = goal_from_here(self);
+  for (int step = 0; worst_excess(self) > goal; step++) {
+    double needed = goal / 2 / worst_excess(self);
     memcpy(self->gmres.basis, self->excess, (size_t)self->space.nodes * sizeof(double));
-    amsa_gmres_cycle(&self->gmres, norm, amsa_clamp(needed, 3e-3, 0.1), self->direction);
+    amsa_gmres_cycle(&self->gmres, norm, amsa_clamp(needed, step ? 3e-3 : 0.01, 0.1),
+                     self->direction);
     double found = backtrack(self, self->direction, 1, norm, step ? 0 : MOST_HALVINGS);
     if (found == INFINITY && !step)
       found = backtrack(self, self->excess, 1 / (double)++*setbacks, INFINITY, MOST_HALVINGS);
@@ -217,7 +227,7 @@ bool amsa_clearing_advance(amsa_clearing *self, bool first, int64_t *setbacks) {
   spent -= self->response->budget->passes;
   find_scales(self);
   double norm = find_excess(self, self->z, self->excess);
-  if (is_done(self)) return true;
+  if (worst_excess(self) <= goal_from_here(self)) return true;
   self->response->crowd_goes_on = first;
   bool moved =
       self->count == 1 ? bracket(self, LEAST_PATIENCE + 10 * spent) : newton(self, norm, setbacks);

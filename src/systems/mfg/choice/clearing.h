@@ -29,10 +29,7 @@ void amsa_clearing_open(amsa_clearing *self, amsa_response *response, amsa_choic
  * that may miss. It fails as the response does. */
 bool amsa_clearing_advance(amsa_clearing *self, bool first, int64_t *setbacks);
 
-/* The largest |F(z) - z| / scale, for a plan that has its crowd; and the aim for that. */
-double amsa_clearing_error(amsa_clearing *self, const double *z);
-static inline double amsa_clearing_aim(const amsa_clearing *self) {
-  return self->response->horizon ? 1e-7 : 1e-9;
-}
+/* Whether F(z) is near enough to z, for a plan that has its crowd. */
+bool amsa_clearing_is_true(amsa_clearing *self, const double *z);
 
 #endif

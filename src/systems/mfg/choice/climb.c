@@ -8,9 +8,6 @@
 
 enum { BATCH = 256, WHOLE_BATCH = 1 << 15, MOST_ROUNDS = 200 };
 
-/* A reward counts as smooth if its slope changes by less than this share within the stencil. */
-static const double smooth_change = 4e-3;
-
 typedef struct amsa_climb {
   int32_t row, state;
   int32_t rounds;
@@ -140,7 +137,7 @@ AMSA_INLINE double advance(const amsa_climbs *self, climb *c, const double *poin
   double peak = p.bend < 0 ? c->at - rise / p.bend : rise > 0 ? INFINITY : -INFINITY;
   peak = amsa_clamp(amsa_clamp(peak, choices->level[j], choices->level[j + 1]), c->low, c->high);
   if (peak >= point[0] && peak <= point[2]) {
-    if (fabs(second) > smooth_change / 2 * fabs(first) + noise)
+    if (fabs(second) > AMSA_SMOOTH_CHANGE / 2 * fabs(first) + noise)
       return compare(self, c, point, reward, peak);
     double step = peak - c->at;
     c->best = peak;

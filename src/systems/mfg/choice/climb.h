@@ -7,6 +7,8 @@
 
 /* Differences of the reward are taken over this share of a state's range of choices. */
 #define AMSA_STENCIL 1e-5
+/* A reward counts as smooth if its slope changes by less than this share within the stencil. */
+#define AMSA_SMOOTH_CHANGE 4e-3
 
 /* Vectors of the best choice found so far in each state, and its f. */
 typedef struct amsa_peaks {

@@ -26,6 +26,7 @@ void amsa_search_open(amsa_search *self, const amsa_choices *choices, amsa_arena
                         .point = AMSA_NEW(arena, double, room),
                         .value = AMSA_NEW(arena, double, room)};
   amsa_climbs_open(&self->climbs, choices, arena);
+  amsa_glide_open(&self->glide, &self->climbs, arena);
 }
 
 /* ---- Against the hull ---- */
@@ -67,6 +68,7 @@ static bool leave_hull(amsa_search *self, int64_t row, const double *ahead, amsa
   bool open = false;
   for (int64_t s = row; s < row + choices->levels; s++) {
     double choice = peaks.choice[s];
+    self->low[s] = NAN;
     if (peaks.value[s] == -INFINITY) continue;
     int64_t j = amsa_choices_interval(choices, choice);
     double hull = amsa_between_levels(choices, self->hull + row, j, choice);
@@ -91,13 +93,13 @@ static bool climb_hull(amsa_search *self, const double *ahead, const double *gue
     find_slopes(levels, choices->steepness, ahead + row, self->slope + row, &rises);
     self->to[row] = 0;
     if (rises) pool(self, row, ahead + row);
-    for (int64_t s = row; s < row + levels; s++)
-      amsa_climbs_add(&self->climbs, row, s, choices->low[s], choices->high[s], guess[s]);
   }
-  amsa_climbs_finish(&self->climbs);
+  amsa_glide_all(&self->glide, guess);
   bool open = false;
   for (int64_t row = 0; row < choices->states; row += levels)
     if (self->to[row]) open |= leave_hull(self, row, ahead, peaks);
+  for (int64_t row = 0; open && row < choices->states; row += levels)
+    for (int64_t s = row; !self->to[row] && s < row + levels; s++) self->low[s] = NAN;
   return open;
 }
 
@@ -175,11 +177,11 @@ bool amsa_search_best(amsa_search *self, const double *ahead, const double *gues
   size_t bytes = (size_t)choices->states * sizeof(double);
   self->climbs.slope = self->slope;
   self->climbs.peaks = peaks;
-  for (int64_t s = 0; s < choices->states; s++) peaks.value[s] = -INFINITY, self->low[s] = NAN;
   if (promises & AMSA_CONCAVE) {
     if (!climb_hull(self, ahead, guess, peaks)) return true;
     if (rough) return false;
   } else {
+    for (int64_t s = 0; s < choices->states; s++) peaks.value[s] = -INFINITY;
     memcpy(self->low, choices->low, bytes);
     memcpy(self->high, choices->high, bytes);
   }

@@ -2,11 +2,12 @@
 #ifndef AMSA_SYSTEMS_MFG_CHOICE_SEARCH_H
 #define AMSA_SYSTEMS_MFG_CHOICE_SEARCH_H
 
-#include "systems/mfg/choice/climb.h"
+#include "systems/mfg/choice/glide.h"
 
 typedef struct amsa_search {
   const amsa_choices *choices;
   amsa_climbs climbs;
+  amsa_glide glide;
   double *hull, *slope; /* the least concave function above `ahead` in each row, and its slopes */
   int32_t *from, *to;   /* the levels at which it meets `ahead` again, around each interval */
   double *low, *high;   /* where a state's best choice is yet to be looked for; NaN if nowhere */

@@ -23,7 +23,7 @@ typedef struct {
   amsa_clearing clearing;
   amsa_choice_plan plan; /* the solution, in which iterations work too */
   double *expected, *choice, *value;
-  int64_t setbacks;
+  int64_t setbacks, cleared;
   double *best;
 } solver;
 
@@ -57,6 +57,7 @@ static int create(amsa_trial *trial, amsa_error *error) {
     amsa_arrays_add(&trial->state, arena,
                     amsa_array_plain("expected", AMSA_FLOAT64, self->expected, "unknown", count));
   amsa_trial_keep(trial, "setbacks", AMSA_INT64, &self->setbacks);
+  amsa_trial_keep(trial, "cleared", AMSA_INT64, &self->cleared);
 
   self->best = AMSA_NEW(arena, double, model->space.nodes);
   amsa_response_open(&self->response, model, arena);
@@ -158,6 +159,7 @@ static bool iterate(amsa_trial *trial) {
   if (!advanced) return true; /* the budget ran out, and the score says what the state is worth */
   memcpy(self->expected, self->clearing.z, bytes_of(self->clearing.count));
   self->setbacks = setbacks;
+  self->cleared = amsa_clearing_is_true(&self->clearing, self->expected);
   keep_plan(trial);
   return true;
 }
@@ -197,7 +199,9 @@ static bool score_plan(amsa_trial *trial, amsa_budget *budget, amsa_score *score
   amsa_budget own = {.passes = amsa_budget_brief(model->info)};
   self->response.budget = asked ? budget : &own;
   bool settled = amsa_response_crowd(&self->response, self->plan);
-  if (settled && amsa_response_evaluate(&self->response, self->plan, asked ? self->best : NULL)) {
+  bool valued = asked || trial->iteration || !model->info->horizon;
+  if (settled && valued &&
+      amsa_response_evaluate(&self->response, self->plan, asked ? self->best : NULL)) {
     if (asked) find_metrics(model, self, score);
     score->missing = asked ? NULL : "it was not asked for";
     return true;
@@ -210,7 +214,8 @@ static bool score_plan(amsa_trial *trial, amsa_budget *budget, amsa_score *score
       score->metric[i] = i == RETURN || i == WELFARE ? -INFINITY : INFINITY;
     score->diagnosis = "some choices are not allowed in the crowd that they lead to";
   } else {
-    score->missing = budget->interrupted
+    score->missing = !asked ? "it was not asked for"
+                     : budget->interrupted
                          ? "the run was stopped"
                          : "its solvers did not converge within the budget; raise metrics.passes";
   }
@@ -223,12 +228,17 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   solver *self = trial->self;
   load_plan(trial);
   if (!score_plan(trial, budget, score)) return;
-  double error = amsa_clearing_error(&self->clearing, self->expected);
-  bool unclear = error > 10 * amsa_clearing_aim(&self->clearing);
+  bool unclear = !amsa_clearing_is_true(&self->clearing, self->expected);
   score->provisional = !trial->iteration || (unclear && trial->iteration < PATIENT_ITERATIONS);
   if (unclear && !score->diagnosis)
     score->diagnosis = "no aggregates that come true were found; there may be none where best "
                        "choices or the crowd jump, as they do with few levels or without risk";
+}
+
+/* A path's score is as dear as a step, so it waits until the aggregates have come true. */
+static double guess(const amsa_trial *trial) {
+  const solver *self = trial->self;
+  return self->cleared || trial->iteration >= PATIENT_ITERATIONS ? 0 : INFINITY;
 }
 
 static int evaluate(amsa_trial *trial, amsa_budget *budget, amsa_score *score, amsa_error *error) {
@@ -266,6 +276,7 @@ static const amsa_method newton = {.name = "newton",
                                    .start = start,
                                    .adopt_policy = adopt_policy,
                                    .iterate = iterate,
+                                   .guess = guess,
                                    .score = score};
 
 static int describe(amsa_problem *problem, amsa_error *error) {
