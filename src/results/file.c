@@ -200,12 +200,12 @@ static amsa_dataset *create_scale(amsa_array_file *file, const char *group, cons
     array.path = amsa_arena_print(&file->arena, "%s%s_%d", group, axis, n);
   labels of = {.file = file, .player = -1};
   char name[LABEL_SIZE];
-  bool of_game = file->game && strcmp(group, "/state/") != 0 &&
-                 find_axis(&file->game->info, axis, length, &of);
-  if (file->game && strcmp(axis, "output") == 0 && length == file->game->info.outputs)
-    of.names = file->game->info.output_names;
-  if (strcmp(axis, "unknown") == 0 && !stays_empty(&array)) of.names = file->unknowns;
-  if (of.names || (of_game && file->game->calls.label)) of.type = label_of(&of, 0, name);
+  const amsa_game_instance *game = stays_empty(&array) ? NULL : file->game;
+  bool of_game = game && find_axis(&game->info, axis, length, &of);
+  if (game && strcmp(axis, "output") == 0 && length == game->info.outputs)
+    of.names = game->info.output_names;
+  if (game && strcmp(axis, "unknown") == 0) of.names = file->unknowns;
+  if (of.names || (of_game && game->calls.label)) of.type = label_of(&of, 0, name);
   amsa_dataset *scale = write_labels(file, array, &of);
   if (file->writer.fault || !array.path) return scale;
   snprintf(name, sizeof name, "%s", array.path + strlen(group));

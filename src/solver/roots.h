@@ -3,7 +3,8 @@
  *
  * One unknown between misses of opposite signs takes Chandrupatla's (1997) mix of bisection and
  * inverse quadratic interpolation. Otherwise Broyden's method takes bounded steps, from slopes that
- * are probed at the start and again when steps fail. */
+ * are probed at the start and again when steps fail. Agents with few actions make staircases of the
+ * misses, so steps grow on a plateau, and one that overshoots is bisected. */
 #ifndef AMSA_SOLVER_ROOTS_H
 #define AMSA_SOLVER_ROOTS_H
 
@@ -24,6 +25,7 @@ typedef enum {
   AMSA_AT_START,
   AMSA_PROBING,
   AMSA_STEPPING,
+  AMSA_BISECTING,
   /* The search has ended, and `x` is its best point. */
   AMSA_ROOT_FOUND,
   AMSA_ROOT_JUMPED, /* the bracket has closed on a jump */
@@ -34,28 +36,31 @@ typedef enum {
 /* All doubles, so that it is saved as one list. */
 typedef struct amsa_roots {
   double count, phase, tries;
-  double resolution, noisy;
-  double x[AMSA_MAX_UNKNOWNS], width[AMSA_MAX_UNKNOWNS];
+  double resolution, noisy, between;
+  double x[AMSA_MAX_UNKNOWNS], width[AMSA_MAX_UNKNOWNS], span[AMSA_MAX_UNKNOWNS];
   double scale[AMSA_MAX_UNKNOWNS]; /* of each miss */
-  double least_error;
+  double largest[AMSA_MAX_UNKNOWNS],
+      swing[AMSA_MAX_UNKNOWNS]; /* 0 until it is known; -1 if not needed */
+  double least_error, last_x, last_size, last_miss;
 
   /* The newest end of the bracket, the other end, and the end before; and their misses. */
   double end[3], end_miss[3];
 
   double base[AMSA_MAX_UNKNOWNS], base_miss[AMSA_MAX_UNKNOWNS];
   double slope[AMSA_MAX_UNKNOWNS * AMSA_MAX_UNKNOWNS]; /* [miss][unknown], by a width */
-  double column, probe, radius, failures, idle_probings, error_when_probed;
+  double column, probe, reach, radius, stretch, failures, idle_probings, error_when_probed;
+  double short_of[AMSA_MAX_UNKNOWNS], beyond[AMSA_MAX_UNKNOWNS], halvings; /* of an overstep */
   double gain, last_step[AMSA_MAX_UNKNOWNS];
 } amsa_roots;
 
-/* A miss is measured against the size of its target; for a target of 0, against the largest of the
- * first misses. `noisy` misses end the search early, and amsa_roots_track goes on. */
+/* A miss is measured against the size of its target. For a target of 0 that is its swing when an
+ * unknown changes by its own size, or if that is less, the largest miss so far. `noisy` misses end
+ * the search early, and amsa_roots_track goes on. */
 void amsa_roots_begin(amsa_roots *self, int count, const amsa_bounds *bounds, const double *targets,
                       bool noisy);
 
 /* Takes the misses at `x`, which are finite, and sets the next `x` and phase. */
-void amsa_roots_tell(amsa_roots *self, const amsa_bounds *bounds, const double *targets,
-                     const double *miss);
+void amsa_roots_tell(amsa_roots *self, const amsa_bounds *bounds, const double *miss);
 
 /* After AMSA_ROOT_JUMPED: searches from 0 to 1, whose misses are those of end[0] and end[1]. */
 void amsa_roots_begin_between(amsa_roots *self);
@@ -64,7 +69,7 @@ void amsa_roots_begin_between(amsa_roots *self);
  * step shrinks whenever it turns back. */
 void amsa_roots_track(amsa_roots *self, const amsa_bounds *bounds, const double *miss);
 
-/* The largest relative miss. */
+/* The largest relative miss; 1 while a scale is not yet known. */
 double amsa_roots_error(const amsa_roots *self, const double *miss);
 
 static inline bool amsa_roots_have_ended(const amsa_roots *self) {

@@ -130,7 +130,7 @@ static void take_misses(amsa_trial *trial) {
     copy_policy(trial, self->end_policy[miss[0] < 0], policy_of(trial)->data);
   self->state.worst_gap = fmax(self->state.worst_gap, self->state.solve.gap);
   double tried = roots->x[0];
-  amsa_roots_tell(roots, unknowns->bounds, unknowns->value, miss);
+  amsa_roots_tell(roots, unknowns->bounds, miss);
   self->state.must_move = true;
   if (roots->phase == AMSA_ROOT_JUMPED && !mixing && self->end_policy[0]) {
     /* Agents who are indifferent at the jump can meet the target by splitting. */

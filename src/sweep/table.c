@@ -58,7 +58,8 @@ static amsa_moments *add_figure(row *own, const char *name, bool is_aggregate) {
   return &own->figures[own->count++].trials;
 }
 
-/* One figure for each aggregate; over a horizon two, its mean over time and its last value. */
+/* One figure for each unknown, aggregate or output; over a horizon two, its mean over time and its
+ * last value. */
 static int read_aggregates(amsa_result *result, const amsa_result_array *array,
                            const amsa_result_array *scale, row *own, amsa_arena *arena,
                            amsa_error *error) {
@@ -68,10 +69,13 @@ static int read_aggregates(amsa_result *result, const amsa_result_array *array,
   const char **labels = NULL;
   if (scale->is_text && scale->count == count)
     AMSA_TRY(amsa_result_texts(result, scale->path, &labels, error));
+  bool are_keys = strcmp(scale->path, "/solution/unknown") == 0; /* game.price gives `price` */
+  for (int i = 0; labels && are_keys && i < count; i++)
+    if (strchr(labels[i], '.')) labels[i] = strchr(labels[i], '.') + 1;
   figure *first = own->figures + own->count;
   for (int i = 0; i < count; i++) {
     char numbered[32];
-    snprintf(numbered, sizeof numbered, "aggregate_%d", i);
+    snprintf(numbered, sizeof numbered, "%s_%d", array->axis[array->axes - 1], i);
     const char *name = labels && is_distinct(own, labels, count, i) ? labels[i] : numbered;
     add_figure(own, amsa_arena_print(arena, "%s%s", name, timed ? "_mean" : ""), true);
     if (timed) add_figure(own, amsa_arena_print(arena, "%s_final", name), true);
@@ -92,26 +96,35 @@ static int read_aggregates(amsa_result *result, const amsa_result_array *array,
   return AMSA_OK;
 }
 
+/* The entries of an array's last axis, or 0 if there is none or they are too many for a table. */
+static int64_t count_columns(amsa_result *result, const amsa_result_array *array,
+                             amsa_error *error) {
+  int64_t count =
+      array && (array->axes == 2 || array->axes == 3) ? array->shape[array->axes - 1] : 0;
+  if (count <= MOST_AGGREGATES) return count;
+  const amsa_result_array *crowd = amsa_result_find(result, "/solution/mean_field");
+  const amsa_result_array *policy = amsa_result_find(result, "/solution/policy");
+  bool whole = crowd && policy && (array->count == crowd->count || array->count == policy->count);
+  if (!whole) /* which nobody looks for in a table */
+    amsa_note(error, "a game has over %d %ss, so they are only in its result file", MOST_AGGREGATES,
+              array->axis[array->axes - 1]);
+  return 0;
+}
+
 static int read_row(amsa_result *result, row *own, amsa_arena *arena, amsa_error *error) {
+  enum { LISTS = 3 };
+  static const char *const paths[LISTS][2] = {{"/solution/unknowns", "/solution/unknown"},
+                                              {"/solution/aggregates", "/solution/aggregate"},
+                                              {"/solution/outputs", "/solution/output"}};
   const amsa_result_header *header = &result->header;
-  const amsa_result_array *array = amsa_result_find(result, "/solution/aggregates");
-  const amsa_result_array *scale = amsa_result_find(result, "/solution/aggregate");
-  int64_t aggregates =
-      array && scale && (array->axes == 2 || array->axes == 3) ? array->shape[array->axes - 1] : 0;
-  if (aggregates > MOST_AGGREGATES) {
-    const amsa_result_array *crowd = amsa_result_find(result, "/solution/mean_field");
-    const amsa_result_array *policy = amsa_result_find(result, "/solution/policy");
-    bool whole = crowd && policy && (array->count == crowd->count || array->count == policy->count);
-    if (!whole) /* which nobody looks for in a table */
-      amsa_note(error, "a game has over %d aggregates, so they are only in its result file",
-                MOST_AGGREGATES);
-    aggregates = 0;
-  }
+  int64_t columns = 0;
+  for (int i = 0; i < LISTS; i++)
+    columns += count_columns(result, amsa_result_find(result, paths[i][0]), error);
   amsa_summary summary;
   AMSA_TRY(amsa_summary_read(result, &summary, error));
   *own = (row){.iteration = (double)header->iteration,
                .seconds = header->seconds,
-               .figures = AMSA_NEW(arena, figure, summary.metrics + 2 * aggregates),
+               .figures = AMSA_NEW(arena, figure, summary.metrics + 2 * columns),
                .reason = header->reason ? amsa_arena_print(arena, "%s", header->reason) : NULL};
   AMSA_TRY(amsa_arena_check(arena, error));
   for (int i = 0; i < summary.metrics; i++) {
@@ -120,7 +133,13 @@ static int read_row(amsa_result *result, row *own, amsa_arena *arena, amsa_error
     for (int64_t k = 0; k < header->trials; k++)
       amsa_moments_add(trials, summary.metric[i].values[k]);
   }
-  return aggregates ? read_aggregates(result, array, scale, own, arena, error) : AMSA_OK;
+  for (int i = 0; i < LISTS; i++) {
+    const amsa_result_array *array = amsa_result_find(result, paths[i][0]);
+    const amsa_result_array *scale = amsa_result_find(result, paths[i][1]);
+    if (array && scale && count_columns(result, array, error))
+      AMSA_TRY(read_aggregates(result, array, scale, own, arena, error));
+  }
+  return AMSA_OK;
 }
 
 /* Metrics come before aggregates, also where the points have different ones. */

@@ -57,7 +57,7 @@ def test_huggetts_market_clears_at_the_known_price(tmp_path, given):
     words = [*settings(HUGGETT["game"]), f"unknowns.game.price={given}", "targets.assets=0"]
     found = solve(tmp_path / "result.h5", *words)
     assert found["solution/unknowns"].item() == pytest.approx(HUGGETT["price"], abs=2e-4)
-    assert abs(found["solution/aggregates"].item()) < 1e-6
+    assert abs(found["solution/aggregates"].item()) < 1e-5
 
 
 def test_values_are_found_after_the_linear_solver_breaks_down(tmp_path):

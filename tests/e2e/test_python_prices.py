@@ -26,6 +26,7 @@ def test_the_chapter(tmp_path, monkeypatch):
     assert supply == pytest.approx(0.8 / price, rel=1e-6)
     assert f"game.price {price:.6g}" in " ".join(repr(cleared).split())
     assert amsa.evaluate(game=game, policy=cleared).relative_gap < 1e-8
+    assert names["bonds"].solution.unknowns.item() == pytest.approx(1.01279, abs=2e-4)
     assert planned.metrics.price_of_anarchy > 1.01
     figure = amsa.plot.figure(planned, "mean_field")
     bars = [[bar.get_height() for bar in each] for each in figure.axes[0].containers]

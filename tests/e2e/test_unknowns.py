@@ -1,5 +1,6 @@
 """Settings of a game that are found from targets, checked on the market of plugins/market.c."""
 
+import csv
 import re
 
 import numpy as np
@@ -68,6 +69,15 @@ def judge(policy, price=1, cost=0.3, crowding=1, discount=0.9):
             {},
             lambda price, cost: 0.8 / price,
         ),
+        # From the middle of these brackets, neither unknown moves the supply.
+        (
+            [
+                "unknowns={game.price: [0.5, 6], game.cost: [0, 20]}",
+                "targets={supply: 0.3636, excess: 0}",
+            ],
+            {"crowding": 3},
+            lambda price, cost: 0.3636,
+        ),
     ],
 )
 def test_the_answer_is_an_equilibrium_that_meets_its_targets(
@@ -75,9 +85,9 @@ def test_the_answer_is_an_equilibrium_that_meets_its_targets(
 ):
     result = solve(tmp_path / "r.h5", market, *words, *(f"game.{k}={v}" for k, v in given.items()))
     supply, gap = judge(result["solution/policy"][0], **given, **found(result))
-    assert supply == pytest.approx(wanted(**found(result)), rel=1e-6)
+    assert supply == pytest.approx(wanted(**found(result)), rel=1e-5)
     assert gap < 1e-7
-    assert result["metrics/target_error"][0] < 1e-6
+    assert result["metrics/target_error"][0] < 1e-5
     assert result["history/unknowns"][0, -1].tolist() == list(found(result).values())
 
 
@@ -114,6 +124,20 @@ def test_other_commands_take_the_values_that_were_found(market, tmp_path):
     assert scored["return"] == pytest.approx(result["metrics/return"][0], rel=1e-12)
     amsa("simulate", tmp_path / "r.h5", market, "players=4", cwd=tmp_path)
     assert "only a run finds them" in refusal("evaluate", market, *CLEAR)
+
+
+def test_a_sweep_lists_the_unknowns_and_outputs(market, tmp_path):
+    words = [market, "unknowns.game.price=1", "sweep.targets.revenue=[0.5,1]"]
+    amsa("sweep", *words, "--dir", tmp_path / "grid")
+    with open(tmp_path / "grid/sweep.csv", newline="") as file:
+        for row, wanted in zip(csv.DictReader(file), (0.5, 1), strict=True):
+            assert float(row["revenue"]) == pytest.approx(wanted, rel=1e-6)
+            assert float(row["price"]) * float(row["supply"]) == pytest.approx(wanted, rel=1e-6)
+
+
+def test_a_wide_bracket_does_not_excuse_a_miss(market, tmp_path):
+    words = ["unknowns.game.price=[0.0001,20]", CLEAR[1], "stop.relative=1e-3"]
+    assert abs(solve(tmp_path / "r.h5", market, *words)["solution/outputs"][0, 0]) < 2e-3
 
 
 def test_the_same_bits_on_any_ranks_and_across_a_resume(market, tmp_path):

@@ -56,6 +56,11 @@ def test_every_system_and_sampler(tmp_path, ranks):
     assert len(sweep(tmp_path, listed("game", games), SAMPLERS, *SHORT, ranks=ranks)) == 21
 
 
+def test_unknowns_and_the_planner(tmp_path):
+    words = ["game.name=routing", "unknowns.game.demand=[0.5,2]", "targets.total_cost=2"]
+    assert len(sweep(tmp_path, *words, "sweep.system.objective=[nash, social]", ranks=2)) == 2
+
+
 def test_tdc_which_runs_on_agents_alone(tmp_path):
     sweep(tmp_path, "game.name=boyan_chain", "sweep.sampler.agents=[1, 300]", *SHORT, ranks=2)
 

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from ._common import Error, FilePath
 from ._job import MODES, Outcome
-from ._outputs import by_name
 from ._policy import as_file, game_settings
 from ._result import Result, load
 from ._session import Config, Session, succeeded
@@ -228,7 +227,7 @@ def _from_here(config: str, folder: Path) -> str:
 def _evaluate(
     session: Session, policy: Any, trial: int | None, settings: Mapping[str, Any], output: Path
 ) -> Outcome:
-    settings = {**game_settings(session, policy), **by_name(policy, "unknowns", trial), **settings}
+    settings = {**game_settings(session, policy, trial), **settings}
     source = None if policy is None else as_file(session, policy)
     return succeeded(session.run("evaluate", settings, source=source, trial=trial, output=output))
 

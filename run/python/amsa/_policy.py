@@ -15,6 +15,7 @@ from ._choice_game import ChoiceGame
 from ._common import Error, dotted
 from ._game import Game
 from ._grid import flat
+from ._outputs import by_name
 from ._session import Session
 
 
@@ -46,17 +47,24 @@ def as_file(session: Session, policy: Any) -> str:
     return str(path)
 
 
-def game_settings(session: Session, policy: Any) -> dict[str, Any]:
-    """A result brings the game that it solved, unless the call names one."""
+def game_settings(session: Session, policy: Any, trial: int | None) -> dict[str, Any]:
+    """A result brings the game that it solved, unless the call names one; and the unknowns that it
+    found, also to a Python game that has those parameters."""
+    found = by_name(policy, "unknowns", trial)
+    if session.game:
+        own = {f"game.{name}" for name in ("discount", *session.game.parameters)}
+        return {key: value for key, value in found.items() if key in own}
     named = session.file or {"game.name", "game.file", "game.plugin"} & set(session.settings)
-    if not isinstance(policy, xr.DataTree) or session.game or named:
+    if not isinstance(policy, xr.DataTree) or named:
         return {}
     saved = dotted(yaml.load(policy.attrs["config"], yaml.BaseLoader))
     if "game.fingerprint" in saved or saved.get("game.name") == "python":
         raise Error("game: the result is of a game of Python functions; give that as well")
     if "game.plugin" in saved or "system.plugin" in saved:
         raise Error("game: the result was made with a plugin, which is loaded only if you name it")
-    return {key: value for key, value in saved.items() if key.startswith(("game.", "system."))}
+    return {
+        key: value for key, value in saved.items() if key.startswith(("game.", "system."))
+    } | found
 
 
 def _array(session: Session, given: Any) -> NDArray[np.float64]:

@@ -209,6 +209,9 @@ static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   metric[AMSA_SETTLED_GAP] = tolled.settled_gap;
   metric[AMSA_GRADIENT_NORM] = tolled.gradient_norm;
   score->rounding = tolled.rounding;
+  if (trial->exhausted && !trial->model->info->horizon)
+    score->diagnosis = "stationary welfare jumps where a policy splits the states into closed "
+                       "classes; a little noise in the moves, or a horizon, prevents that";
   metric[EQUILIBRIUM_WELFARE] = self->state.nash_welfare;
   metric[PRICE_OF_ANARCHY] = price_of_anarchy(self->state.nash_welfare, metric[AMSA_WELFARE]);
   if (score->missing || !isnan(metric[PRICE_OF_ANARCHY]) || !self->state.solve.done) return;
