@@ -58,6 +58,7 @@ def test_every_system_and_sampler(tmp_path, ranks):
 
 def test_unknowns_and_the_planner(tmp_path):
     words = ["game.name=routing", "unknowns.game.demand=[0.5,2]", "targets.total_cost=2"]
+    words += ["stop.iterations=60"]
     assert len(sweep(tmp_path, *words, "sweep.system.objective=[nash, social]", ranks=2)) == 2
 
 
