@@ -37,8 +37,8 @@ static const amsa_option options[] = {
     {"entry", AMSA_FLAG, AT(entry), "true", NULL, "Whether firms may leave and enter"},
     {"entry_quality", AMSA_REAL, AT(entry_quality), "5", "[-100,100]",
      "Firms start and enter at the nearest level"},
-    {"entry_cost", AMSA_REAL, AT(entry_cost), "0.2", "[0,1e9]", "Paid on entering"},
-    {"scrap_value", AMSA_REAL, AT(scrap_value), "0.1", "[-1e9,1e9]", "Received on leaving"},
+    {"entry_cost", AMSA_REAL, AT(entry_cost), "10", "[0,1e9]", "Paid on entering"},
+    {"scrap_value", AMSA_REAL, AT(scrap_value), "1", "[-1e9,1e9]", "Received on leaving"},
     {0}};
 
 static int setup(void *data, amsa_game_info *info, amsa_error *error) {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from general_sum_games import Game, random_game
 from scipy.optimize import fsolve
-from support import amsa, read, refusal, solve
+from support import amsa, assert_reproducible, read, refusal, solve
 
 
 def profits(utility):
@@ -36,9 +36,7 @@ def oligopoly(firms, levels, common_shock):
         for choice in map(np.array, product(range(3), repeat=firms)):
             spent = 2.5 * (choice == 2) * active
             stays = choice > 0
-            reward[:, s, *choice] = (
-                earned - spent + 0.1 * (active & ~stays) - 0.2 * (stays & ~active)
-            )
+            reward[:, s, *choice] = earned - spent + (active & ~stays) - 10 * (stays & ~active)
             rise = 3 * spent / (1 + 3 * spent)
             for up, down in product(product((0, 1), repeat=firms), repeat=2):
                 fall = np.where(down, 0.7, 0.3)
@@ -95,9 +93,17 @@ def test_saturated_profits_do_not_make_the_rest_penalties(tmp_path):
 
 
 @pytest.mark.long
-def test_the_ladder_of_2500_states(tmp_path):
-    result = solve(tmp_path / "r.h5", "game.name=oligopoly", "game.entry=false", "game.levels=50")
-    assert result["metrics/largest_gap"][0] < 1e-9
+@pytest.mark.parametrize("levels", [50, 100])
+def test_large_ladders(tmp_path, levels):
+    words = ["game.name=oligopoly", "game.entry=false", f"game.levels={levels}"]
+    assert solve(tmp_path / "result.h5", *words)["metrics/largest_gap"][0] < 1e-9
+
+
+def test_circling_best_replies_are_settled_with_the_same_bits(tmp_path):
+    """Sweeps alone do not solve it."""
+    words = ["game.name=fishery", "game.levels=150", "game.efforts=9"]
+    result = assert_reproducible(tmp_path, *words, iterations=3, ranks=(3,))
+    assert result["metrics/largest_gap"][0] < 1e-10
 
 
 @pytest.mark.parametrize("horizon", [0, 3])

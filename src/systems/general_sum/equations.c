@@ -7,6 +7,8 @@
 
 enum { MOST_DIRECT = 256, MOST_PRODUCTS = 300 };
 
+static const double usual_share = 1e-4; /* of a residual, that GMRES may leave */
+
 static int depth_for(const amsa_game_info *info) {
   return (int)fmin(fmax(3e7 / ((double)info->states * info->players), 30), 150);
 }
@@ -44,7 +46,7 @@ static amsa_stage_game stage_at(amsa_markov_equations *self, int64_t state, doub
   amsa_stage_game game = {self->payoff, .prior = self->prior + state * self->profiles->actions};
   amsa_markov_payoffs(self, state);
   if (u == 0 || (self->anchor && !is_anchored(self, state))) {
-    game.ridge = AMSA_RIDGE;
+    game.ridge = AMSA_RIDGE + (self->damping ? self->damping[state] : 0);
     return game;
   }
   for (int64_t at = 0; at < size; at += players)
@@ -296,27 +298,37 @@ static void solve(amsa_markov_equations *self, double *x, double within) {
 }
 
 static int newton_step(amsa_markov_equations *self, const double *point, const double *tangent,
-                       double *change) {
+                       double share, double *change) {
   int64_t size = self->space->local_states * self->profiles->unknowns;
   int orientation = factor(self, point, tangent);
   memcpy(change, self->residual, (size_t)size * sizeof *change);
   change[size] = 0;
-  solve(self, change, 1e-4 * self->residual_length);
+  solve(self, change, share * self->residual_length);
   return orientation;
+}
+
+void amsa_markov_newton_step(amsa_markov_equations *self, const double *point, double share) {
+  newton_step(self, point, NULL, share, self->tracer.change);
+}
+
+double amsa_markov_residual(amsa_markov_equations *self, const double *point) {
+  int64_t size = self->space->local_states * self->profiles->unknowns;
+  evaluate(self, point);
+  double largest[2] = {amsa_largest(size, self->residual), amsa_largest(size, point)};
+  amsa_comm_max(self->space->comm, 2, largest);
+  /* Values round in proportion to their size, which a wild step may have made anything. */
+  double rounding = 1e-14 * fmin(largest[1], self->largest_value);
+  return largest[0] < fmax(point[size] > 0 ? 1e-7 : 2e-13, rounding) ? 0 : largest[0];
 }
 
 bool amsa_markov_settle(amsa_markov_equations *self, double *point) {
   int64_t size = self->space->local_states * self->profiles->unknowns;
-  double *change = self->tracer.change, tolerance = point[size] > 0 ? 1e-7 : 2e-13;
   for (amsa_newton_watch watch = {0};;) {
-    evaluate(self, point);
-    double largest[2] = {amsa_largest(size, self->residual), amsa_largest(size, point)};
-    amsa_comm_max(self->space->comm, 2, largest);
-    /* Values round in proportion to their size, which a wild step may have made anything. */
-    if (largest[0] < fmax(tolerance, 1e-14 * fmin(largest[1], self->largest_value))) return true;
-    if (!amsa_newton_goes_on(&watch, largest[0])) return false;
-    newton_step(self, point, NULL, change);
-    for (int64_t i = 0; i < size; i++) point[i] -= change[i];
+    double residual = amsa_markov_residual(self, point);
+    if (residual == 0) return true;
+    if (!amsa_newton_goes_on(&watch, residual)) return false;
+    amsa_markov_newton_step(self, point, usual_share);
+    for (int64_t i = 0; i < size; i++) point[i] -= self->tracer.change[i];
   }
 }
 
@@ -324,7 +336,7 @@ bool amsa_markov_settle(amsa_markov_equations *self, double *point) {
 
 static int correct(void *context, const double *point, const double *tangent, double *change) {
   evaluate(context, point);
-  return newton_step(context, point, tangent, change);
+  return newton_step(context, point, tangent, usual_share, change);
 }
 
 static void direct(void *context, double *direction) {

@@ -17,12 +17,8 @@ typedef struct amsa_markov_equations {
   amsa_state_lists lists;
   double discount[AMSA_MAX_PLAYERS], largest_value;
 
-  /* The caller fills the first, and sets the others. */
-  double *reward;      /* [state][profile][player], with a range of about 1 */
-  const double *prior; /* [state][action] */
-  /* NULL, or [state][player] for a path that moves only some states. Their payoffs then go from
-   * these constants at u = 1 to the true ones. The others have NaN here, and stay at u = 0. */
-  const double *anchor;
+  double *reward; /* the caller fills it: [state][profile][player], with a range of about 1 */
+  const double *prior, *anchor, *damping; /* see amsa_markov_choose */
 
   double *policy;    /* [state][action], at the last point */
   double work, pass; /* arithmetic so far on all ranks, and that of one pass over the game */
@@ -55,6 +51,24 @@ void amsa_markov_share_values(amsa_markov_equations *self, const double *point);
 
 /* Sets `payoff` to a state's r + discount P W. */
 void amsa_markov_payoffs(amsa_markov_equations *self, int64_t state);
+
+/* Local. The prior is [state][action]. The others may be NULL. An anchor [state][player] is for a
+ * path that moves only some states: their payoffs go from these constants at u = 1 to the true
+ * ones, and the rest have NaN and stay at u = 0. A damping [state] adds to the ridge at u = 0. */
+static inline void amsa_markov_choose(amsa_markov_equations *self, const double *prior,
+                                      const double *anchor, const double *damping) {
+  self->prior = prior, self->anchor = anchor, self->damping = damping;
+}
+
+/* Linearises at a point. Returns the largest residual, or 0 if that is as good as none. */
+double amsa_markov_residual(amsa_markov_equations *self, const double *point);
+
+/* After that: what Newton's method takes off the point at a fixed u, into tracer.change. It may
+ * leave this share of the residual. */
+void amsa_markov_newton_step(amsa_markov_equations *self, const double *point, double share);
+
+/* How a step of a search ends. */
+typedef enum { AMSA_GOES_ON, AMSA_SOLVED, AMSA_GIVEN_UP } amsa_attempt;
 
 /* Newton's method at the point's u. At u = 0 it is semismooth, and so also finds the supports. */
 bool amsa_markov_settle(amsa_markov_equations *self, double *point);

@@ -11,8 +11,8 @@ static bool is_hot(const amsa_focus *self, int64_t state) {
 }
 
 static void use_own_priors(const amsa_focus *self, bool own) {
-  self->equations->prior = own ? self->prior : self->game->uniform;
-  self->equations->anchor = own ? self->anchor : NULL;
+  amsa_markov_choose(self->equations, own ? self->prior : self->game->uniform,
+                     own ? self->anchor : NULL, NULL);
 }
 
 /* A hot state's prior is nearly its policy, and it starts with the values that it has. */
@@ -34,28 +34,26 @@ static void prepare_state(amsa_focus *self, int64_t state, int64_t draw) {
   memcpy(anchor_of(self, state), x + actions, (size_t)profiles->players * sizeof *x);
 }
 
-static amsa_focus_outcome begin_round(amsa_focus *self, int64_t draw) {
+static amsa_attempt begin_round(amsa_focus *self, int64_t draw) {
   const amsa_space *space = self->equations->space;
   amsa_sum count = {0};
   double hot = 0;
   for (int64_t s = 0; s < space->local_states; s++)
     if (is_hot(self, s)) amsa_sum_add(&count, 1);
   amsa_comm_sum(space->comm, 1, &count, &hot);
-  if (hot == 0 || hot > MOST_HOT || ++self->progress->rounds > MOST_ROUNDS)
-    return AMSA_FOCUS_FAILED;
+  if (hot == 0 || hot > MOST_HOT || ++self->progress->rounds > MOST_ROUNDS) return AMSA_GIVEN_UP;
   for (int64_t s = 0; s < space->local_states; s++) prepare_state(self, s, draw);
   self->progress->steps_left = 100 + 15 * hot;
   use_own_priors(self, true);
   amsa_tracer_begin(&self->equations->tracer, &self->path, 0.1);
-  return amsa_markov_settle(self->equations, self->path.point) ? AMSA_FOCUS_GOES_ON
-                                                               : AMSA_FOCUS_FAILED;
+  return amsa_markov_settle(self->equations, self->path.point) ? AMSA_GOES_ON : AMSA_GIVEN_UP;
 }
 
-amsa_focus_outcome amsa_focus_begin(amsa_focus *self, const double *point, const double *jumps,
-                                    double calm, int64_t draw) {
+amsa_attempt amsa_focus_begin(amsa_focus *self, const double *point, const double *jumps,
+                              int64_t draw) {
   int64_t states = self->equations->space->local_states;
   memcpy(self->path.point, point, (size_t)(states * self->game->profiles.unknowns) * sizeof *point);
-  for (int64_t s = 0; s < states; s++) *anchor_of(self, s) = jumps[s] > calm ? 0 : NAN;
+  for (int64_t s = 0; s < states; s++) *anchor_of(self, s) = jumps[s] > 1 ? 0 : NAN;
   self->progress->rounds = 0;
   return begin_round(self, draw);
 }
@@ -71,16 +69,16 @@ static void heat_violators(amsa_focus *self) {
     }
 }
 
-amsa_focus_outcome amsa_focus_step(amsa_focus *self, int64_t draw) {
+amsa_attempt amsa_focus_step(amsa_focus *self, int64_t draw) {
   amsa_tracer *tracer = &self->equations->tracer;
   use_own_priors(self, true);
   amsa_trail_outcome outcome = amsa_tracer_step(tracer, &self->path);
-  if (outcome == AMSA_TRAIL_GOES_ON && --self->progress->steps_left > 0) return AMSA_FOCUS_GOES_ON;
-  if (outcome != AMSA_TRAIL_FINISHED) return AMSA_FOCUS_FAILED;
+  if (outcome == AMSA_TRAIL_GOES_ON && --self->progress->steps_left > 0) return AMSA_GOES_ON;
+  if (outcome != AMSA_TRAIL_FINISHED) return AMSA_GIVEN_UP;
   memcpy(self->path.point, tracer->trial,
          (size_t)(tracer->states * tracer->unknowns) * sizeof(double));
   heat_violators(self);
   use_own_priors(self, false);
-  if (amsa_markov_settle(self->equations, tracer->trial)) return AMSA_FOCUS_SOLVED;
+  if (amsa_markov_settle(self->equations, tracer->trial)) return AMSA_SOLVED;
   return begin_round(self, draw);
 }

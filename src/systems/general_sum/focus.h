@@ -21,13 +21,11 @@ typedef struct amsa_focus {
   } * progress;
 } amsa_focus;
 
-typedef enum { AMSA_FOCUS_GOES_ON, AMSA_FOCUS_SOLVED, AMSA_FOCUS_FAILED } amsa_focus_outcome;
-
-/* From a point near an equilibrium. A state is hot if it has more `jumps` than `calm`. */
-amsa_focus_outcome amsa_focus_begin(amsa_focus *self, const double *point, const double *jumps,
-                                    double calm, int64_t draw);
+/* From a point near an equilibrium. A state is hot if it has jumped more than once. */
+amsa_attempt amsa_focus_begin(amsa_focus *self, const double *point, const double *jumps,
+                              int64_t draw);
 
 /* If it is solved, the equations hold the policy. */
-amsa_focus_outcome amsa_focus_step(amsa_focus *self, int64_t draw);
+amsa_attempt amsa_focus_step(amsa_focus *self, int64_t draw);
 
 #endif

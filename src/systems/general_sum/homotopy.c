@@ -2,23 +2,25 @@
  * points multiply with the states. So cheaper ways come first, and the path has only a share:
  *
  *   REPLIES   best replies, for as long as their error keeps halving
+ *   DAMPED    damped Newton steps from their best point, and later from that of the sweeps
  *   SWEEPS    a hundred sweeps over the stage games
- *   FOCUS     a path for the few states that keep jumping
+ *   FOCUS     if those steps fail, a path for the few states that keep jumping
  *   PATH      some more steps on the path of all states; then back to the sweeps
  *
  * Each hands its guesses to Newton's method at u = 0, which ends the search. An iteration takes
  * small steps until it has done a fixed amount of arithmetic, and all between two steps is saved.
  */
+#include "systems/general_sum/damping.h"
 #include "systems/general_sum/focus.h"
 #include "systems/general_sum/planner.h"
 #include "systems/general_sum/sweeps.h"
 #include "systems/tabular.h"
 
 enum { REPLIES_AT_ONCE = 25, SWEEPS_IN_TURN = 100, PASSES_BETWEEN_OFFERS = 300 };
-enum { START, REPLIES, SWEEPS, FOCUS, PATH };
+enum { START, REPLIES, DAMPED, SWEEPS, FOCUS, PATH };
 
-static const double least_work = 2e8;   /* of an iteration */
-static const double small_error = 1e-3; /* of the best replies */
+static const double least_work = 2e8;                      /* of an iteration */
+static const double small_error = 1e-3, fair_error = 0.03; /* of the best replies */
 
 /* All are doubles, so that they are saved as one array. */
 typedef struct {
@@ -30,6 +32,9 @@ typedef struct {
   double has_path, has_news; /* the second: `calm` has not been offered yet */
   double work, offered_at;
   amsa_pace pace;
+  double may_focus; /* `calm` and the jumps are fit for that, should the damped steps fail */
+  double turns;     /* of the path */
+  struct amsa_damped_progress damped;
   struct amsa_focus_progress focus;
 } schedule;
 
@@ -37,6 +42,7 @@ typedef struct {
   amsa_planner planner;
   amsa_markov_equations equations;
   amsa_sweeper sweeper;
+  amsa_damped_newton damped;
   amsa_focus focus;
   bool has_rewards; /* the equations have them, as they are capped now */
 
@@ -105,8 +111,7 @@ static void accept(homotopy *self) {
 
 static bool try_end(homotopy *self, const double *guess) {
   amsa_markov_equations *equations = &self->equations;
-  equations->prior = self->planner.game.uniform;
-  equations->anchor = NULL;
+  amsa_markov_choose(equations, self->planner.game.uniform, NULL, NULL);
   copy_point(self, guess, equations->tracer.trial);
   if (!amsa_markov_settle(equations, equations->tracer.trial)) return false;
   accept(self);
@@ -146,16 +151,33 @@ static void start_step(homotopy *self) {
   if (!(amsa_general_sum_is_warm(game) && start_warm(self))) enter(self, REPLIES);
 }
 
-static void follow_focus(homotopy *self, amsa_focus_outcome outcome) {
-  if (outcome == AMSA_FOCUS_SOLVED)
+static void follow_focus(homotopy *self, amsa_attempt outcome) {
+  if (outcome == AMSA_SOLVED)
     accept(self);
   else
-    enter(self, outcome == AMSA_FOCUS_GOES_ON ? FOCUS : PATH);
+    enter(self, outcome == AMSA_GOES_ON ? FOCUS : PATH);
 }
 
-static void begin_focus(homotopy *self, double calm) {
-  follow_focus(
-      self, amsa_focus_begin(&self->focus, self->calm, self->sweeper.jumps, calm, next_draw(self)));
+static void begin_damped(homotopy *self, bool may_focus) {
+  self->now.may_focus = may_focus;
+  amsa_damped_begin(&self->damped, self->calm);
+  enter(self, DAMPED);
+}
+
+static void damped_step(homotopy *self) {
+  amsa_attempt outcome = amsa_damped_step(&self->damped);
+  if (outcome == AMSA_SOLVED) accept(self);
+  if (outcome == AMSA_GOES_ON && self->damped.has_gained) {
+    copy_point(self, self->damped.point, self->calm);
+    forget_jumps(self);
+    self->now.may_focus = self->now.has_news = true;
+  }
+  if (outcome != AMSA_GIVEN_UP) return;
+  if (self->now.may_focus)
+    follow_focus(self,
+                 amsa_focus_begin(&self->focus, self->calm, self->sweeper.jumps, next_draw(self)));
+  else
+    enter(self, SWEEPS);
 }
 
 static void reply_step(homotopy *self) {
@@ -165,13 +187,15 @@ static void reply_step(homotopy *self) {
   for (int k = 0; k < REPLIES_AT_ONCE; k++)
     error = amsa_sweep_replies(&self->sweeper, self->point, self->calm);
   now->has_news = true;
-  if (error < small_error && try_end(self, self->calm)) return;
+  const amsa_space *space = self->equations.space;
+  bool steady = amsa_space_largest(space, space->local_states, self->sweeper.jumps) == 0;
+  if (steady && error < small_error && try_end(self, self->calm)) return;
   now->steps = error < now->mark / 2 ? 0 : now->steps + REPLIES_AT_ONCE;
   if (now->steps == 0) now->mark = error;
   if (now->steps < fmin(fmax(50, 2 / (1 - discount)), 1000)) return;
   copy_point(self, self->calm, self->point);
-  if (error < small_error)
-    begin_focus(self, 0);
+  if (error < fair_error)
+    begin_damped(self, false);
   else
     enter(self, SWEEPS);
 }
@@ -193,7 +217,7 @@ static void sweep_step(homotopy *self) {
     now->mark = report.largest;
     if (try_end(self, self->point)) return;
   }
-  if (++now->steps == SWEEPS_IN_TURN) begin_focus(self, 1);
+  if (++now->steps == SWEEPS_IN_TURN) begin_damped(self, true);
 }
 
 static void begin_path(homotopy *self) {
@@ -226,8 +250,7 @@ static void leave_path(homotopy *self, bool near_end) {
 static void path_step(homotopy *self) {
   schedule *now = &self->now;
   if (!now->has_path) begin_path(self);
-  self->equations.prior = self->prior;
-  self->equations.anchor = NULL;
+  amsa_markov_choose(&self->equations, self->prior, NULL, NULL);
   amsa_trail_outcome outcome = amsa_tracer_step(&self->equations.tracer, &self->path);
   if (outcome == AMSA_TRAIL_FINISHED) {
     accept(self);
@@ -236,6 +259,8 @@ static void path_step(homotopy *self) {
   if (outcome != AMSA_TRAIL_GOES_ON) leave_path(self, outcome == AMSA_TRAIL_NEAR_END);
   if (++now->steps < fmax(8, now->jacobians / 6)) return;
   now->jacobians = 0;
+  /* Sweeps can fall into a cycle, out of which the path's point takes them. */
+  if (fmod(++now->turns, 2) == 0 && now->has_path) copy_point(self, self->path.point, self->point);
   enter(self, SWEEPS);
 }
 
@@ -255,8 +280,8 @@ static void offer_news(homotopy *self) {
 }
 
 static bool iterate(amsa_trial *trial) {
-  static void (*const steps[])(homotopy *) = {start_step, reply_step, sweep_step, focus_step,
-                                              path_step};
+  static void (*const steps[])(homotopy *) = {start_step, reply_step, damped_step,
+                                              sweep_step, focus_step, path_step};
   homotopy *self = trial->self;
   amsa_markov_equations *equations = &self->equations;
   equations->work = 0;
@@ -315,6 +340,12 @@ static int create(amsa_trial *trial, amsa_error *error) {
   self->sweeper.jumps = add_rows(trial, "jumps", NULL, 1);
   self->prior = add_rows(trial, "path_prior", "any_action", profiles->actions);
   self->path = add_path(trial, "path", profiles->unknowns, &self->now.pace);
+  self->damped =
+      (amsa_damped_newton){&self->equations, game->uniform, .progress = &self->now.damped};
+  self->damped.jumps = self->sweeper.jumps;
+  self->damped.point = add_rows(trial, "damped_point", "unknown", profiles->unknowns);
+  self->damped.damping = add_rows(trial, "damping", NULL, 1);
+  self->damped.unrest = add_rows(trial, "unrest", NULL, 1);
   self->focus = (amsa_focus){game, &self->equations, .progress = &self->now.focus};
   self->focus.prior = add_rows(trial, "focus_prior", "any_action", profiles->actions);
   self->focus.anchor = add_rows(trial, "focus_anchor", "player", profiles->players);
@@ -329,13 +360,13 @@ static int check(const amsa_problem *problem, amsa_error *error) {
 
 static int64_t iterations(const amsa_problem *problem) {
   (void)problem;
-  return 2000;
+  return 4000; /* sparse games of 100 states can take many hundreds */
 }
 
 static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   double own = 0;
-  for (int i = 0; i < info->players; i++) own += 8 * (info->player_actions[i] + 1);
+  for (int i = 0; i < info->players; i++) own += 9 * (info->player_actions[i] + 1);
   return amsa_tabular_bytes(
       problem, ranks, amsa_general_sum_numbers(info) + amsa_markov_equations_numbers(info) + own,
       0);

@@ -161,7 +161,7 @@ void amsa_stage_game_evaluate(const amsa_profiles *profiles, const amsa_stage_ga
       row[b] *= by_y[b];
     }
     for (int64_t i = 0; i < players; i++) others *= i == profiles->owner[a] ? 1 : sums[i];
-    row[a] = by_y[a] - 1 - game->ridge;
+    row[a] = by_y[a] - 1 - game->ridge * by_y[a];
     row[actions + profiles->owner[a]] = -others;
   }
   for (int64_t i = 0; i < players; i++) sums[i] -= 1;

@@ -66,7 +66,8 @@ typedef struct amsa_stage_game {
   const double *payoff, *slope; /* and its derivative in u, or NULL for none */
   const double *prior;
   amsa_smoothing smoothing;
-  double u, ridge;
+  double u;
+  double ridge; /* taken off the derivative of each action's equation in its own probability */
 } amsa_stage_game;
 
 /* What the equations give at a point. */
