@@ -285,11 +285,12 @@ static void take_probe(amsa_roots *self, const amsa_bounds *bounds, const double
   int j = (int)self->column;
   double change[N] = {0}, reach = fabs(self->reach);
   for (int i = 0; i < (int)self->count; i++) change[i] = miss[i] - self->base_miss[i];
-  if (largest_miss(self, change) <= 1e-3 * reach && reach < 2) {
+  if (largest_miss(self, change) <= 1e-3 * reach &&
+      reach < fmin(self->span[j] / self->width[j], 100) * 2) {
     probe_at(self, bounds, j, (reach < 1e-3 ? -8 : -2) * self->reach);
     return;
   }
-  learn_slopes(self, miss);
+  self->radius = fmax(self->radius, learn_slopes(self, miss));
   if (j + 1 < self->count)
     probe(self, bounds, j + 1);
   else

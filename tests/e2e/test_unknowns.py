@@ -62,6 +62,12 @@ def judge(policy, price=1, cost=0.3, crowding=1, discount=0.9):
         (CLEAR, {}, lambda price: 0.8 / price),
         (["unknowns.game.price=30", "targets.excess=0"], {}, lambda price: 0.8 / price),
         (["unknowns.game.discount=0.99", "targets.supply=0.5"], {}, lambda discount: 0.5),
+        # Every firm invests at this cost, and at ten times as much.
+        (
+            ["unknowns.game.cost=0.01", "targets.supply=0.336"],
+            {"price": 2, "crowding": 0.3},
+            lambda cost: 0.336,
+        ),
         # Without crowding the supply is a step function, and firms must split at a step.
         (["unknowns.game.cost=[0,5]", "targets.supply=0.4"], {"crowding": 0}, lambda cost: 0.4),
         (
