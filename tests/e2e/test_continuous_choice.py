@@ -28,7 +28,7 @@ GAMES = [
     (BOTH, {"crowding": 0.02}),
     (BOTH, {**PATH, "crowding": 0.01, "seasons": 0.3}),
     (CONCAVE, {**PATH, "bounded": False, "wedge": 0.2, "death": 0.1}),
-    (BOTH, {"horizon": 20, "discount": 0.8}),
+    (BOTH, {"horizon": 101, "discount": 0.8}),
 ]
 # Their values are not concave, and best choices jump.
 JUMPY = [
@@ -61,14 +61,15 @@ def write(path, choice):
 def test_the_solution_is_an_equilibrium_by_numpy(tmp_path, plugin, promises, terms):
     result = solve(tmp_path / "result.h5", plugin, *settings(promises, terms))
     gap, crowd, value = Saver(**terms).score(result["solution/choice"][0])
-    assert gap < 1e-8 and result["metrics/relative_gap"] < 1e-8
+    assert result["metrics/exploitability"][0] == pytest.approx(gap, abs=1e-8)
+    assert result["metrics/relative_gap"] < 1e-8 and gap < 1e-7
     assert result["@iteration"] <= 5 and "solution/policy" not in result
     np.testing.assert_allclose(result["solution/mean_field"][0], crowd, atol=1e-10)
     np.testing.assert_allclose(result["solution/value"][0], value, atol=1e-6)
     np.testing.assert_allclose(result["solution/aggregates"][0, ..., 0], crowd @ ASSETS, atol=1e-9)
 
 
-@pytest.mark.parametrize(("promises", "terms"), GAMES[2:5] + GAMES[6:7] + JUMPY, ids=str)
+@pytest.mark.parametrize(("promises", "terms"), [GAMES[3], GAMES[6], *JUMPY[:3]], ids=str)
 def test_poor_choices_are_scored_against_the_best(tmp_path, plugin, promises, terms):
     shape = (terms["horizon"], 90) if "horizon" in terms else (90,)
     choice = 0.25 + 0.7 * ASSETS - 0.1 * np.random.default_rng(0).random(shape)

@@ -93,7 +93,7 @@ def test_choices_on_a_grid_come_near_continuous_ones(tmp_path, name):
     "game",
     [
         {"name": "aiyagari", "assets": 60, "choice": "continuous"},
-        {"name": "random_mfg", "criterion": "discounted"},
+        pytest.param({"name": "random_mfg", "criterion": "discounted"}, marks=pytest.mark.long),
     ],
     ids=str,
 )

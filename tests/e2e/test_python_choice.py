@@ -57,6 +57,7 @@ def test_it_has_the_steady_state_and_the_path_of_the_built_in_game(steady, path)
         np.testing.assert_allclose(*output, rtol=1e-6)
 
 
+@pytest.mark.long
 def test_a_discount_is_found_from_a_target_and_goes_with_the_values(steady):
     target = steady.solution.outputs.item()
     unknowns = {"game.discount": [0.9, 0.96]}

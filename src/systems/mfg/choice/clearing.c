@@ -6,6 +6,8 @@
 
 enum { DEPTH = 100, MOST_STEPS = 60, MOST_HALVINGS = 7, LEAST_PATIENCE = 30000 };
 
+enum { LONG_PATH = 100, FIRST_STRIDE = 4 };
+
 static const double nudge_share = 1e-6;
 static const double quick_gain = 0.2; /* a step that leaves more of the excess ends an advance */
 
@@ -229,6 +231,7 @@ bool amsa_clearing_advance(amsa_clearing *self, bool first, int64_t *setbacks) {
   double norm = find_excess(self, self->z, self->excess);
   if (worst_excess(self) <= goal_from_here(self)) return true;
   self->response->crowd_goes_on = first;
+  self->tangent.stride = first && self->response->horizon >= LONG_PATH ? FIRST_STRIDE : 1;
   bool moved =
       self->count == 1 ? bracket(self, LEAST_PATIENCE + 10 * spent) : newton(self, norm, setbacks);
   self->response->crowd_goes_on = false;

@@ -25,8 +25,9 @@ void amsa_clearing_open(amsa_clearing *self, amsa_response *response, amsa_choic
 
 /* Moves `z` for as long as that gains quickly, and leaves the best response to it in the plan,
  * which it starts from. If no step gains it takes a plain one, the shorter the more `setbacks`
- * there were. The `first` advance lets each crowd go on from the last; later ones put right what
- * that may miss. It fails as the response does. */
+ * there were. The `first` advance cuts corners, which later ones put right: each crowd goes on from
+ * the last, and a long path's tangent is taken at some times only. It fails as the response does.
+ */
 bool amsa_clearing_advance(amsa_clearing *self, bool first, int64_t *setbacks);
 
 /* Whether F(z) is near enough to z, for a plan that has its crowd. */

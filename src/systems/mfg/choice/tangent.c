@@ -22,14 +22,23 @@ void amsa_tangent_open(amsa_tangent *self, amsa_response *response, double *room
     *vectors[i] = AMSA_NEW(arena, double, nodes);
 }
 
+static int64_t layer_of(const amsa_tangent *self, int64_t time) {
+  return time < self->response->horizon ? time / self->stride : time;
+}
+
+static double *on_rise_at(const amsa_tangent *self, int64_t time) {
+  return self->on_rise + layer_of(self, time) * self->response->nodes;
+}
+
 static amsa_lottery lottery_at(const amsa_tangent *self, int64_t time) {
-  int64_t first = time * self->response->nodes;
+  int64_t first = layer_of(self, time) * self->response->nodes;
   return (amsa_lottery){self->lottery.below + first, self->lottery.share + first};
 }
 
 static double *effect_at(const amsa_tangent *self, double *effects, int64_t time, int aggregate) {
   const amsa_response *response = self->response;
-  return effects + (time * response->model->info->aggregates + aggregate) * response->nodes;
+  return effects +
+         (layer_of(self, time) * response->model->info->aggregates + aggregate) * response->nodes;
 }
 
 static const double *nudged(amsa_tangent *self, const double *aggregates, int k, double nudge) {
@@ -65,6 +74,7 @@ static void take_own_effects(amsa_tangent *self, int64_t time, amsa_choice_plan 
   const amsa_choices *choices = &self->response->choices;
   int64_t first = time * self->response->nodes;
   amsa_lottery lottery = lottery_at(self, time);
+  double *on_rise = on_rise_at(self, time);
   amsa_choices_split(choices, plan.choice + first, lottery);
   memcpy(self->low, choices->low, (size_t)choices->states * sizeof(double));
   memcpy(self->high, choices->high, (size_t)choices->states * sizeof(double));
@@ -79,7 +89,7 @@ static void take_own_effects(amsa_tangent *self, int64_t time, amsa_choice_plan 
       double reach = (self->point[1][s] - self->point[0][s]) / 2;
       reach *= choices->steepness[lottery.below[s] - row];
       bool bends = second < -1e-14 * fabs(self->paid[2][s]);
-      self->on_rise[first + s] = bends ? -plan.density[first + s] * reach * reach / second : 0;
+      on_rise[s] = bends ? -plan.density[first + s] * reach * reach / second : 0;
     }
 }
 
@@ -90,7 +100,8 @@ static void take_direct_effects(amsa_tangent *self, int64_t time, int k, double 
   const amsa_choices *choices = &response->choices;
   int64_t first = time * response->nodes;
   const double *choice = plan.choice + first, *level = choices->level;
-  const int32_t *below = self->lottery.below + first;
+  const int32_t *below = lottery_at(self, time).below;
+  const double *on_rise = on_rise_at(self, time);
   double *on_value = effect_at(self, self->on_value, time, k);
   double *on_mass = effect_at(self, self->on_mass, time, k);
   double *point[2] = {on_value, on_mass}, per_nudge = 1 / nudge;
@@ -114,7 +125,7 @@ static void take_direct_effects(amsa_tangent *self, int64_t time, int k, double 
         value += carried * (response->ahead[below[s] + 1] - response->ahead[below[s]]);
         mass = carried * plan.density[first + s];
       } else if (point[0][s] == self->point[0][s] && point[1][s] == self->point[1][s]) {
-        mass = self->on_rise[first + s] * (upper - lower) * (level[j + 1] - level[j]) / width;
+        mass = on_rise[s] * (upper - lower) * (level[j + 1] - level[j]) / width;
       }
       on_value[s] = or_zero(value * per_nudge);
       on_mass[s] = or_zero(mass * per_nudge);
@@ -136,17 +147,21 @@ bool amsa_tangent_take(amsa_tangent *self, const double *aggregates, const doubl
   }
   for (int64_t t = response->horizon - 1; t >= 0; t--) {
     if (!amsa_budget_spend(response->budget, amsa_comm_alone())) return false;
-    now = aggregates + t * count;
     amsa_choices_freeze(choices, t);
     amsa_choices_look_ahead(choices, value, response->ahead);
-    amsa_choices_face(choices, t, now);
-    take_own_effects(self, t, plan);
-    for (int64_t s = 0; s < choices->states; s++)
-      value[s] = self->paid[2][s] + amsa_lottery_mean(lottery_at(self, t), s, response->ahead);
-    for (int k = 0; k < count; k++) {
-      amsa_choices_face(choices, t, nudged(self, now, k, nudge[k]));
-      take_direct_effects(self, t, k, nudge[k], plan);
+    if (t + 1 == response->horizon || (t + 1) % self->stride == 0) {
+      int64_t middle = t - t % self->stride / 2;
+      now = aggregates + middle * count;
+      amsa_choices_face(choices, middle, now);
+      take_own_effects(self, middle, plan);
+      for (int k = 0; k < count; k++) {
+        amsa_choices_face(choices, middle, nudged(self, now, k, nudge[k]));
+        take_direct_effects(self, middle, k, nudge[k], plan);
+      }
     }
+    amsa_lottery lottery = lottery_at(self, t);
+    for (int64_t s = 0; s < choices->states; s++)
+      value[s] = self->paid[2][s] + amsa_lottery_mean(lottery, s, response->ahead);
   }
   return true;
 }
@@ -163,7 +178,7 @@ static void add_effects(const amsa_tangent *self, double *effects, int64_t time,
 static void step_back(const amsa_tangent *self, int64_t time, double change, double *value) {
   const amsa_response *response = self->response;
   amsa_lottery lottery = lottery_at(self, time);
-  const double *on_rise = self->on_rise + time * response->nodes;
+  const double *on_rise = on_rise_at(self, time);
   const double *on_value = effect_at(self, self->on_value, time, 0);
   const double *on_mass = effect_at(self, self->on_mass, time, 0);
   double *moved = self->moved + time * response->nodes;

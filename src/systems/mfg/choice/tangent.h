@@ -7,6 +7,8 @@
 
 typedef struct amsa_tangent {
   amsa_response *response;
+  /* The caller sets it. The derivatives at one time stand for this many, and share their memory. */
+  int64_t stride;
   amsa_lottery lottery; /* by time */
   /* By time and aggregate: its direct effect on a state's value (also after the last step), and on
    * the mass that goes to the upper of its two levels. */
