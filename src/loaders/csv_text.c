@@ -334,9 +334,10 @@ static void find_header(text_cursor *cursor) {
 
 static int refuse_header(amsa_game_tables *tables, const amsa_csv_line *header, const char *role) {
   if (count_names(header) < 2)
-    return amsa_refuse_in(tables, tables->path,
-                          "it is neither HDF5 nor a table with the header "
-                          "state,action,next_state,probability,reward");
+    return amsa_refuse_in(
+        tables, tables->path,
+        "it is neither HDF5 nor a table with the header "
+        "state,action,next_state,probability,reward, nor a payoff grid with labels");
   for (int i = 0; i < header->filled && i < MOST_COLUMNS; i++)
     if (amsa_nearest_word(header->cells[i], amsa_csv_roles) == role)
       return amsa_refuse(tables, "unknown column \"%.60s\"; did you mean %s?", header->cells[i],

@@ -17,6 +17,11 @@ static bool is_payoff(const char *text) {
   return amsa_csv_is_number(text) && !strchr(text, 'N') && !strstr(text, "nan");
 }
 
+/* Nobody writes -0 or 07 as a payoff. */
+static bool is_plainly_decimal(const char *text, const char *comma) {
+  return strncmp(text, "-0,", 3) == 0 || (comma[1] == '0' && comma[2] >= '0' && comma[2] <= '9');
+}
+
 /* 3,2 or (3, 2) or [0,5; 1] or 3 2. The most evident mark between the two counts. */
 static bool split_pair(const char *cell, pair *found) {
   static const char *const marks[] = {";", "|", ", ", ",", " "};
@@ -28,7 +33,8 @@ static bool split_pair(const char *cell, pair *found) {
   for (size_t i = 0; i < sizeof marks / sizeof *marks; i++) {
     const char *mark = strstr(text, marks[i]);
     if (!mark) continue;
-    if (*mark == ',' && mark[1] != ' ' && strchr(mark + 1, ',')) return false;
+    if (*mark == ',' && mark[1] != ' ' && (strchr(mark + 1, ',') || is_plainly_decimal(text, mark)))
+      return false;
     int before = (int)(mark - text), lead = (int)strspn(text, " ");
     while (before > lead && text[before - 1] == ' ') before--;
     snprintf(found->part[0], LONGEST_CELL, "%.*s", before > lead ? before - lead : 0, text + lead);
@@ -77,7 +83,10 @@ static grid find_grid(const amsa_sheet *sheet, int64_t from) {
   grid found = {sheet, .header = -1};
   while (from < sheet->rows && !is_body(sheet, from)) from++;
   if (from == sheet->rows) return found;
-  bool corner = from + 1 < sheet->rows && strpbrk(amsa_sheet_cell(sheet, from, 0), "\\/") &&
+  bool headed = from > 0 && sheet->row[from - 1].filled + 1 >= sheet->row[from].filled &&
+                !is_title(sheet, from - 1);
+  bool corner = !headed && from + 1 < sheet->rows &&
+                strpbrk(amsa_sheet_cell(sheet, from, 0), "\\/") &&
                 !is_entry(amsa_sheet_cell(sheet, from, 0));
   found.top = from + corner; /* the columns' labels may be numbers */
   found.columns = sheet->row[found.top].filled;

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { MOST_TITLE_ROWS = 100 };
 
@@ -54,7 +55,7 @@ static const char *cell_of(const reader *self, int64_t line, int64_t column) {
 }
 
 static const char *after(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+  return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
 /* ---- The header ---- */
@@ -62,7 +63,7 @@ static const char *after(const char *text, const char *prefix) {
 static int64_t find_reward(const reader *self, const char *action) {
   for (int64_t c = 0; c < self->sheet.row[self->header].filled; c++) {
     const char *own = after(action, "a_"), *paid = after(name_of(self, c), "u_");
-    if (own ? paid && !strcmp(own, paid)
+    if (own ? paid && !strcasecmp(own, paid)
             : amsa_csv_player_column(name_of(self, c), REWARD) ==
                   amsa_csv_player_column(action, ACTION))
       return c;

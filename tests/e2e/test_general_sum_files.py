@@ -60,6 +60,8 @@ def test_three_players_in_gambits_order_and_outcome_zero(tmp_path):
     ("name", "text"),
     [
         ("game.nfg", 'NFG 1 R "" { "a" "b" } { 2 2 } 3 2 0 5 1 4 2 3'),
+        ("game.csv", ",L,R\nup/in,3,1\ndown/out,0,2\n"),
+        ("game.csv", ";L;R\nU;3,00;1,00\nD;0,00;2,00\n"),
         ("game.csv", ",r,p\ns,3,1\nr,0,2\n"),
         ("game.csv", ';a;b\na;"3,0";1\nb;0;2,0\n'),
     ],

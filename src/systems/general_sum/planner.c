@@ -1,6 +1,7 @@
 #include "systems/general_sum/planner.h"
 
-/* Over the ordinary rewards' range. Random rewards can look like a smaller penalty by chance. */
+/* Over the ordinary rewards' range. One state's few rewards can look like a smaller penalty by
+ * chance, and a cap would bend their logit path. */
 static const double huge = 1e5;
 
 int amsa_planner_create(amsa_trial *trial, size_t size, amsa_error *error) {
@@ -30,7 +31,8 @@ amsa_clip amsa_planner_cap(const amsa_planner *self, int64_t player) {
   const amsa_general_player *own = &self->game.player[player];
   amsa_clip cap = own->all;
   double width = amsa_clip_width(&own->ordinary);
-  if (self->uncapped || amsa_clip_width(&cap) <= huge * width) return cap;
+  bool doubtful = self->game.model->space.states == 1 && amsa_clip_width(&cap) <= huge * width;
+  if (self->uncapped || doubtful) return cap;
   double depth = fmax(1000, 30 * amsa_player_span(&self->game, player, 0)) * width;
   cap.low = fmax(cap.low, own->ordinary.low - depth);
   cap.terminal_low = fmax(cap.terminal_low, own->ordinary.terminal_low - depth);
