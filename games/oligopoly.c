@@ -112,7 +112,7 @@ static double utility(const parameters *game, int64_t place) {
 /* A firm's margin m is 1 + its odds of a sale, and its profit is market (m - 1). The firms take
  * Newton's steps on that condition in turn. */
 static double profit(const parameters *game, const int64_t *place, int firm) {
-  double net[MOST_FIRMS], margin[MOST_FIRMS], weight[MOST_FIRMS] = {0}, moved = 1;
+  double net[MOST_FIRMS], margin[MOST_FIRMS] = {0}, weight[MOST_FIRMS] = {0}, moved = 1;
   for (int i = 0; i < game->firms; i++) {
     net[i] = is_out(game, place[i]) ? -INFINITY : utility(game, place[i]) - game->cost;
     margin[i] = 1;

@@ -54,6 +54,7 @@ typedef struct {
 } grid;
 
 static const char *entry(const grid *self, int64_t index) {
+  if (self->columns < 1) return "";
   return amsa_sheet_cell(self->sheet, self->top + index / self->columns,
                          self->left + index % self->columns);
 }

@@ -6,26 +6,12 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 enum { MOST_TITLE_ROWS = 100 };
 
 static const double rounding = 1e-9; /* of a row's sum, short of which play does not end */
-
-/* The distinct cells of a column, numbered in order of appearance. */
-typedef struct {
-  const char *text;
-  int64_t line;
-  int32_t index;
-} word;
-
-typedef struct {
-  word *sorted;
-  const char **texts; /* by index, in tables->arena, with room for one more */
-  int32_t count, *of_line;
-} dictionary;
 
 /* The game, which stays until its blocks are loaded. */
 typedef struct {
@@ -41,7 +27,7 @@ typedef struct {
   int64_t header, lines, *row; /* of each line, without the discounts' */
   int players;
   int64_t state, to_state, action[AMSA_MAX_PLAYERS], reward[AMSA_MAX_PLAYERS]; /* columns, or -1 */
-  dictionary states, actions[AMSA_MAX_PLAYERS];
+  amsa_sheet_words states, actions[AMSA_MAX_PLAYERS];
   listing *game;
 } reader;
 
@@ -170,54 +156,15 @@ static int list_lines(reader *self) {
   return AMSA_OK;
 }
 
-/* ---- Labels ---- */
-
-static int by_text(const void *one, const void *other) {
-  return strcmp(((const word *)one)->text, ((const word *)other)->text);
-}
-
-static int32_t look_up(const dictionary *self, const char *text) {
-  const word *found =
-      bsearch(&(word){.text = text}, self->sorted, (size_t)self->count, sizeof(word), by_text);
-  return found ? found->index : AMSA_NONE;
-}
-
-static int collect(reader *self, int64_t column, dictionary *found) {
-  amsa_game_tables *tables = self->tables;
-  word *words = found->sorted = AMSA_NEW(&tables->scratch, word, self->lines);
-  found->of_line = AMSA_NEW(&tables->scratch, int32_t, self->lines);
-  AMSA_TRY(amsa_check_memory(tables));
-  for (int64_t line = 0; line < self->lines; line++) {
-    words[line] = (word){cell_of(self, line, column), line, AMSA_NONE};
-    if (column >= 0 && !*words[line].text)
-      return amsa_refuse(tables, "its %.60s is blank", name_of(self, column));
-  }
-  qsort(words, (size_t)self->lines, sizeof *words, by_text);
-  for (int64_t i = 0; i < self->lines; i++) {
-    if (!found->count || by_text(&words[found->count - 1], &words[i]))
-      words[found->count++].text = words[i].text;
-    found->of_line[words[i].line] = found->count - 1;
-  }
-  found->texts = AMSA_NEW(&tables->arena, const char *, found->count + 1);
-  amsa_text_pool pool = {0};
-  for (int32_t line = 0, next = 0; found->texts && line < self->lines; line++) {
-    word *own = &words[found->of_line[line]];
-    if (own->index < 0)
-      found->texts[own->index = next++] = amsa_pool_copy(&pool, &tables->arena, own->text);
-    found->of_line[line] = own->index;
-  }
-  return amsa_check_memory(tables);
-}
-
 /* ---- Transitions ---- */
 
 /* A column with blanks may have turned the state 1 into 1.0. */
 static int find_state(reader *self, const char *text, int32_t *state) {
   char plain[AMSA_REAL_TEXT];
   double number = 0;
-  *state = look_up(&self->states, text);
+  *state = amsa_sheet_look_up(&self->states, text);
   if (*state < 0 && amsa_parse_real(text, &number))
-    *state = look_up(&self->states, amsa_format_real(number, plain));
+    *state = amsa_sheet_look_up(&self->states, amsa_format_real(number, plain));
   return *state >= 0 ? AMSA_OK
                      : amsa_refuse(self->tables, "\"%.60s\" is not in the column state", text);
 }
@@ -249,7 +196,7 @@ static char *bare(char *text) {
 /* "x", or "x: 0.3, y: 0.7" with or without braces. */
 static int read_to_state(reader *self, int64_t line) {
   const char *cell = cell_of(self, line, self->to_state);
-  int32_t state = look_up(&self->states, cell);
+  int32_t state = amsa_sheet_look_up(&self->states, cell);
   if (state >= 0) return add_successor(self, line, state, 1, false);
   char *rest = (char *)cell, *item = NULL; /* the sheet's own copy */
   bool several = strchr(cell, ':') != NULL;
@@ -413,6 +360,11 @@ static int describe_once(reader *self, const int64_t *actions) {
   return amsa_describe_normal_form(tables, self->players, actions, payoff);
 }
 
+static int collect(reader *self, int64_t column, amsa_sheet_words *found) {
+  return amsa_sheet_collect(self->tables, &self->sheet, self->row, self->lines, column,
+                            name_of(self, column), found);
+}
+
 static int describe(reader *self) {
   amsa_game_tables *tables = self->tables;
   int64_t actions[AMSA_MAX_PLAYERS] = {0};
@@ -432,7 +384,8 @@ static int describe(reader *self) {
   for (int64_t line = 0; line < self->lines; line++) AMSA_TRY(read_line(self, line));
   tables->line = 0;
   int64_t states = self->states.count + tables->has_end;
-  self->states.texts[self->states.count] = look_up(&self->states, "end") < 0 ? "end" : "(end)";
+  self->states.texts[self->states.count] =
+      amsa_sheet_look_up(&self->states, "end") < 0 ? "end" : "(end)";
   AMSA_TRY(count_actions(self, states, actions));
   AMSA_TRY(amsa_set_players(tables, states, self->players, actions));
   AMSA_TRY(place_lines(self));

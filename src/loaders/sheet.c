@@ -1,6 +1,6 @@
 #include "loaders/sheet.h"
 
-#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int64_t count_lines(const char *from, const char *to) {
@@ -75,4 +75,49 @@ int amsa_sheet_number(amsa_game_tables *tables, const amsa_sheet *sheet, const c
   amsa_csv_style style = sheet->style;
   style.point |= !style.comma && sheet->separator != ';';
   return amsa_csv_read_number(tables, &style, cell, name, value);
+}
+
+/* ---- A column's labels ---- */
+
+typedef struct amsa_sheet_word {
+  const char *text;
+  int64_t line;
+  int32_t index;
+} word;
+
+static int by_text(const void *one, const void *other) {
+  return strcmp(((const word *)one)->text, ((const word *)other)->text);
+}
+
+int32_t amsa_sheet_look_up(const amsa_sheet_words *self, const char *text) {
+  const word *found =
+      bsearch(&(word){.text = text}, self->sorted, (size_t)self->count, sizeof(word), by_text);
+  return found ? found->index : AMSA_NONE;
+}
+
+int amsa_sheet_collect(amsa_game_tables *tables, const amsa_sheet *sheet, const int64_t *row,
+                       int64_t lines, int64_t column, const char *name, amsa_sheet_words *found) {
+  word *words = found->sorted = AMSA_NEW(&tables->scratch, word, lines);
+  found->of_line = AMSA_NEW(&tables->scratch, int32_t, lines);
+  AMSA_TRY(amsa_check_memory(tables));
+  for (int64_t line = 0; line < lines; line++) {
+    tables->line = sheet->row[row[line]].line;
+    words[line] = (word){amsa_sheet_cell(sheet, row[line], column), line, AMSA_NONE};
+    if (column >= 0 && !*words[line].text) return amsa_refuse(tables, "its %.60s is blank", name);
+  }
+  qsort(words, (size_t)lines, sizeof *words, by_text);
+  for (int64_t i = 0; i < lines; i++) {
+    if (!found->count || by_text(&words[found->count - 1], &words[i]))
+      words[found->count++].text = words[i].text;
+    found->of_line[words[i].line] = found->count - 1;
+  }
+  found->texts = AMSA_NEW(&tables->arena, const char *, found->count + 1);
+  amsa_text_pool pool = {0};
+  for (int32_t line = 0, next = 0; found->texts && line < lines; line++) {
+    word *own = &words[found->of_line[line]];
+    if (own->index < 0)
+      found->texts[own->index = next++] = amsa_pool_copy(&pool, &tables->arena, own->text);
+    found->of_line[line] = own->index;
+  }
+  return amsa_check_memory(tables);
 }

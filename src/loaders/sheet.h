@@ -34,4 +34,17 @@ static inline const char *amsa_sheet_cell(const amsa_sheet *sheet, int64_t row, 
 int amsa_sheet_number(amsa_game_tables *tables, const amsa_sheet *sheet, const char *cell,
                       const char *name, double *value);
 
+/* The distinct cells of a column in some rows, numbered in order of appearance. */
+typedef struct amsa_sheet_words {
+  struct amsa_sheet_word *sorted;
+  const char **texts; /* by index, in tables->arena, with room for one more */
+  int32_t count, *of_line;
+} amsa_sheet_words;
+
+/* It refuses a blank cell. The column -1 has one word. */
+int amsa_sheet_collect(amsa_game_tables *tables, const amsa_sheet *sheet, const int64_t *row,
+                       int64_t lines, int64_t column, const char *name, amsa_sheet_words *found);
+/* A word's index, or AMSA_NONE. */
+int32_t amsa_sheet_look_up(const amsa_sheet_words *self, const char *text);
+
 #endif

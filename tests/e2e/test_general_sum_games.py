@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from general_sum_games import Game, random_game
 from scipy.optimize import fsolve
-from support import amsa, assert_reproducible, read, refusal, solve
+from support import ROOT, amsa, assert_reproducible, build_plugin, read, refusal, solve
 
 
 def profits(utility):
@@ -104,6 +104,18 @@ def test_circling_best_replies_are_settled_with_the_same_bits(tmp_path):
     words = ["game.name=fishery", "game.levels=150", "game.efforts=9"]
     result = assert_reproducible(tmp_path, *words, iterations=3, ranks=(3,))
     assert result["metrics/largest_gap"][0] < 1e-10
+
+
+@pytest.mark.long
+def test_a_simulator_is_learnt_with_the_same_bits(tmp_path):
+    source = f'-DGAME="{ROOT}/games/fishery.c"'
+    plugin = build_plugin(ROOT / "tests/plugins/as_simulator.c", tmp_path, source)
+    words = [f"game.plugin={plugin}", "game.fishers=3", "game.levels=9", "game.efforts=4"]
+    result = assert_reproducible(tmp_path, *words, iterations=20, ranks=(3,))
+    game = fishery(9, 4)
+    own, best = game.values(game.policies(result))
+    low, high = (result[f"metrics/exploitability_{end}"][0] for end in ("low", "high"))
+    assert low <= (best - own)[:, -1].sum() + 1e-12 <= high + 1e-11
 
 
 @pytest.mark.parametrize("horizon", [0, 3])

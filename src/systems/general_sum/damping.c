@@ -11,8 +11,9 @@ static const double barely = 1e-12; /* the size of y just after its sign has cha
 /* Makes a state's probabilities sum to 1. */
 static void project(const amsa_damped_newton *self, int64_t state) {
   const amsa_profiles *profiles = self->equations->profiles;
-  double policy[profiles->actions], *x = self->point + state * profiles->unknowns;
-  memcpy(policy, x, sizeof policy);
+  double *policy = self->equations->policy + state * profiles->actions,
+         *x = self->point + state * profiles->unknowns;
+  memcpy(policy, x, (size_t)profiles->actions * sizeof *x);
   amsa_profiles_normalise(profiles, self->uniform + state * profiles->actions, policy);
   for (int64_t a = 0; a < profiles->actions; a++) x[a] = policy[a] > 0 ? policy[a] : x[a];
 }

@@ -93,6 +93,7 @@ typedef struct {
   amsa_stage_solver *solver;
   const double *before; /* the policy */
   double *best;         /* a root */
+  double *prior;        /* work */
   double least, moved;  /* its values' squares, and how far its policy is from that before */
 } search;
 
@@ -114,7 +115,7 @@ static void look_further(search *self, uint64_t word) {
   amsa_stage_solver *solver = self->solver;
   const amsa_profiles *profiles = solver->profiles;
   const double *uniform = solver->goal.prior;
-  double prior[profiles->actions];
+  double *prior = self->prior;
   for (int64_t j = 0; j < profiles->count; j++) consider(self, amsa_stage_settle_pure(solver, j));
   for (int64_t a = 0; a < profiles->actions; a++) prior[a] = self->before[a] + uniform[a];
   amsa_profiles_normalise(profiles, uniform, prior);
@@ -130,7 +131,8 @@ static bool solve_stage(amsa_sweeper *self, int64_t state, int64_t draw, double 
   const amsa_profiles *profiles = &self->game->profiles;
   int64_t actions = profiles->actions, players = profiles->players;
   amsa_stage_solver *solver = &self->solver;
-  double before[actions], best[profiles->unknowns], *payoff = self->equations->payoff;
+  double before[actions], prior[actions], best[profiles->unknowns],
+      *payoff = self->equations->payoff;
   amsa_markov_payoffs(self->equations, state);
   for (int64_t at = 0; at < profiles->count * players; at += players)
     for (int64_t i = 0; i < players; i++) payoff[at + i] -= x[actions + i];
@@ -138,7 +140,7 @@ static bool solve_stage(amsa_sweeper *self, int64_t state, int64_t draw, double 
                                    .u = stage_u, .ridge = 1e-10};
   amsa_stage_game_policy(profiles, &solver->goal, x, before);
   for (int64_t a = 0; a < profiles->unknowns; a++) best[a] = solver->x[a] = a < actions ? x[a] : 0;
-  search found = {solver, before, best, .least = INFINITY};
+  search found = {solver, before, best, prior, .least = INFINITY};
   consider(&found, amsa_stage_settle(solver));
   if (found.least == INFINITY || found.moved > jump)
     look_further(&found, amsa_general_sum_word(self->game, draw, state));
@@ -166,8 +168,9 @@ amsa_sweep_report amsa_sweep_stages(amsa_sweeper *self, double *point, int64_t d
   amsa_sum_add(&sums[EVALUATIONS], self->solver.evaluations);
   double totals[SUMS];
   amsa_comm_sum(space->comm, SUMS, sums, totals);
-  self->equations->work += totals[EVALUATIONS] * (double)(10 * profiles->count * profiles->players +
-                                                          n * n * (n + 20) / 2);
+  self->equations->work += totals[EVALUATIONS] *
+                           (double)(20 * profiles->count * profiles->players + n * n * (n + 20)) /
+                           2;
   return (amsa_sweep_report){totals[JUMPS], amsa_space_largest(space, changes, self->change),
                              sqrt(totals[SQUARES] / (double)(space->states * profiles->players))};
 }

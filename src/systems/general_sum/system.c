@@ -244,11 +244,13 @@ int amsa_general_sum_create(amsa_trial *trial, size_t size, amsa_error *error) {
     *self = (amsa_general_sum){.trial = trial, .model = model};
     allocate(self);
   }
-  AMSA_TRY(amsa_comm_agree(trial->comm, amsa_arena_check(&trial->arena, error), error));
-  AMSA_TRY(amsa_comm_agree(trial->comm, list_legal_actions(self, error), error));
+  int code = amsa_arena_check(&trial->arena, error);
+  if (self && !code) code = list_legal_actions(self, error);
+  code = amsa_comm_agree(trial->comm, code, error);
+  if (!self || code) return code;
   measure_rewards(self);
   bool has_chain = !model->simulator && !model->info->horizon && model->info->discount > 0;
-  int code = has_chain ? amsa_chain_open(&self->chain, model, &trial->arena, error) : AMSA_OK;
+  code = has_chain ? amsa_chain_open(&self->chain, model, &trial->arena, error) : AMSA_OK;
   return amsa_comm_agree(trial->comm, code, error);
 }
 
