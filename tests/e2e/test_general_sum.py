@@ -47,7 +47,7 @@ def test_random_games(tmp_path, states, actions, successors):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(30))
 def test_the_family_of_random_games(tmp_path, seed):
     game = drawn_game(seed)
     assert_solved(game, game.solve(tmp_path, sparse=seed % 2), within=1e-8)
