@@ -26,6 +26,9 @@ void amsa_restore_subnormals(const unsigned long *mode);
 #if defined(__x86_64__)
 #define AMSA_FOR_AVX2 __attribute__((target("avx2")))
 #define AMSA_FOR_AVX512 __attribute__((target("avx512f,avx512dq,avx512vl,avx512bw")))
+#endif
+/* The sanitizers find the same faults in one copy as in three. */
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
 #define AMSA_VECTORISED(linkage, name, parameters, arguments)                                 \
   AMSA_INLINE void name##_body parameters;                                                    \
   AMSA_FOR_AVX2 static void name##_avx2 parameters { name##_body arguments; }                 \

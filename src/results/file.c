@@ -205,7 +205,7 @@ static amsa_dataset *create_scale(amsa_array_file *file, const char *group, cons
   if (game && strcmp(axis, "output") == 0 && length == game->info.outputs)
     of.names = game->info.output_names;
   if (game && strcmp(axis, "unknown") == 0) of.names = file->unknowns;
-  if (of.names || (of_game && game->calls.label)) of.type = label_of(&of, 0, name);
+  if (of.names || (game && of_game && game->calls.label)) of.type = label_of(&of, 0, name);
   amsa_dataset *scale = write_labels(file, array, &of);
   if (file->writer.fault || !array.path) return scale;
   snprintf(name, sizeof name, "%s", array.path + strlen(group));

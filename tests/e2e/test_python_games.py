@@ -265,7 +265,7 @@ def test_a_start_may_be_an_array():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["crowd", "epidemic", "market"])
+@pytest.mark.parametrize("name", ["crowd", "economy", "epidemic", "market"])
 def test_the_examples_converge_and_draw(name, tmp_path):
     printed = run((ROOT / "run" / "examples" / f"{name}.py").read_text(), tmp_path)
     assert printed.startswith("converged after") and "Warning" not in printed

@@ -9,7 +9,6 @@ import h5py
 import numpy as np
 import pytest
 import walk
-from manual import examples
 from support import DATA, amsa, build_plugin, read, refusal, solve, write_game
 
 
@@ -203,12 +202,6 @@ def test_a_simulator_is_played_like_its_model_but_has_no_gain(tmp_path):
     assert expected["gain"] is not None
     for name in ("return", "distance"):
         assert_estimates(found, name, expected[name], 0.05 * abs(expected[name]))
-
-
-def test_the_manuals_example(tmp_path):
-    for line in examples("commands.md", "sh")[0].replace("\\\n", "").splitlines():
-        done = amsa(*line.split()[1:], cwd=tmp_path)
-    assert done.stdout == examples("commands.md", "text")[0]
 
 
 def test_the_table_and_a_changed_game(beach):

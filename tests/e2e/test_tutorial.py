@@ -12,7 +12,7 @@ from manual import assert_transcript, blocks, examples
 from matplotlib import image
 from support import ROOT, assert_same_bits, build_plugin, evaluate, read, refusal, solve
 
-SOURCE, STEP = examples("guide.md", "c")
+SOURCE, (STEP,) = (ROOT / "run" / "examples" / "fishing.c").read_text(), examples("guide.md", "c")
 SIMULATOR = {"AMSA_GAME(": STEP + "AMSA_GAME(", ".transition = transition": ".step = step"}
 PRELUDE = f"""export PYTHONPATH={shlex.quote(str(ROOT / "run" / "python"))}
 amsa-plot() {{ {shlex.quote(sys.executable)} -Bm amsa.plot "$@"; }}
