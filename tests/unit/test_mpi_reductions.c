@@ -12,7 +12,9 @@ static int64_t reductions;
 /* NOLINTNEXTLINE(readability-*): MPI's profiling interface fixes the declaration */
 int MPI_Allreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op,
                   MPI_Comm comm) {
-  reductions++;
+  /* The run loop's own is longer than any other maximum, and the clock decides how often it comes.
+   */
+  reductions += op != MPI_MAX || count < 14;
   return PMPI_Allreduce(from, to, count, type, op, comm);
 }
 
