@@ -79,6 +79,7 @@ def dense_congested(transition, reward):
     ],
 )
 @pytest.mark.parametrize(("method", "ran"), [("auto", "portfolio"), ("newton", "newton")])
+@pytest.mark.long_after(3)
 def test_the_reference_games_come_to_rest(tmp_path, name, target, method, ran):
     words = [f"game.file={DATA}/mfg_{name}.h5", f"method={method}", TO_REST]
     result = solve(tmp_path / "result.h5", *words)
@@ -231,6 +232,7 @@ def test_entropy_gives_the_policy_that_is_the_softmax_of_its_own_values(tmp_path
     ],
     ids=lambda words: words[0],
 )
+@pytest.mark.long_after(1)
 def test_the_same_bits_on_any_ranks_and_across_a_resume(tmp_path, words):
     result = assert_reproducible(tmp_path, *words, iterations=20, ranks=(3,))
     assert share(result) < 0.2

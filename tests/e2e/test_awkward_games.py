@@ -39,9 +39,11 @@ def judge(seed, folder, *words):
     return 0
 
 
-def test_a_quick_part(tmp_path):
-    statuses = [judge(seed, tmp_path) for seed in range(48)]
-    assert statuses == [0] * 48
+@pytest.mark.long_after(1)
+@pytest.mark.parametrize("seeds", [range(24), range(24, 48)])
+def test_the_first_all_converge(seeds, tmp_path):
+    statuses = [judge(seed, tmp_path) for seed in seeds]
+    assert statuses == [0] * len(seeds)
 
 
 @pytest.mark.long

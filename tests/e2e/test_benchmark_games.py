@@ -40,6 +40,7 @@ def exploitabilities(folder, iterations, *words):
 
 
 @cases(MFGLIB + MFGLIB_OTHER)
+@pytest.mark.long_after(10)
 def test_mfglib_values(case, tmp_path):
     game, found = settings(**case["game"]), {}
     t, s, a = np.indices(case["policy_shape"])
@@ -237,6 +238,7 @@ def short_run(name):
 
 
 @pytest.mark.parametrize("name", OTHER)
+@pytest.mark.long_after(5)
 def test_every_sampler_follows_the_exact_iteration(name, tmp_path):
     def change(*sampler):
         result = solve(tmp_path / "result.h5", *short_run(name), *sampler, "stop.iterations=30")

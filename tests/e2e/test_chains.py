@@ -108,6 +108,7 @@ def two_wells(decades, length, width):
     ("decades", "length", "width", "shuffled"),
     [(400, 200, 1, False), (5000, 100, 3, True), (16, 12, 80, False), (400, 40, 60, False)],
 )
+@pytest.mark.long_after(3)
 def test_two_wells_get_their_shares(decades, length, width, shuffled, tmp_path):
     """On the wide grids iteration is tried first. It converges, with everyone in the first well."""
     energy, states = two_wells(decades, length, width), length * width

@@ -84,6 +84,7 @@ def test_kills_lose_nothing_that_was_saved(kills, tmp_path):
     assert_ends_as_if_undisturbed(path)
 
 
+@pytest.mark.long
 def test_readers_and_a_second_run_disturb_nothing(tmp_path):
     path = tmp_path / "r.h5"
     with running(path, *RUN, *CONTINUAL) as process:

@@ -26,6 +26,7 @@ def test_the_example_has_the_same_bits_on_any_ranks(tmp_path, queue):
 
 
 @pytest.mark.parametrize("agents", [1, 200])
+@pytest.mark.long_after(1)
 def test_nested_has_the_same_bits_on_any_ranks(tmp_path, agents):
     words = ["system.name=nested", "system.levels=20", f"sampler.agents={agents}"]
     assert_reproducible(tmp_path, *words, iterations=50, ranks=(2, 3))

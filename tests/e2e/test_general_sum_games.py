@@ -99,6 +99,7 @@ def test_large_ladders(tmp_path, levels):
     assert solve(tmp_path / "result.h5", *words)["metrics/largest_gap"][0] < 1e-9
 
 
+@pytest.mark.long
 def test_circling_best_replies_are_settled_with_the_same_bits(tmp_path):
     """Sweeps alone do not solve it."""
     words = ["game.name=fishery", "game.levels=150", "game.efforts=9"]

@@ -33,6 +33,7 @@ def steps(result):
     ("family", "discount", "congestion"),
     [("cube", 0.9, 0.05), ("geometric", None, 0.05), ("savings", 0.9, 1), ("scattered", 0.9, 1)],
 )
+@pytest.mark.long_after(2)
 def test_games_that_are_no_grids(tmp_path, family, discount, congestion):
     sparse_games.write(tmp_path / "game.h5", family, 1024, 0, discount, congestion)
     assert steps(solve_file(tmp_path / "game.h5", 1e-3)) <= 40

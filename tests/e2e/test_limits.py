@@ -143,6 +143,7 @@ def test_an_error_on_one_rank_ends_all_with_one_message(tmp_path, plugin, words,
         ("start.policy=absent.h5", "absent.h5"),
     ],
 )
+@pytest.mark.long_after(2)
 def test_a_rank_that_sees_other_inputs_ends_the_run(tmp_path, change, cause):
     """As with copies on the nodes' own disks, of which one is stale or missing."""
     for name, reward in (("game.h5", 0), ("stale.h5", 1)):

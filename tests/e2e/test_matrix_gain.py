@@ -146,7 +146,6 @@ CASES = {
 @pytest.mark.parametrize(
     ("case", "ranks"),
     [
-        ("firms", (3,)),
         ("counts", (2,)),
         *(pytest.param(case, (2, 3, 5), marks=pytest.mark.long) for case in CASES),
     ],

@@ -256,6 +256,7 @@ def test_a_crowd_needs_a_discount():
         ],
     ],
 )
+@pytest.mark.long_after(1)
 def test_the_bits_do_not_depend_on_ranks_or_resumes(tmp_path, words):
     iterations = 21 if "sampler" in words else 2
     assert_reproducible(tmp_path, *words.split(), iterations=iterations, ranks=(2,))

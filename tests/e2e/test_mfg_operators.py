@@ -168,6 +168,7 @@ def test_one_agent(criterion, gradient, tmp_path):
 @pytest.mark.parametrize("method", ["amsa", "msa"])
 @pytest.mark.parametrize("estimate", [1, 0.3])
 @pytest.mark.parametrize("lookahead", [0, 0.5])
+@pytest.mark.long_after(4)
 def test_updating_only_the_visited_rows_changes_nothing(method, estimate, lookahead, tmp_path):
     """With few agents the engine skips the other rows; the history must obey its equations."""
     steps = [

@@ -67,6 +67,7 @@ def test_a_simulator_of_any_kind_learns_what_its_model_gives(
 
 
 @pytest.mark.parametrize("kind", ["mfg", "mdp", "zero_sum"])
+@pytest.mark.long_after(1)
 def test_agents_need_no_list_of_successors(tmp_path, simulator, kind):
     """Listing every state for every row would take 500 GB."""
     unlisted = build_plugin(walk.PLUGIN, tmp_path, "-DSIMULATOR", "-DUNLISTED")

@@ -155,6 +155,7 @@ def random_settings(random, seed):
 
 
 @seeds(6, 120)
+@pytest.mark.long_after(2)
 def test_any_run_is_sound_and_has_the_same_bits_on_any_ranks(seed, tmp_path):
     random = np.random.default_rng([1, seed])
     game = RandomGame(seed, random, tmp_path)

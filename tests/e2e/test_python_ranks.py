@@ -38,6 +38,7 @@ def folder(monkeypatch, tmp_path):
     ],
     ids=str,
 )
+@pytest.mark.long
 def test_three_ranks_and_a_resume_give_the_same_bits(terms, settings):
     ours = game(**{"states": 70} | terms)
     whole = amsa.solve(settings, game=ours, stop={"iterations": 6})

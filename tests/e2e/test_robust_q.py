@@ -46,6 +46,7 @@ def test_the_exact_sampler_reaches_the_reference(tmp_path, method):
 
 
 @pytest.mark.parametrize("radius", [0, 1e-4, 1, 100])
+@pytest.mark.long_after(2)
 def test_value_iteration_at_any_radius(tmp_path, radius):
     game = random_game(1, 40, 3, branching=9)
     result = solve(tmp_path / "r.h5", save(tmp_path / "g.h5", game), f"system.radius={radius}")
@@ -127,6 +128,7 @@ def test_evaluate_gives_a_policys_robust_values(tmp_path):
         "method=auto",
     ],
 )
+@pytest.mark.long_after(2)
 def test_the_bits_do_not_depend_on_ranks_or_resumes(tmp_path, words):
     game = ["game.name=garnet", "game.states=70", ROBUST]
     assert_reproducible(tmp_path, *game, words, iterations=70, ranks=(2, 4))

@@ -50,11 +50,13 @@ def words_of(case):
     "case",
     [case if case in QUICK else pytest.param(case, marks=pytest.mark.long) for case in CASES],
 )
+@pytest.mark.long_after(3)
 def test_ranks_and_resume(case, tmp_path):
     assert_reproducible(tmp_path, *words_of(case), iterations=75)
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.long_after(8)
 def test_instruction_sets(case, tmp_path):
     words = [
         tmp_path / "result.h5",

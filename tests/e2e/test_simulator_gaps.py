@@ -137,6 +137,7 @@ def test_with_a_model_it_is_one_point():
         ],
     ],
 )
+@pytest.mark.long
 def test_the_bits_do_not_depend_on_ranks_or_resumes(tmp_path, actions, words, ranks):
     plugin = simulate(tmp_path, random_game(0, 70 if len(ranks) == 1 else 140, *actions))
     words = [plugin, *words.split(), "output.metrics_every=10"]

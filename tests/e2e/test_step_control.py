@@ -197,6 +197,7 @@ def test_same_bits_on_any_ranks_and_across_a_resume(tmp_path, criterion, sampler
     ("criterion", "gradient"),
     [([], "natural"), (["game.criterion=finite", "game.horizon=2"], "vanilla")],
 )
+@pytest.mark.long_after(1)
 def test_same_bits_when_agents_meet_a_model_in_blocks(tmp_path, criterion, gradient):
     words = [*game(tmp_path, "grid", 58), *criterion, "sampler.agents=4000"]
     words += ["method=amsa", f"system.gradient={gradient}", "output.metrics_every=150"]
@@ -204,6 +205,7 @@ def test_same_bits_when_agents_meet_a_model_in_blocks(tmp_path, criterion, gradi
     assert result["history/step/policy"][0, -1] > 0
 
 
+@pytest.mark.long
 def test_same_bits_from_a_warm_start_that_one_block_holds(tmp_path):
     """Only the last rank's states have a pure policy, and so the largest logits and operator."""
     policy = np.full((70, 3), 1 / 3)

@@ -109,6 +109,7 @@ def test_a_signal_to_one_rank_cuts_the_others_scoring_short(path, plugin, words)
     assert read(path)["@status"] == "stopped"
 
 
+@pytest.mark.long
 def test_a_stop_does_not_wait_for_the_scoring_of_many_trials(path, plugin):
     """Each scoring is too short to ask for a stop, and all together take many seconds."""
     words = [plugin, "game.criterion=finite", "game.horizon=1", "game.states=8", "game.pause=0.02"]
@@ -121,6 +122,7 @@ def test_a_stop_does_not_wait_for_the_scoring_of_many_trials(path, plugin):
 
 
 @pytest.mark.parametrize(("method", "ranks"), [("omd", 1), ("fictitious_play", 2)])
+@pytest.mark.long_after(1)
 def test_a_stop_cuts_a_baselines_long_iteration_short(path, plugin, method, ranks):
     """The one iteration would take over three seconds, and the scorings none."""
     words = [plugin, "game.criterion=finite", "game.horizon=150", "game.pause=0.02"]

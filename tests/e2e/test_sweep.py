@@ -70,6 +70,7 @@ def test_each_point_is_the_run_of_its_settings():
 @pytest.mark.parametrize(
     ("ranks", "flags", "teams"), [(2, [], 2), (5, ["--ranks-per-point", "2"], 2), (7, [], 6)]
 )
+@pytest.mark.long_after(1)
 def test_the_ranks_change_nothing(ranks, flags, teams):
     sweep("grid.yaml", folder="one")
     done = amsa("sweep", "grid.yaml", "--dir", "many", *flags, ranks=ranks)

@@ -61,6 +61,7 @@ def test_agents_solve_other_games(tmp_path, seed):
 
 
 @pytest.mark.parametrize("agents", [3, 2000])
+@pytest.mark.long_after(1)
 def test_the_bits_do_not_depend_on_ranks_or_resumes(tmp_path, agents):
     assert_reproducible(tmp_path, FILE, f"sampler.agents={agents}", iterations=70, ranks=(2, 4))
 

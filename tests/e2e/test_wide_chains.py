@@ -14,6 +14,7 @@ HILLS = np.cos(5 * ALONG) + np.sin(3 * ACROSS + 2 * ALONG)
 LEFT = (ALONG < 0.5).ravel()
 
 
+@pytest.mark.long
 def test_the_law_the_gain_and_the_bias_take_few_passes(tmp_path):
     moves, law, reward = metropolis(HILLS), softmax(-HILLS.ravel()), ALONG.ravel()
     path = write_chain(tmp_path, AVERAGE, moves, reward=reward[:, None])

@@ -132,6 +132,7 @@ def test_stage_games_are_solved_at_any_entropy(tmp_path, entropy, payoffs):
         pytest.param("system.entropy=0.1 sampler.agents=2000", marks=pytest.mark.long),
     ],
 )
+@pytest.mark.long_after(3)
 def test_the_bits_do_not_depend_on_ranks_or_resumes(tmp_path, words):
     game = save(tmp_path / "game.h5", with_illegal_actions(random_game(4, 70, 2, 3)))
     assert_reproducible(tmp_path, game, *words.split(), iterations=70, ranks=(2, 4))

@@ -31,11 +31,8 @@ def yardstick(folder, game):
     return metrics["exploitability"] / metrics["relative_gap"]
 
 
-def long_after(count, seeds):
-    return [pytest.param(s, marks=[pytest.mark.long] * (i >= count)) for i, s in enumerate(seeds)]
-
-
-@pytest.mark.parametrize("seed", long_after(len(KINDS), range(10 * len(KINDS))))
+@pytest.mark.long_after(len(KINDS))
+@pytest.mark.parametrize("seed", range(10 * len(KINDS)))
 def test_awkward_games_are_solved_in_every_state(tmp_path, seed):
     kind, game = awkward_game(seed)
     gaps = state_gaps(game, *policies(solve_game(tmp_path, game)))
@@ -65,7 +62,8 @@ def test_learners_approach_the_equilibrium(tmp_path, seed, sampler):
     assert exploitability(game, *policies(result)) < 0.01 * uniform_exploitability(game)
 
 
-@pytest.mark.parametrize("seed", long_after(3, [6, 8, 10, *range(3000, 3048)]))
+@pytest.mark.long_after(6)
+@pytest.mark.parametrize("seed", [6, 8, 10, *range(3000, 3048)])
 @pytest.mark.parametrize("sampler", ["agents=256", "name=states", "agents=1"])
 def test_sampled_defaults_get_there(tmp_path, seed, sampler):
     _, game = awkward_game(seed)
