@@ -86,7 +86,7 @@ def main() -> None:
     print_hardware()
     race("random_mfg, 10^9 agents", released(old, SMALL, 4), ours(SMALL, 10**9, 200, 49))
     race("random_mfg, 2^20 agents", numba_loops(), ours(SMALL, AGENTS, 200, 49))
-    race("10^5 states, 2^20 agents", released(old, LARGE, 1), ours(LARGE, AGENTS, 1, 3))
+    race("10^5 states, 2^20 agents", released(old, LARGE, 1), ours(LARGE, AGENTS, 1, 9))
     print_table(["One agent", "µs an iteration", "Time against the loop"], single_trajectory())
 
 

@@ -1,5 +1,7 @@
 #include "empirical/counter.h"
 
+#include "base/isa.h"
+
 #include <string.h>
 
 enum { LEAST_SLOTS = 1024, ROOMY_SLOTS = 1 << 15, MESSAGE = 2048, COUNTS_TAG = 7101 };
@@ -122,4 +124,66 @@ int amsa_counter_reduce(amsa_counter *self, const amsa_comm *comm, amsa_arena *a
     MPI_Bcast(counts->entry + done, (int)count * (int)sizeof(amsa_count), MPI_BYTE, 0, comm->mpi);
   }
   return AMSA_OK;
+}
+
+/* ---- By row ---- */
+
+enum { WAYS = 8, PIECE = 512, AHEAD = 320 }; /* the last in rows */
+
+/* Ways are taken in order. A free one has the tag 0, and any other its successor plus 1. */
+typedef struct amsa_row_line {
+  uint32_t tag[WAYS], count[WAYS];
+} row_line;
+
+amsa_row_counter amsa_row_counter_open(int64_t first, int64_t rows, amsa_arena *arena) {
+  if (rows < ROOMY_SLOTS) return (amsa_row_counter){0};
+  return (amsa_row_counter){(uint32_t)first, (uint32_t)rows, AMSA_NEW(arena, row_line, rows)};
+}
+
+/* The count of a move, or NULL if its row has no room for it. */
+AMSA_INLINE uint32_t *find_count(amsa_row_counter *self, uint32_t row, uint32_t next) {
+  if (row - self->first >= self->rows) return NULL;
+  row_line *line = self->line + (row - self->first);
+  uint32_t found = 0, way = 0;
+#pragma GCC unroll 1
+  for (uint32_t j = 0; j < WAYS; j++) found += line->tag[j] == next + 1 ? j + 1 : 0;
+  if (found) return line->count + found - 1;
+  while (way < WAYS && line->tag[way]) way++;
+  if (way == WAYS) return NULL;
+  line->tag[way] = next + 1;
+  return line->count + way;
+}
+
+/* All searches come before all additions, so that none waits for a store. */
+AMSA_VECTORISED(, amsa_row_counter_add,
+                (amsa_row_counter * self, amsa_counter *rest, int count, const uint32_t *rows,
+                 const uint32_t *next, const int64_t *times),
+                (self, rest, count, rows, next, times)) {
+  if (!self->rows) amsa_counter_add(rest, count, rows, next, times);
+  for (int first = 0; self->rows && first < count; first += PIECE) {
+    int end = count - first < PIECE ? count : first + PIECE;
+    uint32_t *found[PIECE];
+    for (int i = first; i < end; i++)
+      if (rows[i] - self->first + AHEAD < self->rows)
+        __builtin_prefetch(self->line + (rows[i] - self->first + AHEAD), 1);
+    for (int i = first; i < end; i++) found[i - first] = find_count(self, rows[i], next[i]);
+    for (int i = first; i < end; i++) {
+      uint32_t *sum = found[i - first];
+      int64_t more = times ? times[i] : 1;
+      if (sum && *sum + more <= UINT32_MAX)
+        *sum += (uint32_t)more;
+      else
+        amsa_counter_add(rest, 1, rows + i, next + i, &more);
+    }
+  }
+}
+
+void amsa_row_counter_flush(amsa_row_counter *self, amsa_counter *rest) {
+  for (uint32_t row = 0; row < self->rows && make_room(rest, WAYS); row++) {
+    row_line *line = self->line + row;
+    for (int j = 0; j < WAYS && line->tag[j]; j++)
+      if (line->count[j])
+        put(rest, (amsa_count){self->first + row, line->tag[j] - 1, line->count[j]});
+    if (line->tag[0]) memset(line->count, 0, sizeof line->count);
+  }
 }

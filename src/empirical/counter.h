@@ -42,4 +42,21 @@ int amsa_counter_reduce(amsa_counter *self, const amsa_comm *comm, amsa_arena *a
 void amsa_counter_empty(amsa_counter *self);
 void amsa_counter_clear(amsa_counter *self);
 
+/* Single moves in a large game would each miss the cache in a hash table. Agents come in order of
+ * their rows, so each row's first few successors are counted here, in one line of the cache. */
+typedef struct amsa_row_counter {
+  uint32_t first, rows; /* the rows that it serves; none if it is zeroed */
+  struct amsa_row_line *line;
+} amsa_row_counter;
+
+/* A failure is left in the arena. */
+amsa_row_counter amsa_row_counter_open(int64_t first, int64_t rows, amsa_arena *arena);
+
+/* As amsa_counter_add. What it has no room for goes to `rest`. */
+void amsa_row_counter_add(amsa_row_counter *self, amsa_counter *rest, int count,
+                          const uint32_t *rows, const uint32_t *next, const int64_t *times);
+
+/* Moves all its counts there. */
+void amsa_row_counter_flush(amsa_row_counter *self, amsa_counter *rest);
+
 #endif

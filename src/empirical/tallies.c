@@ -44,7 +44,7 @@ double amsa_tallies_bytes(const amsa_game_instance *game) {
     successors = fmin(successors, LIKELY_SUCCESSORS);
   double entries = amsa_tally_rows(info) * (successors + features);
   /* Two counters and their lists, three tallies, and the estimate with its kernel. */
-  return entries * (128 + 24 * (3 + features) + 8 * features + 40);
+  return 64 * amsa_tally_rows(info) + entries * (128 + 24 * (3 + features) + 8 * features + 40);
 }
 
 /* A merge of the old tallies and the draws, which are all in order. */

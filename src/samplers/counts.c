@@ -138,8 +138,10 @@ static void arrive(void *context, int count, const uint32_t *row, const uint32_t
                    const double *agents) {
   (void)row;
   const counts *self = ((const passage *)context)->self;
-  for (int i = 0; i < count; i++)
-    self->window[next[i] - self->low].arrivals += agents ? agents[i] : 1;
+  landing *restrict window = self->window;
+  uint32_t low = (uint32_t)self->low;
+  for (int i = 0; i < count; i++) __builtin_prefetch(window + (next[i] - low), 0, 2);
+  for (int i = 0; i < count; i++) window[next[i] - low].arrivals += agents ? agents[i] : 1;
 }
 
 AMSA_VECTORISED(static, record,

@@ -78,6 +78,7 @@ static int show_moves(void *context, amsa_array *array, amsa_error *error) {
   amsa_arena scratch = {0};
   amsa_counts counts = {0};
   const amsa_comm *replicas = amsa_replicas(self->trial->model, self->trial->comm);
+  amsa_row_counter_flush(&self->recent, &self->moves);
   int code = amsa_counter_reduce(&self->moves, replicas, &scratch, &counts, error);
   self->shown.length = 0;
   for (const amsa_count *at = counts.entry; !code && at < counts.entry + counts.length; at++)
@@ -118,6 +119,12 @@ int amsa_batches_open(amsa_batches *self, amsa_trial *trial, amsa_error *error) 
   amsa_trial_keep(trial, "next_batch", AMSA_INT64, &self->due);
   amsa_trial_keep(trial, "batch_samples", AMSA_FLOAT64, &self->drawn);
   amsa_trial_keep(trial, "batch_weight", AMSA_FLOAT64, &self->weight);
+  const amsa_model *model = trial->model;
+  int64_t layers = amsa_tally_layers(model->info);
+  if (trial->sampling.type->has_agents)
+    self->recent =
+        amsa_row_counter_open(model->space.first_tile * AMSA_LANES * model->actions * layers,
+                              model->table * layers, &trial->arena);
   AMSA_TRY(amsa_comm_agree(trial->comm, amsa_arena_check(&trial->arena, error), error));
   if (!trial->sampling.type->has_agents) return AMSA_OK;
   return amsa_sampler_open(&self->sampler, &trial->sampling, trial->model, trial->comm, 1,
@@ -136,11 +143,12 @@ static void record(void *context, int64_t layer, int count, const uint32_t *row,
                    const uint32_t *next, const int64_t *agents) {
   amsa_batches *self = context;
   uint32_t layers = (uint32_t)amsa_tally_layers(self->trial->model->info), timed[AMSA_BATCH];
-  if (layers == 1) amsa_counter_add(&self->moves, count, row, next, agents);
+  if (layers == 1) amsa_row_counter_add(&self->recent, &self->moves, count, row, next, agents);
   for (int first = 0; layers > 1 && first < count; first += AMSA_BATCH) {
     int some = count - first < AMSA_BATCH ? count - first : AMSA_BATCH;
     for (int i = 0; i < some; i++) timed[i] = row[first + i] * layers + (uint32_t)layer;
-    amsa_counter_add(&self->moves, some, timed, next + first, agents ? agents + first : NULL);
+    amsa_row_counter_add(&self->recent, &self->moves, some, timed, next + first,
+                         agents ? agents + first : NULL);
   }
 }
 
@@ -198,6 +206,7 @@ static int add_batch(amsa_batches *self, amsa_placement *where, amsa_renewal *re
   amsa_draw *moves = &batch->draw[batch->draws++];
   if (where->crowd) moves->crowd = *where->crowd;
   amsa_tallies *sum = &renewal->average;
+  amsa_row_counter_flush(&self->recent, &self->moves);
   int code = amsa_counter_reduce(&self->moves, amsa_replicas(model, trial->comm), &batch->arena,
                                  &moves->counts, error);
   if (!code)

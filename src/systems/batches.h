@@ -20,7 +20,8 @@ typedef struct amsa_batches {
   int64_t last, due;    /* the iterations that began with the last batch, and will with the next */
   double drawn, weight; /* the samples of all batches, and what they weigh in the average */
 
-  amsa_tallies shown; /* the moves, as they are saved */
+  amsa_row_counter recent; /* more of those moves, until they are read */
+  amsa_tallies shown;      /* the moves, as they are saved */
 } amsa_batches;
 
 /* A batch that is not yet part of the average. */
