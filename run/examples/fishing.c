@@ -1,5 +1,5 @@
 /* The game of docs/guide.md. A callback need not use all its arguments. */
-/* NOLINTBEGIN(misc-unused-parameters) */
+/* NOLINTBEGIN(*-unused-parameter*) */
 #include <amsa/game.h>
 
 typedef struct {
@@ -70,4 +70,4 @@ AMSA_GAME(fishing) = {
     .legal = legal,           .aggregate = aggregate,
     .reward = reward,         .transition = transition,
 };
-/* NOLINTEND(misc-unused-parameters) */
+/* NOLINTEND(*-unused-parameter*) */

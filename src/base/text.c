@@ -181,7 +181,7 @@ int amsa_read_text(const char *path, char **text, amsa_error *error) {
   amsa_arena arena = {0};
   amsa_text read = {0};
   int code = amsa_text_read(&arena, path, 1 << 30, &read, error);
-  *text = code ? NULL : strdup(read.data);
+  *text = !code && read.data ? strdup(read.data) : NULL;
   amsa_arena_release(&arena);
   return code || *text ? code : amsa_fail(error, AMSA_FAILED, "%s: out of memory", path);
 }

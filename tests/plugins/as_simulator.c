@@ -1,6 +1,10 @@
 /* Any game with rows, as a simulator that shows none. Compile with -DGAME='"its_source.c"'. */
 #include <amsa/game.h>
 
+#ifndef GAME
+#define GAME "endemic.c"
+#endif
+
 #undef AMSA_GAME
 #define AMSA_GAME(name) static const amsa_game with_rows
 #include GAME /* NOLINT(bugprone-suspicious-include) */

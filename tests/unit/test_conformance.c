@@ -112,7 +112,7 @@ static amsa_conformance expect(ring game, bool model, const char *message) {
                                            .successors = successors,
                                            .label = label},
                                  .data = &game,
-                                 .terms = {-1, NAN, AMSA_UNSET, {0}}};
+                                 .terms = {-1, NAN, .horizon = AMSA_UNSET}};
   amsa_error error = {0};
   amsa_conformance report;
   assert_int_equal(amsa_game_open(&instance, &error), AMSA_OK);
@@ -171,7 +171,8 @@ static void built_in_games_conform(void **state) {
   for (const amsa_game *const *calls = amsa_built_in_games; *calls; calls++) {
     amsa_config *config = amsa_config_create();
     void *data = calloc(1, (*calls)->data_size + 1);
-    amsa_game_instance game = {.calls = **calls, .data = data, .terms = {-1, NAN, AMSA_UNSET, {0}}};
+    amsa_game_instance game = {
+        .calls = **calls, .data = data, .terms = {-1, NAN, .horizon = AMSA_UNSET}};
     amsa_error error = {0};
     amsa_conformance report = {0};
     if ((game.calls.options &&

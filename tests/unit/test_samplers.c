@@ -53,7 +53,7 @@ static void four_midpoints_give_the_expectation(void **unused) {
     amsa_game_instance game = {
         .calls = {.name = "walk", .setup = setup, .reward = reward, .transition = transition},
         .data = &stride,
-        .terms = {-1, NAN, AMSA_UNSET, {0}}};
+        .terms = {-1, NAN, .horizon = AMSA_UNSET}};
     amsa_sampling sampling = {.type = &midpoints, .draws = 4};
     const amsa_comm *comm = amsa_comm_alone();
     amsa_error error = {0};

@@ -149,7 +149,7 @@ static void open_bench(bench *self, wanderers data, int64_t agents, int function
                                      .transition = data.kind == SIMULATED ? NULL : transition,
                                      .step = data.kind == SIMULATED ? step : NULL},
                            .data = &self->data,
-                           .terms = {-1, NAN, AMSA_UNSET, {0}}};
+                           .terms = {-1, NAN, .horizon = AMSA_UNSET}};
   amsa_error error = {0};
   amsa_model *model = &self->model;
   amsa_sampling sampling = {.type = &amsa_agents_sampler, .agents = agents, .seed = 7};

@@ -270,13 +270,14 @@ static void solve(amsa_markov_equations *self, double *x, double within) {
   const amsa_profiles *profiles = self->profiles;
   int64_t n = profiles->unknowns, states = self->space->local_states;
   amsa_sum along = {0};
+  double moved[n];
   for (int64_t s = 0; s < states; s++) {
     amsa_lu_solve(n, self->factors + s * n * n, self->pivot + s * n, x + s * n);
     for (int64_t i = 0; i < profiles->players; i++)
       self->right[i * self->space->nodes + s] = x[s * n + profiles->actions + i];
     if (self->tangent) amsa_sum_add(&along, amsa_dot(n, self->tangent + s * n, x + s * n));
   }
-  double last = self->tangent ? x[states * n] - sum_over_ranks(self, &along) : 0, moved[n];
+  double last = self->tangent ? x[states * n] - sum_over_ranks(self, &along) : 0;
   set_last(self, last, self->right);
   if (self->whole)
     solve_whole(self, last);
