@@ -15,6 +15,7 @@ set(environment
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
     OMPI_MCA_pml=ob1 OMPI_MCA_mpi_yield_when_idle=1 OPENBLAS_NUM_THREADS=1
+    HWLOC_PLUGINS_PATH=/none HWLOC_COMPONENTS=-linuxio # looking for devices is half of a short run
     PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache)
 if(AMSA_SANITIZE)
   # A finding must not look like one of the program's own exit statuses.
@@ -71,6 +72,9 @@ foreach(source IN LISTS end_to_end_tests)
     amsa_test(long ${name} 3600 ${pytest} -m long ${source})
   endif()
 endforeach()
+
+# The slowest start first, so that no processor idles at the end.
+set_tests_properties(e2e.tutorial e2e.verdict e2e.stopping e2e.same_bits PROPERTIES COST 40)
 
 if(AMSA_SANITIZE)
   amsa_test(sanitize tour 600 ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/e2e/tour.py)
