@@ -50,7 +50,7 @@ def words_of(case):
     "case",
     [case if case in QUICK else pytest.param(case, marks=pytest.mark.long) for case in CASES],
 )
-@pytest.mark.long_after(3)
+@pytest.mark.long_after(2)
 def test_ranks_and_resume(case, tmp_path):
     assert_reproducible(tmp_path, *words_of(case), iterations=75)
 

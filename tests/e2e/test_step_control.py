@@ -188,6 +188,7 @@ def test_the_recorded_steps_are_the_ones_taken(tmp_path):
         ("discounted", "states", "vanilla"),
     ],
 )
+@pytest.mark.long_after(1)
 def test_same_bits_on_any_ranks_and_across_a_resume(tmp_path, criterion, sampler, gradient):
     words = [*ring(tmp_path, 70, criterion), *SAMPLERS[sampler], f"system.gradient={gradient}"]
     assert_reproducible(tmp_path, *words, iterations=1203, ranks=(3,))

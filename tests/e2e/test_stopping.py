@@ -135,6 +135,7 @@ def test_a_stop_cuts_a_baselines_long_iteration_short(path, plugin, method, rank
     assert_same_bits(whole, resume(path, plugin, "stop.seconds=auto", ranks=2))
 
 
+@pytest.mark.long
 def test_a_stop_with_no_time_to_score_keeps_the_latest_score(path, plugin):
     """A scoring takes over a second, which is longer than a stop waits."""
     words = [plugin, "game.criterion=finite", "game.horizon=6", "game.states=8", "game.pause=0.2"]

@@ -13,6 +13,7 @@ from matplotlib import image
 from support import ROOT, assert_same_bits, build_plugin, evaluate, read, refusal, solve
 
 SOURCE, (STEP,) = (ROOT / "run" / "examples" / "fishing.c").read_text(), examples("guide.md", "c")
+(FIRMS,) = [text for text in examples("guide.md", "console") if "firms.c" in text]
 SIMULATOR = {"AMSA_GAME(": STEP + "AMSA_GAME(", ".transition = transition": ".step = step"}
 PRELUDE = f"""export PYTHONPATH={shlex.quote(str(ROOT / "run" / "python"))}
 amsa-plot() {{ {shlex.quote(sys.executable)} -Bm amsa.plot "$@"; }}
@@ -54,7 +55,6 @@ def test_from_paper_to_a_cluster(tmp_path, monkeypatch):
         return shell(PRELUDE + script, prefix, tmp_path)
 
     (tmp_path / "fishing.c").write_text(SOURCE)
-    shutil.copy(ROOT / "run" / "examples" / "firms.c", tmp_path)
     (tmp_path / "coast.yaml").write_text(*examples("guide.md", "yaml"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT / "run" / "python")
@@ -65,7 +65,7 @@ def test_from_paper_to_a_cluster(tmp_path, monkeypatch):
             exec(text, scope)
         elif language == "sh":
             run(text)
-        elif language == "console":
+        elif language == "console" and text != FIRMS:
             assert_transcript(text, run)
 
     fleet, stormy, coast = (read(tmp_path / f"{name}.h5") for name in ("fleet", "stormy", "coast"))
@@ -77,6 +77,13 @@ def test_from_paper_to_a_cluster(tmp_path, monkeypatch):
     assert coast["@status"] == "converged"
     assert (tmp_path / "study" / "sweep.csv").read_text().count("converged") == 2
     assert image.imread(tmp_path / "fleet.png").std() > 0.05
+
+
+@pytest.mark.long
+def test_the_firms_converge_on_two_ranks(tmp_path):
+    prefix = install(tmp_path / "prefix")
+    shutil.copy(ROOT / "run" / "examples" / "firms.c", tmp_path)
+    assert_transcript(FIRMS, lambda script: shell(PRELUDE + script, prefix, tmp_path))
 
 
 def test_the_plugin_is_the_model(tmp_path):
