@@ -11,11 +11,12 @@
 #endif
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 1 << 21, LEAST_SPARE = 1 << 20 };
+enum { LEAST_SLICE = HUGE_PAGE / 4, MOST_SLICE = 2 * HUGE_PAGE, SLAB = 16 * HUGE_PAGE };
 
 /* Stands just before the memory that it describes. */
 typedef struct amsa_arena_block {
   struct amsa_arena_block *next, *previous;
-  void *allocation;
+  void *allocation; /* NULL for a slice of a slab */
   size_t bytes, room;
 } block;
 
@@ -82,11 +83,40 @@ static block *allocate(size_t room) {
   return header;
 }
 
+/* Blocks that are too small for huge pages of their own share those of a slab, which goes with the
+ * arena. Their first writes otherwise take a fifth of a run on 10^5 states. */
+static block *take_slice(amsa_arena *arena, size_t bytes) {
+  size_t room = (bytes + sizeof(block)) / ALIGNMENT * ALIGNMENT + ALIGNMENT;
+  if (arena->slab_left < room) {
+    block *slab = allocate(SLAB);
+    if (!slab) return NULL;
+    attach(arena, slab);
+    arena->slab = align_up((char *)(slab + 1), HUGE_PAGE) + ALIGNMENT;
+    arena->slab_left = SLAB - HUGE_PAGE - ALIGNMENT;
+  }
+  block *header = block_of(arena->slab);
+  arena->slab += room;
+  arena->slab_left -= room;
+  return header;
+}
+
+/* An arena with only a block or two of that size would leave most of a huge page empty. */
+static bool earns_slice(amsa_arena *arena, size_t bytes) {
+  if (arena->spares || bytes < LEAST_SLICE || bytes >= MOST_SLICE) return false;
+  arena->middling += bytes;
+#ifdef __SANITIZE_ADDRESS__
+  return false;
+#else
+  return arena->middling >= HUGE_PAGE;
+#endif
+}
+
 void *amsa_arena_take(amsa_arena *arena, int64_t count, size_t size) {
   double wanted = (double)count * (double)size;
   size_t bytes = (size_t)count * size;
   bool valid = count >= 0 && wanted < 0x1p60, recycled = arena->spares && bytes >= LEAST_SPARE;
   block *header = valid && recycled ? take_spare(arena->spares, bytes) : NULL;
+  if (valid && earns_slice(arena, bytes)) header = take_slice(arena, bytes);
   if (valid && !header) header = allocate(recycled ? bytes + bytes / 8 : bytes);
   if (!header) {
     if (arena->refused == 0) arena->refused = wanted > 1 ? wanted : 1;
@@ -141,7 +171,7 @@ int amsa_arena_check(const amsa_arena *arena, amsa_error *error) {
 void amsa_arena_release(amsa_arena *arena) {
   for (block *header = arena->blocks, *next = NULL; header; header = next) {
     next = header->next;
-    if (arena->spares && header->bytes >= LEAST_SPARE)
+    if (arena->spares && header->allocation && header->bytes >= LEAST_SPARE)
       attach(arena->spares, header);
     else
       free(header->allocation);

@@ -41,6 +41,11 @@ AMSA_VECTORISED(static, back_up, (amsa_dp * dp, bool fresh, double *table, bool 
   const double *shared = amsa_model_share(model, dp->best, 0);
   for (int64_t tile = 0, at = 0; tile < model->space.tiles; tile++, at += AMSA_LANES) {
     double *q = table ? table + at * model->actions : dp->tile[0], top[AMSA_LANES];
+    amsa_prefetch_ahead((int64_t)model->actions * AMSA_LANES, dp->rewards + at * model->actions);
+    if (table) amsa_prefetch_ahead((int64_t)model->actions * AMSA_LANES, q);
+    amsa_prefetch_ahead(AMSA_LANES, dp->action + at);
+    amsa_prefetch_ahead(AMSA_LANES, dp->best + at);
+    amsa_prefetch_ahead(AMSA_LANES, dp->spare + at);
     amsa_tile_q(model, tile, dp->rewards + at * model->actions, shared, q);
     if (choose(model->actions, amsa_tile_barred(model, tile), q, fresh, top, dp->action + at)) {
       amsa_chosen_set(&dp->chosen, tile, dp->action + at);

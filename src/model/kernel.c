@@ -12,7 +12,8 @@
 
 enum {
   MOST_FILL = 3, /* a banded tile has at most this many weights for each non-zero */
-  KNOWN_PATTERNS = 1 << 12
+  KNOWN_PATTERNS = 1 << 12,
+  MOST_BULK = 1 << 23 /* bytes */
 };
 
 typedef struct {
@@ -27,9 +28,23 @@ typedef struct {
   int32_t *place; /* a hash table of 1 + the terms' numbers, never more than half full */
   uint64_t places;
   const amsa_pattern *known[KNOWN_PATTERNS]; /* by hash; a collision only costs memory */
-  int32_t *slots;                            /* room for banded tiles' slots, taken in bulk */
-  int64_t slots_left;
+  char *room;                                /* for the tiles' arrays, taken in bulk */
+  size_t room_left, room_taken;
 } builder;
+
+/* In large blocks the arrays follow one another, and lie in huge pages. NULL without memory. */
+static void *take_room(amsa_model *model, builder *self, int64_t count, size_t size) {
+  size_t bytes = ((size_t)count * size + 7) / 8 * 8;
+  if (!self->room || self->room_left < bytes) {
+    self->room_left = 4 * (bytes + (self->room_taken < MOST_BULK ? self->room_taken : MOST_BULK));
+    self->room = AMSA_NEW(&model->arena, char, (int64_t)self->room_left);
+    if (!self->room) return NULL;
+  }
+  self->room += bytes;
+  self->room_left -= bytes;
+  self->room_taken += bytes;
+  return self->room - bytes;
+}
 
 static int read_rows(amsa_model *model, builder *self, const amsa_crowd *crowd, int64_t tile,
                      amsa_error *error) {
@@ -168,22 +183,17 @@ static int store_banded(amsa_model *model, builder *self, int64_t first_node, am
   const amsa_pattern **known = &self->known[hash_terms(self) % KNOWN_PATTERNS];
   if (!has_terms(*known, self)) *known = make_pattern(model, self);
   const amsa_pattern *pattern = *known;
-  if (pattern && self->slots_left < pattern->diagonals) {
-    self->slots_left =
-        (int64_t)pattern->diagonals * (model->space.tiles < 1024 ? model->space.tiles : 1024);
-    self->slots = AMSA_NEW(&model->arena, int32_t, self->slots_left);
-  }
-  if (!pattern || !self->slots) return amsa_arena_check(&model->arena, error);
-  *tile = (amsa_tile){.pattern = pattern, .slot = self->slots, .weight = pattern->weight};
-  self->slots += pattern->diagonals;
-  self->slots_left -= pattern->diagonals;
+  int32_t *slot = pattern ? take_room(model, self, pattern->diagonals, sizeof *slot) : NULL;
+  if (!slot) return amsa_arena_check(&model->arena, error);
+  *tile = (amsa_tile){.pattern = pattern, .slot = slot, .weight = pattern->weight};
   for (int32_t i = 0; i < pattern->terms; i++)
     tile->slot[pattern->term[i].diagonal] = (int32_t)(first_node + pattern->term[i].offset);
   return AMSA_OK;
 }
 
-static void *copy_of(amsa_arena *arena, const void *data, int64_t count, size_t size) {
-  void *copy = amsa_arena_take(arena, count, size);
+static void *copy_of(amsa_model *model, builder *self, const void *data, int64_t count,
+                     size_t size) {
+  void *copy = take_room(model, self, count, size);
   return copy && count ? memcpy(copy, data, (size_t)count * size) : copy;
 }
 
@@ -205,10 +215,13 @@ static int read_tile(amsa_model *model, builder *self, const amsa_crowd *crowd, 
     if (find_terms(self, model->actions, first_node, most))
       return store_banded(model, self, first_node, stored, error);
   }
-  stored->start = copy_of(&model->arena, self->start, rows + 1, sizeof(int32_t));
-  stored->slot = copy_of(&model->arena, self->node, entries, sizeof(int32_t));
-  stored->weight = copy_of(&model->arena, self->probability, entries, sizeof(double));
-  if (changes) stored->state = copy_of(&model->arena, self->state, entries, sizeof(int32_t));
+  stored->length = self->start[1];
+  for (int row = 1; row < rows; row++)
+    if (self->start[row + 1] - self->start[row] != stored->length) stored->length = 0;
+  stored->start = copy_of(model, self, self->start, rows + 1, sizeof(int32_t));
+  stored->slot = copy_of(model, self, self->node, entries, sizeof(int32_t));
+  stored->weight = copy_of(model, self, self->probability, entries, sizeof(double));
+  if (changes) stored->state = copy_of(model, self, self->state, entries, sizeof(int32_t));
   return amsa_arena_check(&model->arena, error);
 }
 

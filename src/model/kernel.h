@@ -13,8 +13,6 @@
 #include "model/model.h"
 #include "parallel/halo.h"
 
-#include <stdlib.h>
-
 typedef struct amsa_term {
   int32_t action, offset;
   int32_t diagonal; /* the position of the offset among the pattern's, in increasing order */
@@ -36,6 +34,7 @@ typedef struct amsa_tile {
   int32_t *slot;  /* banded: lane 0's, by diagonal. Sparse: by entry */
   double *weight;
   int32_t *state; /* by entry, where rows are asked for again or simulated */
+  int32_t length; /* of each sparse row, or 0 if they differ */
 } amsa_tile;
 
 /* What a tile adds to a push is a list of *contributions*: by diagonal and lane, or by entry. */
@@ -69,6 +68,10 @@ int amsa_ghosts_open(amsa_model *model, amsa_error *error);
 /* A tile's weights as the shares of kernel->draws, in kernel->drawn. */
 const double *amsa_tile_draw(amsa_model *model, int64_t tile);
 
+/* mean = the sums of a sparse tile's rows, with these weights, over an extended vector. */
+void amsa_back_up_rows(const amsa_model *model, int64_t tile, const double *weight,
+                       const double *shared, double *mean);
+
 static inline int64_t amsa_tile_slots(const amsa_model *model, const amsa_tile *tile) {
   return tile->pattern ? tile->pattern->diagonals : tile->start[model->actions * AMSA_LANES];
 }
@@ -76,30 +79,5 @@ static inline int64_t amsa_tile_slots(const amsa_model *model, const amsa_tile *
 static inline int64_t amsa_tile_weights(const amsa_model *model, const amsa_tile *tile) {
   return tile->pattern ? (int64_t)tile->pattern->terms * AMSA_LANES : amsa_tile_slots(model, tile);
 }
-
-/* Whether sparse rows read a vector so far and wide that it pays to ask for its entries a tile
- * ahead. Three of their slots tell. */
-static inline bool amsa_slots_are_scattered(const int32_t *slot, int64_t count) {
-  enum { CACHED = 1 << 17 };
-  return count > 0 &&
-         (abs(slot[count / 2] - slot[0]) > CACHED || abs(slot[count - 1] - slot[0]) > CACHED ||
-          abs(slot[count - 1] - slot[count / 2]) > CACHED);
-}
-
-/* The sum of a sparse row, over [i, end). Two chains of additions halve the wait for each. Unless
- * `ahead` is NULL, the entries at those slots are asked for meanwhile. */
-#define AMSA_DEFINE_ROW_SUM(name, weight_type)                                                    \
-  AMSA_INLINE double name(int64_t i, int64_t end, const weight_type *weight, const int32_t *slot, \
-                          const int32_t *ahead, const double *shared) {                           \
-    double first = 0, second = 0;                                                                 \
-    for (; i + 1 < end; i += 2) {                                                                 \
-      if (ahead) __builtin_prefetch(shared + ahead[i], 0, 2);                                     \
-      if (ahead) __builtin_prefetch(shared + ahead[i + 1], 0, 2);                                 \
-      first += weight[i] * shared[slot[i]];                                                       \
-      second += weight[i + 1] * shared[slot[i + 1]];                                              \
-    }                                                                                             \
-    if (ahead && i < end) __builtin_prefetch(shared + ahead[i], 0, 2);                            \
-    return (i < end ? first + weight[i] * shared[slot[i]] : first) + second;                      \
-  }
 
 #endif

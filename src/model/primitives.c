@@ -323,34 +323,6 @@ AMSA_INLINE void back_up_band(int actions, const amsa_tile *tile, bool even, con
   }
 }
 
-AMSA_DEFINE_ROW_SUM(sum_row, double)
-
-/* It waits for the successors' values, so the fewer its instructions, the more of those are on
- * their way at once. That also keeps the processor from reading on by itself. */
-__attribute__((noinline)) static void back_up_rows(const amsa_model *model, int64_t t,
-                                                   const double *restrict weight,
-                                                   const double *restrict shared,
-                                                   double *restrict mean) {
-  int64_t rows = (int64_t)model->actions * AMSA_LANES, left = model->space.tiles - 1 - t, row = 0;
-  const amsa_tile *tile = &model->kernel->tile[t], *later = tile + (left > 0);
-  const int32_t *restrict start = tile->start, *restrict slot = tile->slot,
-                          *later_slot = later->slot;
-  const double *later_weight = later->weight;
-  if (!later->pattern && amsa_slots_are_scattered(later_slot, later->start[rows])) {
-    const int32_t *latest_slot = later[left > 1].slot;
-    for (int64_t known = later->start[rows]; row < rows && start[row + 1] <= known; row++) {
-      __builtin_prefetch(later_weight + start[row]);
-      __builtin_prefetch(latest_slot + start[row]);
-      mean[row] = sum_row(start[row], start[row + 1], weight, slot, later_slot, shared);
-    }
-  }
-  for (; row < rows; row++) {
-    __builtin_prefetch(later_weight + start[row]);
-    __builtin_prefetch(later_slot + start[row]);
-    mean[row] = sum_row(start[row], start[row + 1], weight, slot, NULL, shared);
-  }
-}
-
 AMSA_VECTORISED(, amsa_model_backup,
                 (amsa_model * model, int64_t t, const double *shared, double *mean),
                 (model, t, shared, mean)) {
@@ -362,7 +334,7 @@ AMSA_VECTORISED(, amsa_model_backup,
   else if (pattern)
     back_up_band(model->actions, tile, false, weight, shared, mean);
   else
-    back_up_rows(model, t, weight, shared, mean);
+    amsa_back_up_rows(model, t, weight, shared, mean);
 }
 
 void amsa_model_backup_all(amsa_model *model, const double *vector, double *table) {
