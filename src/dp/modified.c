@@ -13,9 +13,9 @@ enum {
 };
 
 /* Writes a tile's best q, and its actions. One is given up only for a clearly better one. Returns
- * whether any was. */
-AMSA_INLINE bool choose(int actions, const double *restrict barred, const double *restrict q,
-                        bool fresh, double *restrict top, double *restrict action) {
+ * a bit for each lane where one was. */
+AMSA_INLINE uint64_t choose(int actions, const double *restrict barred, const double *restrict q,
+                            bool fresh, double *restrict top, double *restrict action) {
   double best[AMSA_LANES] = {0}, present[AMSA_LANES];
   for (int l = 0; l < AMSA_LANES; l++) top[l] = present[l] = -INFINITY;
   for (int64_t a = 0, row = 0; a < actions; a++, row += AMSA_LANES)
@@ -25,11 +25,11 @@ AMSA_INLINE bool choose(int actions, const double *restrict barred, const double
       top[l] = value > top[l] ? value : top[l];
       present[l] = action[l] == (double)a ? value : present[l];
     }
-  int64_t changes = 0;
+  uint64_t changes = 0;
   for (int l = 0; l < AMSA_LANES; l++) {
-    int64_t beaten = fresh | (top[l] - present[l] > 1e-15 * fabs(top[l]));
+    uint64_t beaten = fresh | (top[l] - present[l] > 1e-15 * fabs(top[l]));
     action[l] = beaten ? best[l] : action[l];
-    changes |= beaten;
+    changes |= beaten << l;
   }
   return changes;
 }
@@ -47,10 +47,10 @@ AMSA_VECTORISED(static, back_up, (amsa_dp * dp, bool fresh, double *table, bool 
     amsa_prefetch_ahead(AMSA_LANES, dp->best + at);
     amsa_prefetch_ahead(AMSA_LANES, dp->spare + at);
     amsa_tile_q(model, tile, dp->rewards + at * model->actions, shared, q);
-    if (choose(model->actions, amsa_tile_barred(model, tile), q, fresh, top, dp->action + at)) {
-      amsa_chosen_set(&dp->chosen, tile, dp->action + at);
-      *changed = true;
-    }
+    uint64_t lanes =
+        choose(model->actions, amsa_tile_barred(model, tile), q, fresh, top, dp->action + at);
+    if (lanes) amsa_chosen_set(&dp->chosen, tile, dp->action + at, lanes);
+    *changed |= lanes != 0;
     for (int l = 0; l < AMSA_LANES; l++) top[l] -= dp->best[at + l];
     amsa_quads_store(amsa_read_quads(top), dp->spare + at);
   }

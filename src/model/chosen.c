@@ -66,8 +66,9 @@ AMSA_INLINE void copy_band(const amsa_pattern *pattern, const double *restrict a
   }
 }
 
-AMSA_VECTORISED(, amsa_chosen_set, (amsa_chosen * self, int64_t t, const double *action),
-                (self, t, action)) {
+AMSA_VECTORISED(, amsa_chosen_set,
+                (amsa_chosen * self, int64_t t, const double *action, uint64_t changed),
+                (self, t, action, changed)) {
   const amsa_tile *tile = &self->model->kernel->tile[t];
   const amsa_pattern *pattern = tile->pattern;
   const chosen_tile *copy = &self->tile[t];
@@ -78,7 +79,10 @@ AMSA_VECTORISED(, amsa_chosen_set, (amsa_chosen * self, int64_t t, const double 
   int32_t *slot = slots_of(copy);
   int64_t side_by_side = copy->depth * AMSA_LANES, rest = side_by_side;
   copy->start[0] = (int32_t)rest;
-  for (int l = 0; l < AMSA_LANES; l++) {
+  /* A row beyond the depth moves those of the later lanes. */
+  if (!tile->length) changed = ((uint64_t)1 << AMSA_LANES) - 1;
+  for (; changed; changed &= changed - 1) {
+    int l = __builtin_ctzll(changed);
     int64_t a = (int64_t)action[l], next = l;
     const int32_t *row = pattern ? pattern->action_start + a : tile->start + a * AMSA_LANES + l;
     for (int64_t i = row[0], end = row[1]; i < end; i++, next += AMSA_LANES) {

@@ -18,8 +18,9 @@ static inline double amsa_chosen_bytes(const amsa_game_info *info) {
   return 5 + 12 * info->mean_successors;
 }
 
-/* Local. Copies the frozen rows of action[lane] for a tile. */
-void amsa_chosen_set(amsa_chosen *self, int64_t tile, const double *action);
+/* Local. Copies the frozen rows of action[lane] for a tile. `changed` has a bit for each lane whose
+ * row is not there yet. */
+void amsa_chosen_set(amsa_chosen *self, int64_t tile, const double *action, uint64_t changed);
 
 /* Collective. x <- b + discount P x. The change of x goes to `change`, unless that is NULL. It is
  * for the caller to count a share of a pass. */
