@@ -78,6 +78,22 @@ AMSA_API int amsa_result_numbers(amsa_result *result, const char *path, int64_t 
 AMSA_API int amsa_result_texts(amsa_result *result, const char *path, const char ***texts,
                                amsa_error *error);
 
+/* ---- A run's result without a file. Unlike the rest, this is collective. ---- */
+
+/* A dataset or an attribute. */
+typedef struct amsa_result_entry {
+  const char *path;      /* of the dataset, or "/" */
+  const char *attribute; /* NULL for the dataset's own values */
+  char type[16];         /* as NumPy names it: "f8", "i8", or "S12" for UTF-8 padded with zeros */
+  int64_t axes, shape[8];
+  const void *values;
+} amsa_result_entry;
+
+/* Gives rank 0 what the file of the last solve would hold, but for /state and the digests, and the
+ * other ranks nothing. It lasts as an amsa_solution does, and ends the last of those. */
+AMSA_API int amsa_run_entries(amsa_run *run, const amsa_result_entry **entries, int64_t *count,
+                              amsa_error *error);
+
 /* ---- Tables ---- */
 
 /* Writes the solution, the metrics and the history as CSV into `directory`, which it makes if

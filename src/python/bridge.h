@@ -3,7 +3,7 @@
 #ifndef AMSA_PYTHON_BRIDGE_H
 #define AMSA_PYTHON_BRIDGE_H
 
-#include <amsa/amsa.h>
+#include <amsa/result.h>
 
 enum { AMSA_PYTHON_PARAMETERS = 64, AMSA_PYTHON_AXES = AMSA_AXIS_ACTION3 + AMSA_MAX_PLAYERS - 2 };
 
@@ -99,6 +99,8 @@ typedef struct amsa_python_job {
   void (*tell)(const char *kind, const char *text);
   /* Lets Python handle its signals, which may set `request`. */
   void (*poll)(void);
+  /* Gets the result of a run in the mode AMSA_UNSAVED, to copy. */
+  void (*take)(const amsa_result_entry *entries, int64_t count);
   volatile int64_t request;
 } amsa_python_job;
 

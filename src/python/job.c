@@ -118,6 +118,12 @@ static int status_of(const context *self, amsa_error *error) {
 
 static int solve(context *self, amsa_error *error) {
   AMSA_TRY(amsa_run_solve(self->run, (amsa_output_mode)self->job->mode, error));
+  if (self->job->mode == AMSA_UNSAVED && amsa_run_trials(self->run)) {
+    const amsa_result_entry *entries = NULL;
+    int64_t count = 0;
+    AMSA_TRY(amsa_run_entries(self->run, &entries, &count, error));
+    self->job->take(entries, count);
+  }
   return status_of(self, error);
 }
 

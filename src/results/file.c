@@ -3,7 +3,6 @@
 #include "storage/digest.h"
 
 #include <errno.h>
-#include <hdf5_hl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,8 +39,7 @@ amsa_dataset *amsa_dataset_create(amsa_array_file *file, amsa_result_array array
 void amsa_dataset_put(amsa_array_file *file, amsa_dataset *dataset, int64_t first, int64_t count,
                       const void *values) {
   if (file->writer.fault) return;
-  bool written = amsa_h5_write(&dataset->h5, dataset->type, first, count, values);
-  amsa_writer_check(&file->writer, written ? 0 : -1);
+  amsa_writer_put(&file->writer, &dataset->h5, dataset->type, first, count, values);
   dataset->digest += amsa_digest_elements(values, dataset->h5.element_size, first, count);
   dataset->filled += count;
 }
@@ -183,9 +181,17 @@ static void write_grid_axes(amsa_array_file *file, const char *group) {
     of.type = axis->labels ? AMSA_TEXT_LABEL : axis->values ? AMSA_NUMBER_LABEL : AMSA_NO_LABEL;
     if (!amsa_writer_check(&file->writer, path ? 0 : -1) || !path) return;
     const amsa_dataset *scale = write_labels(file, array, &of);
-    if (!file->writer.fault)
-      amsa_writer_check(&file->writer, H5DSset_scale(scale->h5.id, axis->name));
+    amsa_writer_name_scale(&file->writer, scale->h5.id, axis->name);
   }
+}
+
+/* By a dataset, or by a group that has one. */
+static bool is_taken(const amsa_array_file *file, const char *path) {
+  for (int i = 0; i < file->count; i++) {
+    const amsa_result_array *array = &file->dataset[i]->array;
+    if (is_in(array, path) && strchr("/", array->path[strlen(path)])) return true;
+  }
+  return false;
 }
 
 static amsa_dataset *create_scale(amsa_array_file *file, const char *group, const char *axis,
@@ -196,7 +202,7 @@ static amsa_dataset *create_scale(amsa_array_file *file, const char *group, cons
                              .axis = {axis},
                              .shape = {length},
                              .count = length};
-  for (int n = 2; array.path && H5Lexists(file->writer.file.id, array.path, H5P_DEFAULT) > 0; n++)
+  for (int n = 2; array.path && is_taken(file, array.path); n++)
     array.path = amsa_arena_print(&file->arena, "%s%s_%d", group, axis, n);
   labels of = {.file = file, .player = -1};
   char name[LABEL_SIZE];
@@ -212,7 +218,7 @@ static amsa_dataset *create_scale(amsa_array_file *file, const char *group, cons
   if (stays_empty(&array))
     snprintf(name, sizeof name, "This is a netCDF dimension but not a netCDF variable.%10lld",
              (long long)length);
-  amsa_writer_check(&file->writer, H5DSset_scale(scale->h5.id, name));
+  amsa_writer_name_scale(&file->writer, scale->h5.id, name);
   if (strcmp(axis, "state") == 0) describe_grid(file, scale->h5.id);
   if (of_game && strcmp(axis, "state") == 0 && strcmp(group, "/history/") != 0)
     write_grid_axes(file, group);
@@ -243,7 +249,7 @@ static void attach_scales(amsa_array_file *file, const amsa_dataset *dataset) {
     if (file->writer.fault) return;
     const char *name = scale->array.path + strlen(group);
     snprintf(axes + strlen(axes), sizeof axes - strlen(axes), "%s%s", i ? "," : "", name);
-    amsa_writer_check(&file->writer, H5DSattach_scale(dataset->h5.id, scale->h5.id, (unsigned)i));
+    amsa_writer_attach_scale(&file->writer, dataset->h5.id, scale->h5.id, i);
   }
   if (axes[0]) amsa_writer_word(&file->writer, dataset->h5.id, "axes", axes);
 }
@@ -254,6 +260,7 @@ static uint64_t write_digest(amsa_writer *writer, const amsa_dataset *dataset) {
   /* Ranks that disagree about who holds what must not leave a file with holes. */
   errno = ENODATA;
   amsa_writer_check(writer, dataset->filled == dataset->h5.count ? 0 : -1);
+  if (writer->memory) return 0;
   char digest[AMSA_DIGEST_SIZE];
   amsa_writer_word(writer, dataset->h5.id, "digest", amsa_digest_print(dataset->digest, digest));
   return amsa_digest_dataset(dataset->array.path, &dataset->h5, digest);
@@ -270,8 +277,7 @@ uint64_t amsa_array_file_finish(amsa_array_file *file) {
     H5Tclose(dataset->type);
     if (dataset->h5.id <= 0) continue;
     if (!stays_empty(&dataset->array)) sum += write_digest(writer, dataset);
-    amsa_writer_check(writer, H5Dflush(dataset->h5.id));
-    amsa_writer_check(writer, H5Dclose(dataset->h5.id));
+    amsa_writer_end(writer, &dataset->h5);
   }
   amsa_arena_release(&file->arena);
   return sum;

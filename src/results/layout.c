@@ -55,7 +55,7 @@ int amsa_layout_open(amsa_layout *layout, const amsa_result_content *content, in
   *layout = (amsa_layout){.trials = trials, .points = points, .slab = 1 << 21};
   if (content->count == 0) return AMSA_OK;
   const amsa_record *record = content->records;
-  amsa_result_group end = content->timeline ? AMSA_GROUPS : AMSA_IN_HISTORY;
+  amsa_result_group end = amsa_layout_groups(content);
   int count = 0;
   for (amsa_result_group group = 0; group < end; group++) count += arrays_in(record, group);
   layout->item = AMSA_NEW(arena, amsa_item, count);

@@ -18,6 +18,12 @@ typedef enum {
 
 extern const char *const amsa_group_names[AMSA_GROUPS];
 
+/* How many of them the content has. */
+static inline amsa_result_group amsa_layout_groups(const amsa_result_content *content) {
+  if (!content->timeline) return AMSA_IN_HISTORY;
+  return content->memory ? AMSA_IN_STATE : AMSA_GROUPS;
+}
+
 /* A dataset with a trial axis. All trials of a run have the same ones, in the same order. */
 typedef struct amsa_item {
   amsa_result_group group;

@@ -6,7 +6,7 @@
 #define AMSA_RESULTS_RESULT_H
 
 #include "results/record.h"
-#include "storage/hdf5.h"
+#include "storage/memory_file.h"
 #include "storage/output.h"
 
 #include <amsa/result.h>
@@ -28,6 +28,8 @@ typedef struct amsa_result_content {
   int64_t count;
   const char *earlier; /* on rank 0: a result whose user's additions are kept, or NULL */
   amsa_action_name *action_name;
+  /* On all ranks or none. Rank 0's takes the place of a file, without the state. */
+  amsa_memory_file *memory;
 } amsa_result_content;
 
 /* Writes each record's status, score and history, and its trial's solution and state. `output` is

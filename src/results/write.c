@@ -129,7 +129,7 @@ static void write_header(amsa_writer *writer, const amsa_result_header *header) 
 }
 
 static void create_group(amsa_writer *writer, amsa_result_group group) {
-  if (writer->fault) return;
+  if (writer->fault || writer->memory) return;
   hid_t id =
       H5Gcreate2(writer->file.id, amsa_group_names[group], H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
   if (!amsa_writer_check(writer, id)) return;
@@ -139,8 +139,7 @@ static void create_group(amsa_writer *writer, amsa_result_group group) {
 
 static void create_items(saving *s) {
   amsa_writer *writer = &s->file.writer;
-  for (amsa_result_group group = 0; group < (s->content->timeline ? AMSA_GROUPS : AMSA_IN_HISTORY);
-       group++)
+  for (amsa_result_group group = 0; group < amsa_layout_groups(s->content); group++)
     create_group(writer, group);
   for (const amsa_item *item = s->layout.item; item < s->layout.item + s->layout.count; item++) {
     const char *path = item->array.path;
@@ -177,10 +176,16 @@ static int finish(saving *s, amsa_error *error) {
     int64_t points = timeline->points, lasting = points - (points && timeline->provisional);
     write_list(file, "/history/iteration", "point", points, H5T_NATIVE_INT64, timeline->iteration);
     write_list(file, "/history/seconds", "point", points, H5T_NATIVE_DOUBLE, timeline->seconds);
-    write_list(file, "/state/lasting_points", NULL, 1, H5T_NATIVE_INT64, &lasting);
+    if (!file->writer.memory)
+      write_list(file, "/state/lasting_points", NULL, 1, H5T_NATIVE_INT64, &lasting);
   }
+  uint64_t datasets = amsa_array_file_finish(file);
+  if (file->writer.memory && !file->writer.fault) return AMSA_OK;
+  if (file->writer.memory)
+    return amsa_fail(error, AMSA_FAILED, "the result could not be gathered: %s",
+                     strerror(file->writer.fault));
   char digest[AMSA_DIGEST_SIZE];
-  amsa_digest_print(amsa_digest_result(&s->header, amsa_array_file_finish(file)), digest);
+  amsa_digest_print(amsa_digest_result(&s->header, datasets), digest);
   amsa_writer_word(&file->writer, file->writer.file.id, "digest", digest);
   amsa_keep_additions(&file->writer, s->content->earlier, error);
   return amsa_writer_close(&file->writer, error);
@@ -204,7 +209,7 @@ static int allocate(saving *s, amsa_error *error) {
 int amsa_result_write(const amsa_comm *world, const amsa_output *output, const char *path,
                       const amsa_result_content *content, amsa_error *error) {
   saving s = {.world = world, .content = content, .header = content->header};
-  AMSA_TRY(amsa_layout_measure_lists(world, content, error));
+  if (!content->memory) AMSA_TRY(amsa_layout_measure_lists(world, content, error));
   int code = amsa_comm_agree(world, allocate(&s, error), error);
   if (!code) {
     summarise(&s);
@@ -213,7 +218,8 @@ int amsa_result_write(const amsa_comm *world, const amsa_output *output, const c
       s.file.game = problem->game;
       s.file.unknowns = problem->unknowns ? problem->unknowns->key : NULL;
       s.file.action_name = content->action_name;
-      amsa_writer_open(&s.file.writer, output, path ? path : output->path);
+      s.file.writer = (amsa_writer){.descriptor = -1, .memory = content->memory};
+      if (!content->memory) amsa_writer_open(&s.file.writer, output, path ? path : output->path);
       write_header(&s.file.writer, &s.header);
       create_items(&s);
     }

@@ -1,5 +1,6 @@
 /* A run's way to its result file. It never replaces a file that it reads, and a snapshot only if
  * amsa wrote it. */
+#include "base/floats.h"
 #include "loaders/game_file.h"
 #include "results/import.h"
 #include "run/endpoints.h"
@@ -116,8 +117,8 @@ int amsa_run_check_snapshots(const amsa_run *run, amsa_error *error) {
 amsa_result_content amsa_run_content(amsa_run *run) {
   /* Behind a link, or for an evaluation, output.file is not the file that is written. */
   const char *named = run->settings.output.file;
-  run->settings.output.file = run->output.path;
-  const char *config = amsa_config_resolved(run->settings.config, run->output.path);
+  if (run->output.path) run->settings.output.file = run->output.path;
+  const char *config = amsa_config_resolved(run->settings.config, run->settings.output.file);
   run->settings.output.file = named;
   amsa_result_header header = {.status = run->status,
                                .iteration = run->iteration,
@@ -158,4 +159,22 @@ int amsa_run_save(amsa_run *run, bool snapshot, amsa_error *error) {
   if (!snapshot) run->earlier = run->output.path;
   amsa_arena_release(&arena);
   return code;
+}
+
+int amsa_run_entries(amsa_run *run, const amsa_result_entry **entries, int64_t *count,
+                     amsa_error *error) {
+  AMSA_DEFAULT_FLOATS;
+  *entries = NULL;
+  *count = 0;
+  if (!run->outcomes || !run->timeline.points)
+    return amsa_fail(error, AMSA_BAD_INPUT, "amsa_run_entries: the run has not been solved");
+  amsa_arena_release(&run->solution_arena);
+  amsa_memory_file kept = {.arena = &run->solution_arena};
+  amsa_result_content content = amsa_run_content(run);
+  content.header.seconds = amsa_run_seconds(run);
+  content.memory = &kept;
+  AMSA_TRY(amsa_result_write(&run->world, NULL, NULL, &content, error));
+  *entries = kept.entry;
+  *count = kept.count;
+  return AMSA_OK;
 }

@@ -4,6 +4,7 @@
 #include "storage/writer.h"
 
 #include <errno.h>
+#include <hdf5_hl.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -56,7 +57,7 @@ bool amsa_writer_check(amsa_writer *writer, int64_t status) {
 void amsa_writer_expect(amsa_writer *writer, double bytes) {
   struct rlimit limit;
   writer->bytes += bytes;
-  if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur == RLIM_INFINITY) return;
+  if (writer->memory || getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur == RLIM_INFINITY) return;
   errno = EFBIG;
   amsa_writer_check(writer, writer->bytes > (double)limit.rlim_cur ? -1 : 0);
 }
@@ -95,9 +96,22 @@ int amsa_writer_close(amsa_writer *writer, amsa_error *error) {
                    access(writer->file.path, F_OK) ? "" : "; the earlier file is intact");
 }
 
+static void *add_entry(amsa_writer *writer, const char *path, const char *attribute, hid_t type,
+                       int axes, const int64_t *shape) {
+  void *room = amsa_memory_file_add(writer->memory, path, attribute, type, axes, shape);
+  if (!room) writer->fault = ENOMEM;
+  return room;
+}
+
 void amsa_writer_numbers(amsa_writer *writer, hid_t object, const char *name, hid_t type, int count,
                          const void *values) {
   if (writer->fault) return;
+  if (writer->memory) {
+    const char *path = object ? writer->memory->entry[object - 1].path : "/";
+    void *room = add_entry(writer, path, name, type, count > 0, &(int64_t){count});
+    if (room) memcpy(room, values, (size_t)(count ? count : 1) * H5Tget_size(type));
+    return;
+  }
   hsize_t length = (hsize_t)count;
   hid_t space = count ? H5Screate_simple(1, &length, NULL) : H5Screate(H5S_SCALAR);
   hid_t attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
@@ -110,6 +124,10 @@ void amsa_writer_numbers(amsa_writer *writer, hid_t object, const char *name, hi
 
 void amsa_writer_text(amsa_writer *writer, hid_t object, const char *name, const char *text) {
   if (!text) return;
+  if (writer->memory) {
+    amsa_writer_word(writer, object, name, text);
+    return;
+  }
   amsa_writer_expect(writer, (double)strlen(text));
   hid_t type = amsa_h5_string_type(H5T_VARIABLE);
   amsa_writer_numbers(writer, object, name, type, 0, &text);
@@ -117,7 +135,7 @@ void amsa_writer_text(amsa_writer *writer, hid_t object, const char *name, const
 }
 
 void amsa_writer_word(amsa_writer *writer, hid_t object, const char *name, const char *word) {
-  hid_t type = amsa_h5_string_type(strlen(word));
+  hid_t type = amsa_h5_string_type(*word ? strlen(word) : 1);
   amsa_writer_numbers(writer, object, name, type, 0, word);
   H5Tclose(type);
 }
@@ -135,6 +153,10 @@ void amsa_writer_create(amsa_writer *writer, amsa_h5_dataset *dataset, const cha
     extent[i] = (hsize_t)(dataset->shape[i] = shape[i]);
     dataset->count *= shape[i];
   }
+  if (writer->memory) {
+    if (add_entry(writer, path, NULL, type, axes, shape)) dataset->id = writer->memory->count;
+    return;
+  }
   hid_t space = H5Screate_simple(axes, extent, NULL);
   hid_t link = H5Pcreate(H5P_LINK_CREATE), creation = H5Pcreate(H5P_DATASET_CREATE);
   H5Pset_create_intermediate_group(link, 1);
@@ -148,4 +170,30 @@ void amsa_writer_create(amsa_writer *writer, amsa_h5_dataset *dataset, const cha
   H5Pclose(creation);
   H5Pclose(link);
   H5Sclose(space);
+}
+
+void amsa_writer_put(amsa_writer *writer, const amsa_h5_dataset *dataset, hid_t type, int64_t first,
+                     int64_t count, const void *values) {
+  if (writer->fault) return;
+  size_t size = dataset->element_size;
+  if (!writer->memory)
+    amsa_writer_check(writer, amsa_h5_write(dataset, type, first, count, values) ? 0 : -1);
+  else if (count)
+    memcpy((char *)writer->memory->entry[dataset->id - 1].values + (size_t)first * size, values,
+           (size_t)count * size);
+}
+
+void amsa_writer_end(amsa_writer *writer, const amsa_h5_dataset *dataset) {
+  if (writer->memory) return;
+  amsa_writer_check(writer, H5Dflush(dataset->id));
+  amsa_writer_check(writer, H5Dclose(dataset->id));
+}
+
+void amsa_writer_name_scale(amsa_writer *writer, hid_t scale, const char *name) {
+  if (!writer->fault && !writer->memory) amsa_writer_check(writer, H5DSset_scale(scale, name));
+}
+
+void amsa_writer_attach_scale(amsa_writer *writer, hid_t dataset, hid_t scale, int axis) {
+  if (!writer->fault && !writer->memory)
+    amsa_writer_check(writer, H5DSattach_scale(dataset, scale, (unsigned)axis));
 }

@@ -3,7 +3,7 @@
 #ifndef AMSA_STORAGE_WRITER_H
 #define AMSA_STORAGE_WRITER_H
 
-#include "storage/hdf5.h"
+#include "storage/memory_file.h"
 #include "storage/output.h"
 
 typedef struct amsa_writer {
@@ -12,6 +12,9 @@ typedef struct amsa_writer {
   int descriptor;
   int fault;    /* an errno, or 0 */
   double bytes; /* that the file will take at most */
+  /* Unless this is NULL, it takes all in place of a file, and the writer is not opened or closed.
+   * An object is then the root, 0, or 1 + the number of a dataset's entry. */
+  amsa_memory_file *memory;
 } amsa_writer;
 
 /* Creates the output's temporary file, which will become `path`. amsa_writer_close follows always.
@@ -36,5 +39,14 @@ void amsa_writer_numbers(amsa_writer *writer, hid_t object, const char *name, hi
 /* A dataset in chunks with checksums, and the groups above it. */
 void amsa_writer_create(amsa_writer *writer, amsa_h5_dataset *dataset, const char *path, hid_t type,
                         int axes, const int64_t *shape, bool stays_empty);
+/* Its elements [first, first + count), in row-major order. */
+void amsa_writer_put(amsa_writer *writer, const amsa_h5_dataset *dataset, hid_t type, int64_t first,
+                     int64_t count, const void *values);
+/* Flushes and closes it, also after a failure. */
+void amsa_writer_end(amsa_writer *writer, const amsa_h5_dataset *dataset);
+
+/* Dimension scales, which only a file has. */
+void amsa_writer_name_scale(amsa_writer *writer, hid_t scale, const char *name);
+void amsa_writer_attach_scale(amsa_writer *writer, hid_t dataset, hid_t scale, int axis);
 
 #endif

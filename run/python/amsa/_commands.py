@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ._common import Error, FilePath
 from ._job import MODES, Outcome
 from ._policy import as_file, game_settings
-from ._result import Result, load
+from ._result import Result, assemble, load
 from ._session import Config, Session, succeeded
 
 STATUSES = {0: ("converged", "finished"), 3: ("unconverged", "diverged"), 75: ("stopped",)}
@@ -64,12 +64,16 @@ def solve(
     if not kept and (mode == "continue" or settings.get("output.snapshot_every")):
         raise Error("output.file: name one, or there is nothing to continue and no snapshot stays")
     with session.scratch() as folder:
-        output = settings["output.file"] = kept or folder / "result.h5"
         if settings.get("start.policy") is not None:
             settings["start.policy"] = as_file(session, settings["start.policy"])
+        # A file would take several times as long as a small game does.
+        if not kept and session.game and session.ranks and session.ranks.size == 1:
+            outcome = session.run("run", settings, mode="unsaved")
+            return _judged(session, outcome, assemble(outcome.entries) if outcome.entries else None)
+        output = settings["output.file"] = kept or folder / "result.h5"
         stale = None if mode == "continue" else _identity(output)
         outcome = session.run("run", settings, mode=mode, kept=bool(kept))
-        return _result(session, outcome, output, stale, bool(kept))
+        return _judged(session, outcome, _saved(session, outcome, output, stale, bool(kept)))
 
 
 def resume(path: FilePath, overrides: Mapping[str, Any] | None = None, **sections: Any) -> Result:
@@ -80,7 +84,7 @@ def resume(path: FilePath, overrides: Mapping[str, Any] | None = None, **section
     path = Path(path).expanduser().absolute()
     with session.scratch():
         outcome = session.run("resume", session.settings, source=str(path), kept=True)
-        return _result(session, outcome, output or path, None, kept=True)
+        return _judged(session, outcome, _saved(session, outcome, output or path, None, kept=True))
 
 
 def evaluate(
@@ -181,8 +185,8 @@ def sweep(
 
 
 def _check_mode(mode: str) -> None:
-    if mode not in MODES:
-        raise Error(f"mode: {mode!r} is none of {', '.join(MODES)}")
+    if mode not in MODES[:-1]:
+        raise Error(f"mode: {mode!r} is none of {', '.join(MODES[:-1])}")
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -190,19 +194,23 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_ino, path.stat().st_mtime_ns) if os.path.exists(path) else None
 
 
-def _result(
+def _saved(
     session: Session, outcome: Outcome, path: Path, stale: tuple[int, int] | None, kept: bool
-) -> Result:
+) -> Result | None:
     # A launcher that fails may exit with any status, and leave an earlier run's file in place.
     saved = not outcome.error and outcome.status in STATUSES
     with session.agreeing():
         result = load(path) if saved and _identity(path) not in (None, stale) else None
     if result is not None and not kept:
         result.attrs["config"] = _from_here(result.attrs["config"], path.parent)
+    return result
+
+
+def _judged(session: Session, outcome: Outcome, result: Result | None) -> Result:
     if outcome.interrupt:
         outcome.interrupt.result = result  # type: ignore[attr-defined]
         raise outcome.interrupt
-    if result is None or result.attrs["status"] not in STATUSES[outcome.status]:
+    if result is None or result.attrs["status"] not in STATUSES.get(outcome.status, ()):
         raise Error(outcome.error or outcome.log, outcome.status or 1)
     notes, attrs = outcome.notes, result.attrs
     if outcome.status:

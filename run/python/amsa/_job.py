@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._game import Game
 
-MODES = ("create", "force", "continue")  # in the order of amsa_output_mode
+MODES = ("create", "force", "continue", "unsaved")  # in the order of amsa_output_mode
 
 Show = Callable[[str], None]  # takes a line of progress
+# By the path of a dataset, or "/": its attributes, and its values under None.
+Entries = dict[str, dict[str | None, Any]]
 
 
 @dataclass
@@ -39,3 +41,4 @@ class Outcome:
     text: str = ""  # what `check` and `where` print
     log: str = ""  # how a process ended, for a failure without an error
     interrupt: BaseException | None = None  # what a signal raised; the caller raises it
+    entries: Entries = field(default_factory=dict)  # the result of an unsaved run

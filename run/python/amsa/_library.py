@@ -12,6 +12,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from . import _structs as c
 from ._choice_callbacks import callbacks_for
 from ._common import Error
@@ -128,6 +130,7 @@ class Call:
             game=self.callbacks and ctypes.pointer(self.callbacks.struct),
             tell=c.Tell(self.tell),
             poll=c.Poll(self.poll),
+            take=c.Take(self.guard(self.take)),
         )
 
     def guard(self, callback: Callable[..., None]) -> Callable[..., None]:
@@ -152,6 +155,15 @@ class Call:
             self.outcome.notes.append(text)
         else:
             setattr(self.outcome, kind.decode(), text)
+
+    def take(self, entries: Any, count: int) -> None:
+        self.in_callback = False  # a second Ctrl-C must not cost the result
+        for entry in entries[:count]:
+            values = np.empty(entry.shape[: entry.axes], entry.type)
+            ctypes.memmove(values.ctypes.data, entry.values, values.nbytes)
+            name = entry.attribute and entry.attribute.decode()
+            found = self.outcome.entries.setdefault(entry.path.decode(), {})
+            found[name] = values[()] if name else values
 
     def poll(self) -> None:
         if self.should_stop():

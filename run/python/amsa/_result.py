@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ._common import Error, FilePath
 from ._grid import on_grid
+from ._job import Entries
 from ._outputs import by_name
 
 FORMAT_VERSION = 2
@@ -86,15 +87,32 @@ def load(path: FilePath, groups: Collection[str] = GROUPS) -> Result:
         # By name, HDF5 would insist on the modes with which this process has the file open already.
         with open(path, "rb") as stream, h5py.File(stream, "r") as file:
             _check_format(file, path)
-            nodes = {"/": xr.Dataset(attrs={k: _plain(v) for k, v in file.attrs.items()})}
+            entries: Entries = {"/": dict(file.attrs)}
             for name in groups:
                 if name in file:
-                    nodes.update(_read_group(file[name], path))
+                    _read_group(file[name], path, entries)
     except (OSError, KeyError, RuntimeError) as fault:
         number = getattr(fault, "errno", None)
         cause = os.strerror(number) if number else f"not a result of amsa, or damaged: {fault}"
         raise Error(f"{path}: {cause}") from None
-    if nodes.get("/solution/grid", xr.Dataset()).variables:
+    return assemble(entries)
+
+
+def assemble(entries: Entries) -> Result:
+    """The tree of a result's datasets and attributes. Groups inherit their parents' coordinates."""
+    attrs = {name: _plain(entries["/"][name]) for name in sorted(map(str, entries["/"]))}
+    groups: dict[str, dict[str, xr.Variable]] = {}
+    for path in sorted(entries.keys() - {"/", "/history/point"}):
+        group, _, name = path.rpartition("/")
+        groups.setdefault(group, {})[name] = _variable(path, entries[path])
+    nodes = {"/": xr.Dataset(attrs=attrs)}
+    for group in sorted(groups, key=lambda group: GROUPS.index(group.split("/")[1])):
+        variables = groups[group]
+        if attrs["format_version"] == 1 and {"mean_field_error", "exploitability"} <= {*variables}:
+            variables["settled_gap"] = variables["exploitability"]  # the name that it has today
+        data = xr.Dataset(variables)
+        nodes[group] = data.set_coords("seconds") if group == "/history" else data
+    if "/solution/grid" in nodes:
         nodes["/solution"] = on_grid(nodes["/solution"], nodes.pop("/solution/grid"))
     return Result.from_dict(nodes)
 
@@ -130,36 +148,30 @@ def _digest(values: NDArray[Any]) -> str:
     return f"{total % 2**64:016x}"
 
 
-def _variable(dataset: h5py.Dataset, path: FilePath) -> xr.Variable:
-    values = dataset[()]
-    if _digest(values) != _plain(dataset.attrs["digest"]):
-        raise Error(
-            f"{path}: the file is damaged or was edited: the values of "
-            f"{dataset.name} do not match the digest"
-        )
+def _variable(path: str, entry: Mapping[str | None, Any]) -> xr.Variable:
+    values = entry[None]
     if values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8", "replace")
-    axes = _plain(dataset.attrs.get("axes", dataset.name.rpartition("/")[2])).split(",")
-    if dataset.name.startswith("/history/"):
+    axes = _plain(entry.get("axes", path.rpartition("/")[2])).split(",")
+    if path.startswith("/history/"):
         axes = ["iteration" if axis == "point" else axis for axis in axes]
-    kept = {k: _plain(dataset.attrs[k]) for k in KEPT if k in dataset.attrs}
-    return xr.Variable(axes, values, kept)
+    return xr.Variable(axes, values, {key: _plain(entry[key]) for key in KEPT if key in entry})
 
 
-def _read_group(group: h5py.Group, path: FilePath) -> dict[str, xr.Dataset]:
-    """The group and those below it, which inherit its coordinates. A user's datasets stay out."""
-    nodes, variables = {}, {}
+def _read_group(group: h5py.Group, path: FilePath, entries: Entries) -> None:
+    """Adds its datasets, and those of the groups below it. A user's stay out."""
     for name in group:
         if not isinstance(group.get(name, getlink=True), h5py.HardLink):
             continue
         member = group[name]
         if isinstance(member, h5py.Group):
-            nodes.update(_read_group(member, path))
-        elif "digest" in member.attrs and member.name != "/history/point":
-            variables[name] = _variable(member, path)
-    if group.file.attrs["format_version"] == 1 and {"mean_field_error", "exploitability"} <= set(
-        variables
-    ):
-        variables["settled_gap"] = variables["exploitability"]  # the name that it has today
-    data = xr.Dataset(variables)
-    return {group.name: data.set_coords("seconds") if group.name == "/history" else data, **nodes}
+            _read_group(member, path, entries)
+        elif "digest" in (attrs := member.attrs):
+            values = member[()]
+            if _digest(values) != _plain(attrs["digest"]):
+                raise Error(
+                    f"{path}: the file is damaged or was edited: the values of "
+                    f"{member.name} do not match the digest"
+                )
+            entries[member.name] = {key: attrs[key] for key in ("axes", *KEPT) if key in attrs}
+            entries[member.name][None] = values

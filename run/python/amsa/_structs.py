@@ -5,6 +5,7 @@ from ctypes import (
     CFUNCTYPE,
     POINTER,
     Structure,
+    c_char,
     c_char_p,
     c_double,
     c_int,
@@ -107,6 +108,19 @@ class Game(Structure):
     )
 
 
+class Entry(Structure):
+    _fields_ = (
+        *_all(c_char_p, "path attribute"),
+        ("type", c_char * 16),
+        ("axes", c_int64),
+        ("shape", c_int64 * 8),
+        ("values", c_void_p),
+    )
+
+
+Take = CFUNCTYPE(None, POINTER(Entry), c_int64)
+
+
 class Job(Structure):
     _fields_ = (
         *_all(c_char_p, "command config"),
@@ -117,5 +131,6 @@ class Job(Structure):
         ("game", POINTER(Game)),
         ("tell", Tell),
         ("poll", Poll),
+        ("take", Take),
         ("request", c_int64),
     )
