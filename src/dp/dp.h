@@ -1,6 +1,6 @@
 /* Dynamic programming on a model: the distribution that a policy induces (mean_field.c), its values
  * (dp.c, values.c), the best response (best_response.c, modified.c), and the scale on which a gap
- * between the two is read (yardstick.c). See docs/methods.md.
+ * between the two is read (yardstick.c, blunders.c). See docs/methods.md.
  *
  * Policies, values and advantages have model->layers layers. Functions are collective unless they
  * take a tile. Those that return a bool return false if the budget ran out or has a failure. */
@@ -195,9 +195,29 @@ void amsa_range_grow(amsa_reward_range *range, amsa_model *model, const amsa_flo
 double amsa_avoid_penalties(amsa_dp *dp, const amsa_flow *crowd, const amsa_clip *bounds,
                             double *policy);
 
-/* The exploitability of the uniform policy, without the actions that risk a penalty which can be
- * avoided (docs/verdict.md). 0 if every policy is an equilibrium; NaN if budget or memory ran out.
- */
+/* Where most rewards lie, from a sample. The spread is 0 unless the anchor is huge: a thousand
+ * spreads from the median. */
+typedef struct amsa_bulk {
+  double median, spread;
+} amsa_bulk;
+amsa_bulk amsa_find_bulk(amsa_model *model, const amsa_flow *crowd, double anchor, double *tile);
+
+/* Where a range from the top is so wide by a bonus that it hides a penalty, it becomes the range
+ * around the median. */
+void amsa_range_drop_bonuses(amsa_reward_range *range, amsa_model *model, const amsa_flow *crowd,
+                             double *tile);
+
+/* The actions' values under the best response, in all layers. `policy` is a first guess. */
+bool amsa_find_best_q(amsa_dp *dp, const double *policy, const amsa_flow *crowd, double *q);
+
+/* Takes the blunders out of a policy with all layers, and returns whether it had any. A blunder's
+ * loss in `q` is to the smaller losses what a penalty is to the ordinary rewards. A loss counts as
+ * at least `least`, and with `ties` so does a tie. It overwrites q. */
+bool amsa_shun_blunders(const amsa_model *view, double least, bool ties, double *q, double *policy);
+
+/* The exploitability of the uniform policy, without blunders and the actions that risk a penalty
+ * which can be avoided (docs/verdict.md). 0 if every policy is an equilibrium; NaN if budget or
+ * memory ran out. */
 double amsa_yardstick(amsa_model *model, amsa_budget *budget);
 
 /* Local. The steps whose rewards a value sums; 1 for the average reward. */

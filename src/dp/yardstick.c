@@ -250,18 +250,49 @@ static double gap_of_policy(probe *self, bool penalties, double finest) {
   return penalties || (finest > 0 && own.rounding > 1e-9 * finest) ? finest : 0;
 }
 
+/* In a game that has huge payoffs beside ordinary ones of the size `modest`: the policy's gap
+ * without its blunders, if it has any, and else `gap`. */
+static double gap_without_blunders(probe *self, double modest, double gap) {
+  amsa_dp *dp = &self->dp;
+  amsa_model *model = dp->model;
+  double *q = AMSA_NEW(&self->arena, double, model->layers * model->table);
+  double *policy = AMSA_NEW(&self->arena, double, model->layers * model->table);
+  if (amsa_comm_any(model->space.comm, !q || !policy) || !q || !policy) return NAN;
+  for (int64_t t = 0; t < model->layers; t++)
+    memcpy(policy + t * model->table, amsa_dp_policy_at(dp, self->policy, t),
+           (size_t)model->table * sizeof *policy);
+  self->policy = policy;
+  dp->timeless = false;
+  bool penalties = self->range.beyond < INFINITY;
+  model->clip = penalties ? &self->range.bounds : NULL;
+  bool found = amsa_find_best_q(dp, policy, &self->tilted, q);
+  model->clip = NULL;
+  if (!found) return NAN;
+  if (!amsa_shun_blunders(model, modest, false, q, policy)) return gap;
+  double rest = find_crowds(self) ? gap_of_policy(self, penalties, modest) : NAN;
+  return rest == 0 ? modest : rest;
+}
+
 static double measure(probe *self) {
   amsa_dp *dp = &self->dp;
   amsa_policy_uniform(dp->model, self->policy);
   if (!find_crowds(self)) return NAN;
   self->range = amsa_range_from_top(dp->model, &self->tilted, dp->tile[0]);
   double finest = self->range.reach;
+  double modest = amsa_find_bulk(dp->model, &self->tilted, self->range.anchor, dp->tile[0]).spread;
   amsa_budget whole = *dp->budget;
-  double uniform = gap_of_policy(self, false, finest);
-  if (self->range.beyond == INFINITY || dp->budget->interrupted) return uniform;
-  *dp->budget = whole;
-  if (!steer_clear(self)) return NAN;
-  double clear = gap_of_policy(self, self->range.beyond < INFINITY, finest);
+  double uniform = gap_of_policy(self, false, finest), clear = uniform;
+  if (self->range.beyond < INFINITY && !dp->budget->interrupted) {
+    *dp->budget = whole;
+    if (!steer_clear(self)) return NAN;
+    clear = gap_of_policy(self, self->range.beyond < INFINITY, finest);
+    if (modest == 0 && self->range.reach > finest) modest = finest; /* some cannot be avoided */
+  }
+  if (modest > 0 && clear > 0 && !dp->budget->interrupted) {
+    *dp->budget = whole;
+    double careful = gap_without_blunders(self, modest, clear);
+    if (!(clear < 2 * careful)) clear = careful;
+  }
   /* Penalties that do not even double the gap are the tail of the ordinary rewards. */
   return uniform > 0 && uniform < 2 * clear ? uniform : clear;
 }

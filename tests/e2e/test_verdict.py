@@ -7,7 +7,7 @@ from dataclasses import replace
 import h5py
 import numpy as np
 import pytest
-from awkward_games import generate
+from awkward_games import Game, generate
 from precise_oracle import exploitability
 from support import ROOT, amsa, assert_reproducible, build_plugin, evaluate, read, solve, write_game
 
@@ -162,6 +162,111 @@ def test_no_other_penalty_lets_an_avoidable_one_swell_the_yardstick(seed, penali
     assert 0.2 < found["relative_gap"] < 5
 
 
+def uniform_over(plain, game):
+    times = (game.horizon,) * bool(game.horizon)
+    policies = [np.zeros((*times, len(game.reward), count)) for count in game.reward.shape[1:]]
+    for policy, count in zip(policies, plain.reward.shape[1:], strict=True):
+        policy[..., :count] = 1 / count
+    return policies
+
+
+def with_hazard(game, payoff):
+    """A tenth of all moves pass through a new state that pays `payoff` and leads to state 0."""
+    others = [(0, 0)] * (game.reward.ndim - 1)
+    transition = np.pad(0.9 * game.transition, [(0, 1), *others, (0, 1)])
+    transition[:-1, ..., -1], transition[-1, ..., 0] = 0.1, 1
+    reward = np.pad(game.reward, [(0, 1), *others], constant_values=payoff)
+    grown = dict(initial=np.append(game.initial, 0), crowding=np.append(game.crowding, 0))
+    return replace(game, transition=transition, reward=reward, **grown)
+
+
+def with_trap(game, penalty):
+    """A pit that nobody leaves."""
+    game = with_pit(game, penalty)
+    game.transition[-1] = np.eye(len(game.initial))[-1]
+    return game
+
+
+def swap_players(game):
+    return replace(
+        game, transition=game.transition.swapaxes(1, 2), reward=-game.reward.swapaxes(1, 2)
+    )
+
+
+def with_two_pits(game, penalty):
+    return swap_players(with_pit(swap_players(with_pit(game, penalty)), penalty))
+
+
+@pytest.mark.parametrize("payoff", [-1e8, 1e8])
+@pytest.mark.parametrize(
+    ("seed", "terms", "penalise"),
+    [
+        (0, (0.9, 0), with_pit),
+        (0, (1.0, 0), with_pit),
+        (0, (1.0, 4), with_pit),
+        (96, (0.9, 0), with_fine),
+        (96, (1.0, 0), with_trap),
+        (48, (0.9, 0), with_pit),
+        (48, (0.9, 0), with_two_pits),
+        (48, (1.0, 4), with_two_pits),
+        (1288, (0.9, 0), with_pit),  # all plain actions secure the same
+    ],
+)
+def test_a_recurring_huge_payoff_lets_no_pit_swell_the_yardstick(
+    seed, terms, penalise, payoff, tmp_path
+):
+    """The yardstick is the gap of the policy that is uniform over the actions of the plain game."""
+    plain = replace(generate(seed), discount=terms[0], horizon=terms[1])
+    game = penalise(with_hazard(plain, payoff), 1e8)
+    policies = uniform_over(plain, game)
+    names = ("policy1", "policy2") if game.kind == "zero_sum" else ("policy",)
+    source = f"game.file={game.write(tmp_path / 'game.h5')}"
+    found = score(tmp_path, source, **dict(zip(names, policies, strict=True)))
+    if not (game.horizon and game.kind == "zero_sum"):
+        assert found["exploitability"] == pytest.approx(exploitability(game, *policies), rel=1e-4)
+    # At the last step the pit is harmless.
+    assert found["relative_gap"] == pytest.approx(1, rel=0.25 if game.horizon else 1e-4)
+
+
+@pytest.mark.parametrize("seed", [0, 48])
+def test_a_bad_start_beside_a_recurring_fee_and_a_pit_is_not_converged(seed, tmp_path, path):
+    plain = replace(generate(seed, (33, 40)), discount=0.9, horizon=0)
+    game = with_pit(with_hazard(plain, -1e6), 1e6)
+    names = ("policy1", "policy2") if game.kind == "zero_sum" else ("policy",)
+    start = write_game(
+        tmp_path / "start.h5", **dict(zip(names, uniform_over(plain, game), strict=True))
+    )
+    words = [f"game.file={game.write(tmp_path / 'game.h5')}", "stop.relative=1e-4"]
+    stuck = [*words, f"start.policy={start}" + ":/policy" * (len(names) == 1), "stop.iterations=0"]
+    alone, shared = (solve(path, *stuck, ranks=ranks, status=3) for ranks in (1, 2))
+    assert alone["metrics/relative_gap"] == shared["metrics/relative_gap"] > 0.5
+    assert solve(path, *words)["metrics/exploitability"] < 1e-4 * alone["metrics/exploitability"]
+
+
+@pytest.mark.parametrize("payoff", [-1e8, 1e8])
+def test_nor_does_a_pit_swell_the_yardstick_of_a_wide_process(payoff, tmp_path):
+    """It is too wide to eliminate, and its uniform policy keeps the pit at an ordinary price."""
+    rng = np.random.default_rng(0)
+    moves = np.eye(280)[rng.integers(280, size=(280, 2, 3))].mean(2)
+    plain = Game("wide", "mdp", moves, rng.random((280, 2)), np.ones(280) / 280, 0.9, 0, 0)
+    game = with_pit(with_hazard(plain, payoff), 1e8)
+    (policy,) = uniform_over(plain, game)
+    found = score(tmp_path, f"game.file={game.write(tmp_path / 'game.h5')}", policy=policy)
+    assert 0.2 < found["relative_gap"] < 5
+
+
+@pytest.mark.parametrize("payoff", [-1e8, 1e8])
+def test_nor_that_of_a_general_sum_game(payoff, tmp_path):
+    plain = replace(generate(48), discount=0.9, horizon=0)
+    game = with_pit(with_hazard(plain, payoff), 1e8)
+    other = np.random.default_rng(0).random(game.reward.shape)
+    arrays = dict(transition=game.transition, reward=[game.reward, other])
+    source = write_game(tmp_path / "game.h5", {"kind": "markov_game", "discount": 0.9}, **arrays)
+    first, second = uniform_over(plain, game)
+    found = score(tmp_path, f"game.file={source}", policy1=first, policy2=second)
+    assert 0.2 < found["relative_gap"] < 5
+
+
 @pytest.mark.parametrize("penalty", [0, 1e9])
 def test_a_symmetric_game_has_a_yardstick_although_uniform_solves_it(penalty, tmp_path):
     arrays = dict(transition=np.tile(np.eye(3)[[0, 1, 2, 0, 1, 2]], (3, 1, 1)))
@@ -282,15 +387,9 @@ def test_an_equilibrium_that_the_crowd_does_not_reach_is_named_and_kept(tmp_path
 def test_a_fee_and_a_pit_of_either_player_leave_a_zero_sum_gap_its_size(player, terms, tmp_path):
     plain = replace(generate(48), discount=terms[0], horizon=terms[1])
     game = replace(with_pit(plain, 1e9), initial=np.eye(len(plain.initial) + 1)[-1])
-    times = (game.horizon,) * bool(game.horizon)
-    policies = [np.zeros((*times, len(game.reward), count)) for count in game.reward.shape[1:]]
-    for policy, count in zip(policies, plain.reward.shape[1:], strict=True):
-        policy[..., :count] = 1 / count
+    policies = uniform_over(plain, game)
     if player:
-        swapped = dict(
-            transition=game.transition.swapaxes(1, 2), reward=-game.reward.swapaxes(1, 2)
-        )
-        game, policies = replace(game, **swapped), policies[::-1]
+        game, policies = swap_players(game), policies[::-1]
     source = f"game.file={game.write(tmp_path / 'game.h5')}"
     found = score(tmp_path, source, policy1=policies[0], policy2=policies[1])
     assert 0.2 < found["relative_gap"] < 5

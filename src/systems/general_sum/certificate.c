@@ -256,7 +256,7 @@ static amsa_certificate certify(amsa_general_sum *self, bool without_penalties,
   for (int i = 0; i < self->profiles.players; i++) {
     const amsa_clip *ordinary = &self->player[i].ordinary;
     gaps found = {0};
-    self->model->clip = without_penalties ? ordinary : NULL;
+    self->model->clip = without_penalties ? &self->player[i].modest : NULL;
     bool done = find_gaps(self, i, budget, &found);
     self->model->clip = NULL;
     if (!done) return (amsa_certificate){NAN, NAN, 0, false};

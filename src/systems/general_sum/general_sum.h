@@ -19,6 +19,7 @@ typedef struct amsa_general_player {
   amsa_model view; /* of model/players.h */
   double discount;
   amsa_clip all, ordinary; /* the range of the rewards, and that without huge penalties */
+  amsa_clip modest;        /* for the yardstick: also without huge bonuses that would hide some */
   double *response;        /* the best one, in all layers, as the certificate leaves it */
 } amsa_general_player;
 

@@ -232,6 +232,9 @@ static void measure_rewards(amsa_general_sum *self) {
     if (range.beyond < INFINITY)
       amsa_range_grow(&range, model, &anybody, usual_shortfall(self, range.anchor), self->tile);
     player->ordinary = bounds_of(&range);
+    amsa_reward_range modest = range;
+    amsa_range_drop_bonuses(&modest, model, &anybody, self->tile);
+    player->modest = bounds_of(&modest);
     if (range.beyond < INFINITY) amsa_range_grow(&range, model, &anybody, INFINITY, self->tile);
     player->all = bounds_of(&range);
   }

@@ -105,6 +105,7 @@ static void find_ordinary(amsa_zero_sum *self) {
   double narrowest = isfinite(found.minus_reach) ? -found.minus_reach : 0;
   amsa_range_grow(&range, model, &unseen, AMSA_PENALTY_RATIO * narrowest, self->tile);
   self->deterrent = INFINITY;
+  double finest = range.reach;
   /* What cannot be avoided is no penalty, as a goal beside a small cost for each move. */
   while (range.beyond < INFINITY && !model->simulator &&
          !(can_avoid(self, 0, &range.bounds, NULL) && can_avoid(self, 1, &range.bounds, NULL))) {
@@ -115,6 +116,10 @@ static void find_ordinary(amsa_zero_sum *self) {
   if (range.bounds.terminal_low > range.bounds.terminal_high) /* there are none */
     range.bounds.terminal_low = range.bounds.terminal_high = 0;
   self->ordinary = range.bounds;
+  if (model->simulator) return;
+  /* The anchor itself may be the payoff that lies far from all others. */
+  self->finest = amsa_find_bulk(model, &unseen, range.anchor, self->tile).spread;
+  if (self->finest == 0 && self->deterrent < INFINITY) self->finest = finest;
 }
 
 /* A huge payoff that no player can avoid must not let a fine of its size swell the yardstick. */

@@ -33,6 +33,7 @@ typedef struct amsa_zero_sum {
   amsa_clip ordinary; /* the range of the rewards that are not huge penalties */
   double deterrent;   /* a loss that deters, if the range holds huge payoffs; else infinite */
   amsa_clip modest;   /* then the range without them */
+  double finest;      /* the scale of the other rewards, if there are huge payoffs; else 0 */
   double offset;      /* which bellman.h takes off every reward */
 
   double *value, *regularized_value; /* of the solution */

@@ -207,6 +207,7 @@ static double initial_yardstick(amsa_mdp *self, amsa_budget *budget) {
   amsa_dp *dp = &self->planner.dp;
   amsa_flow anybody = {.density = model->initial, .aggregates = model->initial};
   amsa_reward_range range = amsa_range_from_top(model, &anybody, dp->tile[0]);
+  amsa_range_drop_bonuses(&range, model, &anybody, dp->tile[0]);
   model->clip = &range.bounds;
   amsa_policy_uniform(model, self->reported.policy);
   self->reported.progress = NULL;
