@@ -97,8 +97,9 @@ AMSA_API int amsa_run_entries(amsa_run *run, const amsa_result_entry **entries, 
 /* ---- Tables ---- */
 
 /* Writes the solution, the metrics and the history as CSV into `directory`, which it makes if
- * needed. A file that a user wrote or edited is replaced only by `force`; if one is in the way, no
- * table is written. `written`, unless NULL, is told each table's path and rows. */
+ * needed. A file that a user wrote or edited is replaced only by `force`, and the result or its
+ * inputs never; if one is in the way, no table is written. `written`, unless NULL, is told each
+ * table's path and rows. */
 AMSA_API int amsa_result_export(amsa_result *result, const char *directory, int force,
                                 void (*written)(void *context, const char *path, int64_t rows),
                                 void *context, amsa_error *error);

@@ -63,7 +63,7 @@ const amsa_command amsa_command_sweep = {
     .summary = "Solve every point of a grid such as sweep.game.eta=[0.5,1,2], and tabulate them",
     .flags = {{"--dir", "DIR", "The folder for point-0000.h5, ... and sweep.csv"},
               {"--continue", NULL, "Go on with the results that are there, as by default"},
-              {"--force", NULL, "Remove the results that are there, and begin anew"},
+              {"--force", NULL, "Remove an earlier sweep's results, and begin anew"},
               {"--ranks-per-point", "N", "Give each point at least N ranks"},
               {"--quiet", NULL, "Print no progress and no summary"}},
     .stops = true,

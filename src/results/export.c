@@ -1,10 +1,15 @@
 /* Tidy tables: a column for each axis and for each quantity, and a row for each entry. */
 #include "base/floats.h"
+#include "config/config.h"
+#include "results/import.h"
 #include "results/result.h"
 #include "storage/csv.h"
+#include "storage/digest.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { BATCH = 1 << 14 };
 
@@ -33,6 +38,7 @@ typedef struct {
 
 typedef struct {
   amsa_result *result;
+  amsa_config *settings; /* the result's */
   const char *directory;
   const char *remedy; /* for a user's file in the way; NULL to replace it */
   table *tables;      /* with room for one more than the result has datasets */
@@ -48,6 +54,24 @@ static const char *flat_name(amsa_arena *arena, const char *prefix, const char *
   return text ? text : "";
 }
 
+/* Whether the run read this file. If the result has moved away from it, its digest still tells. */
+static bool is_input(const exporter *e, const char *path) {
+  char file[PATH_MAX], digest[AMSA_DIGEST_SIZE];
+  for (int i = 0; i < amsa_config_count(e->settings); i++) {
+    const char *key = amsa_config_key(e->settings, i), *named = amsa_config_path(e->settings, key);
+    if (named && !amsa_key_is_within(key, "output") &&
+        amsa_same_file(amsa_import_path(named, file, sizeof file), path))
+      return true;
+  }
+  const char *game = e->result->header.game_fingerprint;
+  const char *system = e->result->header.system_fingerprint;
+  struct stat status;
+  if ((!game && !system) || stat(path, &status) || !S_ISREG(status.st_mode) ||
+      amsa_fingerprint(path, digest, &(amsa_error){0}))
+    return false;
+  return (game && strstr(game, digest)) || (system && strstr(system, digest));
+}
+
 /* The first table's lock makes exports into one folder take turns, as the tasks of srun must. */
 static int open_table(exporter *e, const char *prefix, const char *name, amsa_error *error) {
   table *t = &e->tables[e->count++];
@@ -56,6 +80,10 @@ static int open_table(exporter *e, const char *prefix, const char *name, amsa_er
   AMSA_TRY(amsa_arena_check(&e->arena, error));
   if (amsa_same_file(t->path, e->result->file.path))
     return amsa_fail(error, AMSA_BAD_INPUT, "%s: the table would replace the result itself",
+                     t->path);
+  if (is_input(e, t->path))
+    return amsa_fail(error, AMSA_BAD_INPUT,
+                     "%s: the table would replace an input of the run; choose another folder",
                      t->path);
   return amsa_csv_open(&t->csv, t->path, e->count == 1, error);
 }
@@ -220,16 +248,20 @@ int amsa_result_export(amsa_result *result, const char *directory, int force,
   AMSA_DEFAULT_FLOATS;
   AMSA_TRY(amsa_result_verify(result, "/", error));
   AMSA_TRY(amsa_make_directory(directory, error));
-  exporter e = {.result = result, .directory = directory};
+  exporter e = {.result = result, .settings = amsa_config_create(), .directory = directory};
   if (!force) e.remedy = "choose another folder, or replace it by --force";
   e.tables = AMSA_NEW(&e.arena, table, result->count + 1);
   amsa_result_array *numbers = AMSA_NEW(&e.arena, amsa_result_array, result->count);
   int code = amsa_arena_check(&e.arena, error);
+  if (!code && !e.settings) code = amsa_fail(error, AMSA_FAILED, "out of memory");
+  if (!code)
+    code = amsa_config_read_saved(e.settings, result->header.config, result->file.path, error);
   if (!code) code = export_metrics(&e, error);
   if (!code) code = export_arrays(&e, numbers, error);
   for (int i = e.count - 1; i >= 0; i--) code = amsa_csv_close(&e.tables[i].csv, code, error);
   for (int i = 0; written && !code && i < e.count; i++)
     written(context, e.tables[i].path, e.tables[i].rows);
+  amsa_config_destroy(e.settings);
   amsa_arena_release(&e.arena);
   return code;
 }

@@ -126,11 +126,15 @@ void amsa_output_release(amsa_output *output) {
 static const char attribute[] = "user.amsa.seal";
 enum { LENGTH = AMSA_DIGEST_SIZE - 1 };
 
+static const char *name_beside(const char *path, char beside[PATH_MAX]) {
+  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  snprintf(beside, PATH_MAX, "%.*s.%.230s.seal", (int)(name - path), path, name);
+  return beside;
+}
+
 static int open_beside(const char *path, int flags) {
   char beside[PATH_MAX];
-  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-  snprintf(beside, sizeof beside, "%.*s.%.230s.seal", (int)(name - path), path, name);
-  return open(beside, flags | O_CLOEXEC | O_NOFOLLOW, 0666);
+  return open(name_beside(path, beside), flags | O_CLOEXEC | O_NOFOLLOW, 0666);
 }
 
 static bool digest_of(const char *path, char digest[AMSA_DIGEST_SIZE]) {
@@ -165,6 +169,14 @@ bool amsa_is_replaceable(const char *path, const char *successor) {
   if (!digest_of(path, digest)) return false;
   if (read_seal(path, other) && strcmp(digest, other) == 0) return true;
   return successor && digest_of(successor, other) && strcmp(digest, other) == 0;
+}
+
+int amsa_remove_sealed(const char *path, amsa_error *error) {
+  if (unlink(path) && errno != ENOENT)
+    return amsa_fail(error, AMSA_FAILED, "%s: cannot be removed: %s", path, strerror(errno));
+  char beside[PATH_MAX];
+  unlink(name_beside(path, beside));
+  return AMSA_OK;
 }
 
 /* ---- Publishing ---- */

@@ -32,6 +32,9 @@ int amsa_output_publish(const amsa_output *output, const char *path, amsa_error 
  * place for a digest. It lies in the extended attribute user.amsa.seal, or else in .NAME.seal. */
 bool amsa_is_replaceable(const char *path, const char *successor);
 
+/* Removes a file and its seal. It is no failure if there is none. */
+int amsa_remove_sealed(const char *path, amsa_error *error);
+
 /* Whether both exist and are one file, be it through links. */
 bool amsa_same_file(const char *one, const char *other);
 

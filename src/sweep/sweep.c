@@ -179,10 +179,34 @@ static int scan(amsa_sweep *sweep, amsa_error *error) {
 
 /* ---- The directory and the communicators ---- */
 
-static int remove_result(DIR *entries, const char *directory, const char *name, amsa_error *error) {
-  if (unlinkat(dirfd(entries), name, 0) == 0 || errno == ENOENT) return AMSA_OK;
-  return amsa_fail(error, AMSA_FAILED, "%s/%s: cannot be removed: %s", directory, name,
-                   strerror(errno));
+/* Whether a sweep saved this file for the point, and nobody has changed or renamed it since. */
+static bool is_own_result(const char *path, int point) {
+  if (!amsa_is_replaceable(path, NULL)) return false;
+  amsa_result result;
+  amsa_error ignored = {0};
+  amsa_config *saved = amsa_config_create();
+  bool known = !amsa_result_open(&result, amsa_comm_alone(), path, &ignored) && saved &&
+               !amsa_config_read_saved(saved, result.header.config, path, &ignored);
+  const char *output = known ? amsa_config_path(saved, "output.file") : NULL;
+  const char *slash = output ? strrchr(output, '/') : NULL;
+  known = slash && point_named(slash + 1) == point;
+  amsa_config_destroy(saved);
+  amsa_result_close(&result);
+  return known;
+}
+
+/* Before --force removes anything. */
+static int spare_users_results(amsa_sweep *sweep, amsa_error *error) {
+  for (int point = 0; point < sweep->grid.points; point++) {
+    const char *path = amsa_sweep_path(sweep, point, &sweep->arena);
+    AMSA_TRY(amsa_arena_check(&sweep->arena, error));
+    if (access(path, F_OK) == 0 && !is_own_result(path, point))
+      return amsa_fail(error, AMSA_BAD_INPUT,
+                       "%s exists and is no result as a sweep saved it; move it away, or choose "
+                       "another --dir",
+                       path);
+  }
+  return AMSA_OK;
 }
 
 /* --force clears all results at once, so that a sweep which is then stopped resumes without it. */
@@ -190,12 +214,13 @@ static int look_at_old_results(const amsa_sweep *sweep, amsa_error *error) {
   DIR *entries = opendir(sweep->request.directory);
   if (!entries)
     return amsa_fail(error, AMSA_FAILED, "%s: %s", sweep->request.directory, strerror(errno));
-  int code = sweep->request.replace ? remove_result(entries, sweep->request.directory, TABLE, error)
-                                    : AMSA_OK;
+  int code = sweep->request.replace ? amsa_remove_sealed(sweep->table_path, error) : AMSA_OK;
   for (struct dirent *entry = readdir(entries); entry && !code; entry = readdir(entries)) {
     int point = point_named(entry->d_name);
-    if (sweep->request.replace && point >= 0)
-      code = remove_result(entries, sweep->request.directory, entry->d_name, error);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", sweep->request.directory, entry->d_name);
+    if (sweep->request.replace && point >= 0 && is_own_result(path, point))
+      code = amsa_remove_sealed(path, error);
     else if (point >= sweep->grid.points)
       amsa_note(error, "%s has results past this grid's %d points; the table leaves them out",
                 sweep->request.directory, sweep->grid.points);
@@ -218,6 +243,7 @@ static int take_directory(amsa_sweep *sweep, amsa_error *error) {
   AMSA_TRY(amsa_make_directory(sweep->request.directory, error));
   AMSA_TRY(spare_users_table(sweep, error));
   AMSA_TRY(amsa_csv_open(&sweep->table, sweep->table_path, false, error));
+  if (sweep->request.replace) AMSA_TRY(spare_users_results(sweep, error));
   return look_at_old_results(sweep, error);
 }
 

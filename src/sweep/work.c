@@ -16,6 +16,7 @@ typedef struct worker {
   amsa_sweep *sweep;
   amsa_comm comm, leaders;
   amsa_stopping stopping; /* of the whole sweep */
+  amsa_run *run;          /* of the point at hand */
   int next;               /* the task to deal out */
   int working;            /* on rank 0: the other leaders that have a task */
   bool halted, told;
@@ -102,9 +103,11 @@ static void close_queue(worker *self) {
 
 /* ---- The work ---- */
 
-/* A group's other ranks hear of a halt in their run's own reductions. */
+/* A group's other ranks hear of a halt in their run's own reductions. A run asks between its claim
+ * and its first save, so this also has its files sealed, by which --force knows them. */
 static int should_stop(void *context) {
   worker *self = context;
+  self->run->output.sealed = true;
   int request = amsa_stopping_poll(&self->stopping);
   bool halted = self->comm.rank == 0 && poll_queue(self, request);
   return !request && halted ? AMSA_STOP_SOON : request;
@@ -117,6 +120,7 @@ static void run_point(worker *self, amsa_sweep_point *point) {
   amsa_run *run = NULL;
   int code = amsa_sweep_point_run(sweep, point->index, self->comm.mpi, &run, &point->error);
   if (!code) {
+    self->run = run;
     amsa_run_on_stop(run, should_stop, self);
     if (sweep->world->rank == 0) amsa_run_on_progress(run, user->report, user->report_context);
     code = amsa_run_solve(run, AMSA_CONTINUE, &point->error);

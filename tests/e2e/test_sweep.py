@@ -122,6 +122,8 @@ def test_free_teams_take_the_next_point_and_one_signal_stops_all(rank):
         os.kill(rank_process(launcher, rank), signal.SIGUSR1)
         assert launcher.wait(200) == 75
     assert column(table(), "status") == ["stopped", "finished", "finished", "stopped", "pending"]
+    sweep(*SMALL, "sweep.stop.iterations=[1]", "--force")  # each team has sealed its results
+    assert sorted(contents()) == ["point-0000.h5", "sweep.csv"]
 
 
 def test_a_swept_time_limit_holds_for_each_point():

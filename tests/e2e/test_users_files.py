@@ -267,6 +267,19 @@ def test_export_spares_its_result():
     Path("out").mkdir()
     Path("out/value.csv").symlink_to("../done.h5")
     assert_refused("the result itself", *EXPORT, "--force")
+    Path("done.h5").replace("out/value.csv")
+    assert_refused("the result itself", "export", "out/value.csv", "--csv", "out", "--force")
+
+
+@pytest.mark.parametrize("since", ["nothing", "edited", "moved"])
+def test_export_spares_the_game_of_its_result(since):
+    Path("out").mkdir()
+    shutil.copy(ROOT / "data/machine.csv", "out/policy.csv")
+    amsa("run", "game.file=out/policy.csv", "game.discount=0.9", "output.file=r.h5")
+    if since == "edited":
+        append("out/policy.csv", "\n")
+    result = shutil.move("r.h5", "out") if since == "moved" else "r.h5"
+    assert_refused("an input", "export", result, "--csv", "out", "--force")
 
 
 def test_tables_are_known_again_on_a_file_system_without_extended_attributes(tmp_path):
@@ -309,3 +322,34 @@ def test_a_sweep_spares_its_game_and_its_config(name):
     Path("out", name).write_text("game: {name: aiyagari}\n")
     Path("a.yaml").symlink_to(f"out/{name}")
     assert_refused("an input", "sweep", "a.yaml", *grid)
+
+
+def put_text(path):
+    Path(path).write_text("mine")
+
+
+def put_own_run(path):
+    solve(Path(path), *RUN)
+
+
+def put_renamed_point(path):
+    Path("out/point-0000.h5").replace(path)
+
+
+def put_annotated_point(path):
+    with h5py.File(Path("out/point-0001.h5").replace(path), "r+") as file:
+        file.attrs["note"] = "mine"
+
+
+@pytest.mark.parametrize("put", [put_text, put_own_run, put_renamed_point, put_annotated_point])
+def test_a_forced_sweep_removes_only_what_a_sweep_saved(put):
+    amsa(*SWEEP, "stop.iterations=0", "sweep.seed=[1,2,3]")
+    put("out/point-0001.h5")
+    assert_refused("point-0001.h5 exists", *SWEEP, "--force")
+    put_text("out/point-0000.000000007.h5")
+    before = files()
+    amsa(*SWEEP, "sweep.seed=[5]", "--force")
+    for name in ("point-0001.h5", "point-0000.000000007.h5"):
+        assert Path("out", name).read_bytes() == before[Path("out", name)]
+    assert "seed: 5" in read("out/point-0000.h5")["@config"]
+    assert not Path("out/point-0002.h5").exists()
