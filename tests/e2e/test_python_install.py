@@ -1,9 +1,12 @@
 """One pip install, into a fresh environment outside the checkout."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from manual import examples
@@ -49,9 +52,58 @@ def from_git(folder):
     return f"git+{folder.as_uri()}#subdirectory=run/python"
 
 
+def assert_has_licences(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/")]
+        texts = {
+            name.split("/licenses/")[1]: archive.read(name).decode(errors="replace")
+            for name in names
+            if ".dist-info/licenses/" in name
+        }
+    assert texts["LICENSE"] == (ROOT / "LICENSE").read_text()
+    packages = dict(line.split() for line in texts["BUNDLED"].splitlines())
+    assert {f"amsa.libs/{name}" for name in packages} == {n for n in names if ".libs/" in n}
+    holders = dict(libhdf5="HDF Group", libyaml="Simonov", libzip="Baron", libmatio="Hulbert")
+    holders["libicuuc"] = "Unicode"
+    for library, package in packages.items():
+        text = "".join(text for name, text in texts.items() if name.startswith(f"{package}/"))
+        assert "copyright" in text.lower(), library
+        assert holders.pop(re.match("[a-z0-9]+", library)[0], "") in text, library
+    assert holders == {}
+
+
+def test_a_bundled_library_gets_its_packages_licence_or_stops_the_build(tmp_path):
+    for folder in ("env/lib", "env/conda-meta", "cache/info/licenses", "plain", "mine/libown"):
+        (tmp_path / folder).mkdir(parents=True)
+    script = """
+        echo 'int own(void) { return 0; }' | cc -shared -fPIC -xc - -o env/lib/libown.so.1
+        echo 'int own(void); int f(void) { return own(); }' |
+          cc -shared -fPIC -xc - -o plain/libuser.so -Lenv/lib -l:libown.so.1 "-Wl,-R$PWD/env/lib"
+        mkdir -p wheel/a.libs wheel/a-1.dist-info && touch wheel/a.libs/libown-0123abcd.so.1
+        echo theirs > cache/info/licenses/COPYING && echo mine > mine/libown/TERMS"""
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
+
+    def gather(**more):
+        words = [sys.executable, ROOT / "run/licences.py", "plain", "wheel"]
+        options = dict(cwd=tmp_path, env=os.environ | more, capture_output=True, text=True)
+        return subprocess.run(words, **options)
+
+    refused, found = gather(), tmp_path / "wheel/a-1.dist-info/licenses"
+    assert refused.returncode and "env/lib/libown.so.1: no package" in refused.stderr
+    gather(AMSA_LICENCES="mine").check_returncode()
+    assert (found / "libown/TERMS").read_text() == "mine\n"
+    record = dict(name="own", version="1.0", files=["lib/libown.so.1"])
+    record["link"] = {"source": str(tmp_path / "cache")}
+    (tmp_path / "env/conda-meta/own.json").write_text(json.dumps(record))
+    gather().check_returncode()
+    assert (found / "own-1.0/COPYING").read_text() == "theirs\n"
+    assert (found / "BUNDLED").read_text() == "libown-0123abcd.so.1 own-1.0\n"
+
+
 def from_wheel(folder):
     subprocess.run([ROOT / "run" / "wheel", folder], check=True)
     (wheel,) = folder.glob("*manylinux*.whl")
+    assert_has_licences(wheel)
     return wheel
 
 
@@ -60,6 +112,7 @@ def from_wheel(folder):
 def test_one_install_solves_on_two_ranks_and_plots(tmp_path, monkeypatch, source):
     prefix, wheel = tmp_path / "my env", source is from_wheel
     environment = {"PATH": f"{prefix}/bin:{os.environ['PATH']}", "HOME": str(tmp_path)}
+    environment["OMPI_MCA_mpi_yield_when_idle"] = "1"  # the two ranks may share a processor
 
     def call(*words, **more):
         return subprocess.check_output(words, cwd=tmp_path, env=environment | more, text=True)
