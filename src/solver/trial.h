@@ -37,6 +37,7 @@ struct amsa_trial {
 
   /* The method's. */
   void *self;
+  void *learner;        /* the part of its state that a method has alike in several systems */
   amsa_sa *sa;          /* NULL unless it is stochastic */
   double **theta;       /* by level, from amsa_trial_add_level */
   amsa_arrays state;    /* all that a resume needs, with "theta/LEVEL" and "f/LEVEL" */

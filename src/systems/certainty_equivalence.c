@@ -9,6 +9,17 @@ enum {
   USUAL_PASSES = 1000   /* that a renewal is taken to cost, with all its setting up */
 };
 
+/* A trial's `learner`. */
+typedef struct amsa_equivalence {
+  amsa_batches batches;
+  int shared; /* the first so many arrays of the trial's state are also the exact method's */
+  amsa_equivalence_adjust *adjust;
+
+  /* Saved. */
+  double *played;    /* the agents' joint policy, in which each player also explores */
+  double *occupancy; /* where the policy leads from the start, by layer */
+} amsa_equivalence;
+
 int amsa_equivalence_check(const amsa_problem *problem, amsa_error *error) {
   AMSA_TRY(amsa_batches_check(problem, "certainty_equivalence", error));
   amsa_problem exact;
@@ -32,7 +43,11 @@ double amsa_equivalence_bytes(const amsa_problem *problem, int ranks) {
          amsa_batches_bytes(problem, ranks);
 }
 
-int amsa_equivalence_open(amsa_equivalence *self, amsa_trial *trial, amsa_error *error) {
+int amsa_equivalence_open(amsa_trial *trial, amsa_equivalence_adjust *adjust, amsa_error *error) {
+  amsa_equivalence *self = trial->learner = AMSA_NEW(&trial->arena, amsa_equivalence, 1);
+  int code = amsa_comm_agree(trial->comm, amsa_arena_check(&trial->arena, error), error);
+  if (!self || code) return code;
+  self->adjust = adjust;
   self->shared = trial->state.count;
   self->played = amsa_trial_add_state(trial, amsa_model_tables(trial->model, "played", NULL));
   self->occupancy =
@@ -40,8 +55,14 @@ int amsa_equivalence_open(amsa_equivalence *self, amsa_trial *trial, amsa_error 
   return amsa_batches_open(&self->batches, trial, error);
 }
 
-void amsa_equivalence_start(amsa_equivalence *self) {
-  const amsa_model *model = self->batches.trial->model;
+void amsa_equivalence_release(amsa_trial *trial) {
+  amsa_equivalence *self = trial->learner;
+  if (self) amsa_batches_close(&self->batches);
+}
+
+void amsa_equivalence_start(amsa_trial *trial) {
+  amsa_equivalence *self = trial->learner;
+  const amsa_model *model = trial->model;
   amsa_policy_softmax_all(model, self->played, self->played);
   memcpy(self->occupancy, model->initial, (size_t)model->space.nodes * sizeof(double));
   amsa_sampler_start(&self->batches.sampler, true);
@@ -111,8 +132,9 @@ static bool renew(amsa_equivalence *self) {
   return accepted;
 }
 
-bool amsa_equivalence_iterate(amsa_equivalence *self) {
-  const amsa_game_info *info = self->batches.trial->model->info;
+bool amsa_equivalence_iterate(amsa_trial *trial) {
+  amsa_equivalence *self = trial->learner;
+  const amsa_game_info *info = trial->model->info;
   if (amsa_batches_are_due(&self->batches) && !renew(self)) return false;
   amsa_batches_step(&self->batches, self->played, NULL,
                     info->horizon ? 0 : amsa_tabular_restart(info->discount));

@@ -6,16 +6,8 @@
 
 #include "systems/batches.h"
 
-typedef struct amsa_equivalence {
-  amsa_batches batches;
-  int shared; /* the first so many arrays of the trial's state are also the exact method's */
-  /* Optional. Follows their copying from that method's trial. */
-  void (*adjust)(amsa_trial *trial, const amsa_trial *exact);
-
-  /* Saved. */
-  double *played;    /* the agents' joint policy, in which each player also explores */
-  double *occupancy; /* where the policy leads from the start, by layer */
-} amsa_equivalence;
+/* Follows the copying of the shared state from the exact method's trial. */
+typedef void amsa_equivalence_adjust(amsa_trial *trial, const amsa_trial *exact);
 
 /* As in amsa_method. */
 int amsa_equivalence_check(const amsa_problem *problem, amsa_error *error);
@@ -25,15 +17,17 @@ double amsa_equivalence_bytes(const amsa_problem *problem, int ranks);
 /* What every system's amsa_method has. */
 #define AMSA_EQUIVALENCE_METHOD                                                         \
   .name = "certainty_equivalence", .draws_rows = true, .check = amsa_equivalence_check, \
-  .iterations = amsa_equivalence_iterations, .bytes = amsa_equivalence_bytes
+  .iterations = amsa_equivalence_iterations, .bytes = amsa_equivalence_bytes,           \
+  .release = amsa_equivalence_release, .iterate = amsa_equivalence_iterate
 
 /* The rest is collective. */
 
-/* As amsa_batches_open, whose amsa_batches_close also follows. */
-int amsa_equivalence_open(amsa_equivalence *self, amsa_trial *trial, amsa_error *error);
+/* After the system has created its state. `adjust` may be NULL. */
+int amsa_equivalence_open(amsa_trial *trial, amsa_equivalence_adjust *adjust, amsa_error *error);
 
 /* As in amsa_method. */
-void amsa_equivalence_start(amsa_equivalence *self);
-bool amsa_equivalence_iterate(amsa_equivalence *self);
+void amsa_equivalence_start(amsa_trial *trial);
+bool amsa_equivalence_iterate(amsa_trial *trial);
+void amsa_equivalence_release(amsa_trial *trial);
 
 #endif

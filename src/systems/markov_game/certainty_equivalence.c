@@ -3,15 +3,6 @@
 
 #include "systems/markov_game/zero_sum.h"
 
-typedef struct {
-  amsa_zero_sum game;
-  amsa_equivalence learner;
-} tallied_game;
-
-static amsa_equivalence *learner_of(const amsa_trial *trial) {
-  return &((tallied_game *)trial->self)->learner;
-}
-
 static double offset_of(const amsa_trial *trial) {
   const amsa_zero_sum *game = trial->self;
   return game->entropy > 0 ? 0 : game->offset;
@@ -24,30 +15,21 @@ static void adjust(amsa_trial *trial, const amsa_trial *exact) {
 }
 
 static int create(amsa_trial *trial, amsa_error *error) {
-  AMSA_TRY(amsa_zero_sum_create(trial, sizeof(tallied_game), error));
-  learner_of(trial)->adjust = adjust;
-  return amsa_equivalence_open(learner_of(trial), trial, error);
+  AMSA_TRY(amsa_zero_sum_create(trial, sizeof(amsa_zero_sum), error));
+  return amsa_equivalence_open(trial, adjust, error);
 }
-
-static void release(amsa_trial *trial) { amsa_batches_close(&learner_of(trial)->batches); }
 
 static int start(amsa_trial *trial, amsa_error *error) {
   (void)error;
   if (amsa_zero_sum_has_entropy(trial->problem)) amsa_zero_sum_start_values(trial);
-  amsa_equivalence_start(learner_of(trial));
+  amsa_equivalence_start(trial);
   return AMSA_OK;
 }
-
-static bool iterate(amsa_trial *trial) { return amsa_equivalence_iterate(learner_of(trial)); }
 
 static void score(amsa_trial *trial, amsa_budget *budget, amsa_score *score) {
   amsa_zero_sum_score(trial, offset_of(trial), budget, score);
 }
 
-const amsa_method amsa_tallied_game_method = {AMSA_EQUIVALENCE_METHOD,
-                                              .create = create,
-                                              .release = release,
-                                              .start = start,
-                                              .adopt_policy = amsa_zero_sum_adopt_policy,
-                                              .iterate = iterate,
-                                              .score = score};
+const amsa_method amsa_tallied_game_method = {
+    AMSA_EQUIVALENCE_METHOD, .create = create, .start = start,
+    .adopt_policy = amsa_zero_sum_adopt_policy, .score = score};
