@@ -67,3 +67,11 @@ def test_linear_quadratic_without_a_horizon(tmp_path, criterion, discount, chang
     dense = dense_mfg.Game(len(positions), 5, model)
     found = dense_mfg.score(dense, result["solution/policy"], discount).exploitability
     assert found <= 1e-4 * result["history/exploitability"][0, 0]
+
+
+def test_damped_responses_have_the_same_bits_on_any_ranks_and_across_a_resume(tmp_path):
+    words = ["game.name=susceptible_infected", "output.metrics_every=1", "stop.relative=1e-6"]
+    whole, path = solve(tmp_path / "whole.h5", *words), tmp_path / "paused.h5"
+    assert whole["@iteration"] < 300
+    solve(path, *words, "stop.iterations=120", ranks=2, status=3)
+    assert_same_bits(whole, resume(path, "stop.iterations=1000"))

@@ -3,9 +3,10 @@
 #include "systems/mfg/portfolio/stage.h"
 
 /* In the order of a round. */
-enum { DESCENT, IMPLICIT, ORACLE, HOMOTOPY, STAGES };
-static const amsa_stage *const stages[STAGES] = {&amsa_descent_stage, &amsa_implicit_stage,
-                                                 &amsa_oracle_stage, &amsa_homotopy_stage};
+enum { DESCENT, RESPONSES, IMPLICIT, ORACLE, HOMOTOPY, STAGES };
+static const amsa_stage *const stages[STAGES] = {&amsa_descent_stage, &amsa_responses_stage,
+                                                 &amsa_implicit_stage, &amsa_oracle_stage,
+                                                 &amsa_homotopy_stage};
 
 /* The method rests within so many times the rounding of the exploitability; and within the second,
  * after a round that did not halve it. */
@@ -134,6 +135,8 @@ static void continue_turn(portfolio *self) {
     self->state.mark = referee->state.gap;
     self->state.waited = 0;
   }
+  if (stages[now]->has_advanced && stages[now]->has_advanced(self->stage[now]))
+    self->state.waited = 0;
   double patience = stages[now]->patience(referee->base.model->game, self->state.round);
   if (goes_on && self->state.waited < patience) return;
   if (goes_on) self->state.known[now] = referee->state.best;

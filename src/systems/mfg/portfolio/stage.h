@@ -22,11 +22,13 @@ typedef struct amsa_stage {
   /* Collective. One iteration, or false if the stage can go no further. If the referee's budget is
    * interrupted, the state stays as it was. */
   bool (*iterate)(void *self);
+  /* Optional. Whether that iteration made headway which the exploitability does not show yet. */
+  bool (*has_advanced)(const void *self);
   /* Optional. The length of the coming step of mirror descent. */
   double (*step)(const void *self);
 } amsa_stage;
 
-extern const amsa_stage amsa_descent_stage, amsa_implicit_stage, amsa_oracle_stage,
-    amsa_homotopy_stage;
+extern const amsa_stage amsa_descent_stage, amsa_responses_stage, amsa_implicit_stage,
+    amsa_oracle_stage, amsa_homotopy_stage;
 
 #endif
