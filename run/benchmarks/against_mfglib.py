@@ -1,9 +1,9 @@
 """Seconds to a relative_gap of 1e-3 on MFGLib's ten environments at their defaults, on one core.
 
-Both libraries get the same objects. amsa runs at its defaults; "call" is all of from_mfglib and
-solve, and "solver" the part that its result reports, without writing and loading that. MFGLib's
-time is that of the best of its solvers and settings below, by its own clock, which leaves out its
-set-up. The search for that best is not counted. It needs MFGLib, and run/python on PYTHONPATH.
+Both libraries get the same objects, and are timed for their whole calls: from_mfglib and solve at
+amsa's defaults, and `solve` of MFGLib's best solver. That is taken once among its five solvers at
+their defaults, and once among all the settings below. The search for the best is not counted.
+It needs MFGLib, and run/python on PYTHONPATH.
 """
 
 import argparse
@@ -11,7 +11,8 @@ import math
 import statistics
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import amsa
@@ -22,91 +23,117 @@ from mfglib.env import Environment
 
 SHARE = 1e-3
 FINALISTS = 3
+BRIEF = 0.1  # seconds; such calls take five times as many turns
 NAMES = [name for name, made in vars(Environment).items() if isinstance(made, classmethod)]
 
 
-def solvers(environment: Any) -> Iterator[Any]:
-    for alpha in (1, 3, 10, 0.3, 30, 100, 0.1, 1e3, 1e4, 0.03, 0.01):
-        yield alg.OnlineMirrorDescent(alpha)
-    for alpha in (0.0, 1.0, 0.3, 0.1) * (len(environment.A) == 1):  # it fails on more axes
-        yield alg.FictitiousPlay(alpha)
-    for eta in (0.1, 1.0, 10.0):
-        yield from (alg.PriorDescent(eta, inner) for inner in (1, 10))
-    if (environment.T + 1) * environment.n_states * environment.n_actions > 2000:
-        return  # the matrices of the other two would take gigabytes
-    for alpha in (1.0, 0.1, 0.01):
-        yield alg.OccupationMeasureInclusion(alpha)
-    yield alg.MFOMO()
+def has_matrices(environment: Any) -> bool:
+    """On a larger game, those of MFOMO and OccupationMeasureInclusion would take gigabytes."""
+    return bool((environment.T + 1) * environment.n_states * environment.n_actions <= 2000)
 
 
-def race(solver: Any, environment: Any, goal: float, limit: float) -> tuple[float, float]:
-    """The seconds to the goal, or infinity; and the least exploitability."""
-    stop = {"atol": goal, "rtol": 0}
-    _, found, seconds = solver.solve(environment, max_iter=1, **stop)
-    if found[-1] > goal and (iterations := int(limit / seconds[-1])) > 1:
-        _, found, seconds = solver.solve(environment, max_iter=iterations, **stop)
+def untuned(environment: Any) -> Iterator[Any]:
+    yield from (alg.OnlineMirrorDescent(), alg.PriorDescent())
+    if len(environment.A) == 1:  # it fails on more axes
+        yield alg.FictitiousPlay()
+    if has_matrices(environment):
+        yield from (alg.OccupationMeasureInclusion(), alg.MFOMO())
+
+
+def tuned(environment: Any) -> Iterator[Any]:
+    yield from map(alg.OnlineMirrorDescent, (3, 10, 0.3, 30, 100, 0.1, 1e3, 1e4, 0.03, 0.01))
+    yield from map(alg.FictitiousPlay, (1.0, 0.5, 0.3, 0.1) * (len(environment.A) == 1))
+    yield from (alg.PriorDescent(eta, inner) for eta in (0.1, 1.0, 10.0) for inner in (1, 10))
+    yield from map(alg.OccupationMeasureInclusion, (1.0, 0.1, 0.01) * has_matrices(environment))
+
+
+@dataclass(order=True)
+class Race:
+    seconds: float  # infinite if it did not arrive
+    least: float  # exploitability
+    solver: Any = field(compare=False)
+    iterations: int = field(compare=False)
+
+
+def run(solver: Any, environment: Any, goal: float, iterations: int) -> tuple[Race, float]:
+    """With the seconds that it took, also if it did not arrive."""
+    since = time.perf_counter()
+    _, found, _ = solver.solve(environment, max_iter=iterations, atol=goal, rtol=0)
+    seconds = time.perf_counter() - since
     least = min(gap for gap in found if not math.isnan(gap))
-    return seconds[-1] if least <= goal else math.inf, least
+    return Race(seconds if least <= goal else math.inf, least, solver, len(found) - 1), seconds
 
 
-def best_of_mfglib(environment: Any, goal: float, limit: float, ours: float) -> tuple[float, str]:
-    """All get a tenth of the limit, and the most promising all of it. If none arrives, the best
-    gets as long as amsa took."""
-    heats: list[tuple[float, float, Any]] = []
-    for solver in solvers(environment):
-        fastest = min([limit / 10, *(2 * heat[0] for heat in heats)])
-        heats.append((*race(solver, environment, goal, fastest), solver))
-    finals: list[tuple[float, float, Any]] = []
-    for *_, solver in sorted(heats, key=lambda heat: heat[:2])[:FINALISTS]:
-        for _ in range(TURNS):
-            fastest = min([limit, *(2 * final[0] for final in finals)])
-            finals.append((*race(solver, environment, goal, fastest), solver))
-            if finals[-1][0] == math.inf:
-                break
-    seconds, least, solver = min(finals, key=lambda final: final[:2])
-    if seconds == math.inf and ours > limit:
-        seconds, least = race(solver, environment, goal, ours)
-    return seconds, str(solver)[:44] if seconds < math.inf else f"none ({least / goal * SHARE:.0e})"
+def race(solver: Any, environment: Any, goal: float, limit: float) -> Race:
+    """MFGLib has no time limit, so longer runs follow until one arrives or takes that long."""
+    iterations = 1
+    while True:
+        found, seconds = run(solver, environment, goal, iterations)
+        if found.seconds < math.inf or seconds >= limit or found.iterations < iterations:
+            return found
+        iterations = min(10 * iterations, math.ceil(1.2 * iterations * limit / seconds))
 
 
-def time_amsa(environment: Any) -> tuple[float, float, float]:
-    """The seconds of the call and of the solver, and the exploitability that was its goal."""
+def search(solvers: Iterable[Any], environment: Any, goal: float, limit: float) -> Race:
+    """All get a quarter of the limit, and the most promising all of it."""
+
+    def heats(entrants: Iterable[Any], seconds: float) -> list[Race]:
+        done: list[Race] = []
+        for solver in entrants:
+            enough = min([seconds, *(1.5 * heat.seconds for heat in done)])
+            done.append(race(solver, environment, goal, enough))
+        return sorted(done)
+
+    return heats([heat.solver for heat in heats(solvers, limit / 4)[:FINALISTS]], limit)[0]
+
+
+def time_amsa(environment: Any) -> tuple[float, float]:
+    """The seconds of the call, and the exploitability that was its goal."""
     since = time.perf_counter()
     result = amsa.solve(game=amsa.from_mfglib(environment), stop={"relative": SHARE})
-    call = time.perf_counter() - since
+    seconds = time.perf_counter() - since
     if result.status != "converged":
         raise SystemExit(str(result))
     history = result["history"]
-    yardstick = (history.exploitability / history.relative_gap)[0, 0].item()
-    return call, result.attrs["seconds"], SHARE * yardstick
+    return seconds, SHARE * (history.exploitability / history.relative_gap)[0, 0].item()
+
+
+def compare(name: str, least_limit: float, ratios: list[list[float]]) -> list[object]:
+    environment = getattr(Environment, name)()
+    ours, goal = time_amsa(environment)
+    limit = max(least_limit, 20 * ours)
+    plain = search(untuned(environment), environment, goal, limit)
+    best = min(plain, search(tuned(environment), environment, goal, min(limit, 10 * plain.seconds)))
+    for _ in range(TURNS * (5 if ours < BRIEF else 1)):
+        ours = min(ours, time_amsa(environment)[0])
+        for peer in (plain, best):
+            if peer.seconds < 10 * BRIEF or peer.seconds < 5 * ours:
+                again, _ = run(peer.solver, environment, goal, peer.iterations)
+                peer.seconds = min(peer.seconds, again.seconds)
+    row: list[object] = [f"`{name}`", ours]
+    for peer, column in zip((plain, best), ratios, strict=True):
+        arrived = peer.seconds < math.inf
+        column.append((peer.seconds if arrived else limit) / ours)
+        row.append(str(peer.solver)[:36] if arrived else f"none ({peer.least / goal * SHARE:.0e})")
+        row.append(f"{'' if arrived else '> '}{column[-1]:.3g}")
+    return row
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=NAMES, help="by default all ten")
-    parser.add_argument("--limit", type=float, default=3, help="seconds for each of MFGLib's runs")
+    parser.add_argument(
+        "--limit", type=float, default=2, help="seconds for a run of MFGLib, or 20 times amsa's"
+    )
     given = parser.parse_args()
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     print_hardware()
     time_amsa(Environment.left_right())  # the first call imports xarray and starts MPI
-    ratios: list[tuple[float, float]] = []
-
-    def compare(name: str) -> list[object]:
-        environment = getattr(Environment, name)()
-        turns = [time_amsa(environment)]
-        turns += [time_amsa(environment) for _ in range(TURNS) if turns[0][0] < given.limit]
-        call, solver, goal = min(turns)
-        peer, best = best_of_mfglib(environment, goal, given.limit, call)
-        mark, peer = ("> ", max(given.limit, call)) if peer == math.inf else ("", peer)
-        ratios.append((peer / call, peer / solver))
-        marked = [f"{mark}{number:.3g}" for number in (peer, *ratios[-1])]
-        return [f"`{name}`", call, solver, best, *marked]
-
-    header = ["Environment", "Call", "Solver", "MFGLib's best", "Its time", "/ call", "/ solver"]
-    print_table(header, map(compare, given.names))
-    medians = [statistics.median(column) for column in zip(*ratios, strict=True)]
-    print("Median ratios: {:.3g} to the call, {:.3g} to the solver.".format(*medians))
+    ratios: list[list[float]] = [[], []]
+    header = ["Environment", "amsa", "MFGLib's best untuned", "Ratio", "Tuned", "Ratio"]
+    print_table(header, (compare(name, given.limit, ratios) for name in given.names))
+    print("Median ratios: {:.3g} untuned, {:.3g} tuned.".format(*map(statistics.median, ratios)))
     print("In brackets: the least relative_gap that MFGLib reached before its time was up.")
 
 

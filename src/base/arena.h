@@ -10,7 +10,7 @@ typedef struct amsa_arena {
   /* Optional. It takes over the large blocks on a release, and gives them to later requests: fresh
    * pages can cost more than the work that is done in them. */
   struct amsa_arena *spares;
-  char *slab; /* the free part of the latest one */
+  char *slab;                 /* the free part of the latest one */
   size_t slab_left, middling; /* the bytes of that, and of all blocks that would suit a slab */
 } amsa_arena;
 

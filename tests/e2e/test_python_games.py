@@ -11,6 +11,7 @@ import traceback
 import numpy as np
 import pytest
 import scipy.sparse
+import xarray as xr
 from package import assert_same_bits, run
 from python_games import exploitability, game, random_policy, ring
 from support import ROOT
@@ -135,6 +136,28 @@ def test_a_result_prints_its_verdict_and_is_a_tree():
         assert "converged after" in text and "relative_gap" in text
     assert len(repr(result).splitlines()) < 12
     assert "exploitability" in repr(result.metrics) and "converged" in repr(result.isel(trial=0))
+
+
+@pytest.mark.parametrize(
+    ("terms", "settings"),
+    [
+        ({"horizon": 3, "actions": ["gauche", "ici", "à droite"]}, {}),
+        ({"horizon": 2, "axes": {"row": ["a", "b"], "x": np.arange(20) / 2}}, {}),
+        ({"horizon": 3}, {"trials": 2, "method": "amsa", "stop.iterations": 20}),
+    ],
+)
+def test_a_result_that_is_not_kept_is_the_one_that_a_file_would_hold(terms, settings):
+    made = game(40, **terms)
+    unkept, kept = amsa.solve(made, settings), amsa.solve(made, settings, output={"file": "r.h5"})
+    assert unkept.groups == kept.groups
+    assert set(kept.attrs) - set(unkept.attrs) == {"digest", "game_fingerprint"} & set(kept.attrs)
+    for name in set(unkept.attrs) - {"config", "seconds"}:
+        np.testing.assert_array_equal(unkept.attrs[name], kept.attrs[name], strict=True)
+    for path in kept.groups[1:]:
+        one, other = (tree[path].to_dataset() for tree in (unkept, kept))
+        assert one.dtypes == other.dtypes
+        one, other = (data.drop_vars("seconds", errors="ignore") for data in (one, other))
+        xr.testing.assert_identical(one, other)
 
 
 def test_an_exception_arrives_with_its_traceback_and_spares_the_checkpoint():

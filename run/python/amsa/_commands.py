@@ -63,13 +63,14 @@ def solve(
     kept, settings = session.output_file(), session.settings
     if not kept and (mode == "continue" or settings.get("output.snapshot_every")):
         raise Error("output.file: name one, or there is nothing to continue and no snapshot stays")
+    start = settings.get("start.policy")
+    # A file would take several times as long as a small game does.
+    if not kept and start is None and session.game and session.ranks and session.ranks.size == 1:
+        outcome = session.run("run", settings, mode="unsaved")
+        return _judged(session, outcome, assemble(outcome.entries) if outcome.entries else None)
     with session.scratch() as folder:
-        if settings.get("start.policy") is not None:
-            settings["start.policy"] = as_file(session, settings["start.policy"])
-        # A file would take several times as long as a small game does.
-        if not kept and session.game and session.ranks and session.ranks.size == 1:
-            outcome = session.run("run", settings, mode="unsaved")
-            return _judged(session, outcome, assemble(outcome.entries) if outcome.entries else None)
+        if start is not None:
+            settings["start.policy"] = as_file(session, start)
         output = settings["output.file"] = kept or folder / "result.h5"
         stale = None if mode == "continue" else _identity(output)
         outcome = session.run("run", settings, mode=mode, kept=bool(kept))

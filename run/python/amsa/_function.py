@@ -6,6 +6,7 @@ import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 from ._common import Error
@@ -65,12 +66,16 @@ def reads(function: Any, position: int) -> bool:
         function, position = function.__func__, position + 1
     if not inspect.isfunction(function) or position >= function.__code__.co_argcount:
         return True
-    code = function.__code__
+    return _mentions(function.__code__, position, function.__doc__)
+
+
+@functools.lru_cache(256)
+def _mentions(code: CodeType, position: int, doc: str | None) -> bool:
     name = code.co_varnames[position]
     if name in code.co_cellvars or SEES_ALL_LOCALS & set(code.co_names):
         return True
     # numexpr and pandas find a variable by a text that names it.
-    texts = [text for text in code.co_consts if isinstance(text, str) and text != function.__doc__]
+    texts = [text for text in code.co_consts if isinstance(text, str) and text != doc]
     if name in re.findall(r"\w+", " ".join(texts)):
         return True
     return any(

@@ -114,7 +114,16 @@ def assemble(entries: Entries) -> Result:
         nodes[group] = data.set_coords("seconds") if group == "/history" else data
     if "/solution/grid" in nodes:
         nodes["/solution"] = on_grid(nodes["/solution"], nodes.pop("/solution/grid"))
-    return Result.from_dict(nodes)
+    return _tree(nodes, "/")
+
+
+def _tree(nodes: Mapping[str, xr.Dataset], path: str) -> Result:
+    """`from_dict` would copy every group several times, which takes longer than a small game."""
+    prefix, node = path.rstrip("/") + "/", Result(nodes.get(path))
+    below = [group[len(prefix) :] for group in nodes if group.startswith(prefix) and group != path]
+    names = dict.fromkeys(group.partition("/")[0] for group in below)
+    node.children = {name: _tree(nodes, prefix + name) for name in names}
+    return node
 
 
 def _plain(value: Any) -> Any:

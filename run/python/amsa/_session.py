@@ -103,7 +103,7 @@ class Session:
         return Path(output).expanduser() if output else None
 
     def run(self, command: str, settings: Mapping[str, Any], **fields: Any) -> Outcome:
-        """Within `scratch`. The notes become warnings."""
+        """Within `scratch`, unless it runs in this process."""
         with self.agreeing():
             assignments = [f"{key}={_as_yaml(key, value)}" for key, value in settings.items()]
         job = Job(command, self.file, assignments, self.game, **fields)
