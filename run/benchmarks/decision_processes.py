@@ -136,7 +136,7 @@ def compare(kind: str, states: int, tolerance: float, seed: int) -> list[object]
     with tempfile.TemporaryDirectory() as folder:
         game = Path(folder, "game.h5")
         write(process, game)
-        for _ in range(3 * TURNS if states < 10**6 and kind == "garnet" else TURNS - 1):
+        for _ in range(8 * TURNS if states < 10**6 and kind == "garnet" else TURNS - 1):
             loading.append(run_amsa(game, "stop.iterations=0", "metrics.exploitability=false")[0])
             seconds, value = run_amsa(game, f"stop.tolerance={tolerance}")
             whole.append(seconds)

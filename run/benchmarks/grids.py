@@ -1,6 +1,7 @@
 """Large stationary games: the time to a relative_gap, with no setting but the game and that goal.
 
-Seconds are the whole program's, with its launch, scoring and saving.
+Seconds are the whole program's, with its launch, scoring and saving. The widest crowds take
+turns, and each keeps its best.
 """
 
 import argparse
@@ -13,12 +14,12 @@ from types import SimpleNamespace
 
 import h5py
 import numpy as np
-from measure import ROOT, launch, print_hardware, print_table
+from measure import ROOT, TURNS, launch, print_hardware, print_table
 
 sparse_games = SimpleNamespace(**runpy.run_path(str(ROOT / "tests" / "e2e" / "sparse_games.py")))
 
 
-@dataclass
+@dataclass(order=True)
 class Solved:
     seconds: float
     own_seconds: float  # by the run's own clock, to its last score
@@ -52,10 +53,15 @@ def crowd(folder: Path, width: int, rooms: bool) -> list[str]:
 
 def wide_crowds(folder: Path, width: int) -> Iterator[Sequence[object]]:
     for rooms in (False, True):
-        narrow = solve(folder, crowd(folder, width // 4, rooms), 0.01, ranks=2)
-        one, two = (solve(folder, crowd(folder, width, rooms), 0.01, ranks) for ranks in (1, 2))
+        runs = [(width // 4, 2), (width, 1), (width, 2)]
+        turns = [
+            [solve(folder, crowd(folder, side, rooms), 0.01, ranks) for side, ranks in runs]
+            for _ in range(TURNS)
+        ]
+        narrow, one, two = map(min, zip(*turns, strict=True))
+        each = ", ".join(f"{alone.seconds / both.seconds:.2f}" for _, alone, both in turns)
         name = f"{width} x {width}{', rooms' if rooms else ''}"
-        ratios = [one.seconds / two.seconds, two.seconds / narrow.seconds]
+        ratios = [one.seconds / two.seconds, each, two.seconds / narrow.seconds]
         yield [name, two.iterations, two.gap, two.seconds, two.gigabytes, one.seconds, *ratios]
 
 
@@ -83,7 +89,7 @@ def main() -> None:
         header = ["Game", "Goal", "Iterations", "relative_gap", "Seconds", "By its own clock"]
         print_table(header, awkward_crowds(Path(name)))
         header = ["grid_crowd to 1%", "Iterations", "relative_gap", "Two ranks, s", "GB"]
-        header += ["One rank, s", "One over two", "Over a quarter of the width"]
+        header += ["One rank, s", "One over two", "In each turn", "Over a quarter of the width"]
         print_table(header, wide_crowds(Path(name), width))
 
 
