@@ -59,7 +59,7 @@ def build() -> None:
     rest = [str(path) for path in sources if path != arena] + ["arena.o", "simulated_node.o"]
     for words in (
         ["-c", str(HERE / "simulated_node.c")],
-        ["-c", "-Dcalloc=node_calloc", "-Dfree=node_free", str(arena)],
+        ["-c", "-Dcalloc=node_calloc", "-Dfree=node_free", "-DAMSA_NO_SLABS", str(arena)],
         ["-include", "hooks.h", *rest, "-licui18n", "-licuuc", "-o", str(PROGRAM)],
     ):
         subprocess.run(smpicc + words, cwd=FOLDER, check=True)

@@ -104,7 +104,7 @@ static block *take_slice(amsa_arena *arena, size_t bytes) {
 static bool earns_slice(amsa_arena *arena, size_t bytes) {
   if (arena->spares || bytes < LEAST_SLICE || bytes >= MOST_SLICE) return false;
   arena->middling += bytes;
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(AMSA_NO_SLABS) /* for what watches each block */
   return false;
 #else
   return arena->middling >= HUGE_PAGE;
