@@ -83,11 +83,40 @@ void amsa_range_grow(amsa_reward_range *range, amsa_model *model, const amsa_flo
   }
 }
 
+/* The share of the initial distribution whose first reward is at best below `low`. */
+static double stranded_share(amsa_model *model, const amsa_flow *crowd, double low, double *table) {
+  amsa_crowd first = amsa_flow_crowd(model, crowd, 0);
+  amsa_sum sum = {0};
+  double best[AMSA_LANES], total = 0;
+  for (int64_t tile = 0; tile < model->space.tiles; tile++) {
+    amsa_model_tile_rewards(model, &first, tile, table);
+    amsa_tile_best(model->actions, amsa_tile_barred(model, tile), table, best);
+    for (int l = 0; l < AMSA_LANES; l++) best[l] = best[l] < low;
+    amsa_sum_products(&sum, AMSA_LANES, model->initial + tile * AMSA_LANES, best);
+  }
+  amsa_comm_sum(model->space.comm, 1, &sum, &total);
+  return total / model->space.populations;
+}
+
+/* In one game of thirty, the best two rewards lie so close by chance that all others look like
+ * penalties. But those leave most agents no ordinary action, and mostly lie far past the nearest.
+ */
+static void bridge_gaps(amsa_reward_range *range, amsa_model *model, const amsa_flow *crowd,
+                        double *tile) {
+  while (range->beyond < INFINITY && stranded_share(model, crowd, range->bounds.low, tile) > 0.5) {
+    amsa_reward_range wider = *range;
+    amsa_range_grow(&wider, model, crowd, AMSA_PENALTY_RATIO * range->beyond, tile);
+    if (wider.typical < 2 * range->beyond) return;
+    *range = wider;
+  }
+}
+
 amsa_reward_range amsa_range_from_top(amsa_model *model, const amsa_flow *crowd, double *tile) {
   amsa_reward_range range = {0};
   scan(&range, model, crowd, INFINITY, tile);
   range = (amsa_reward_range){range.bounds.high, range.bounds.terminal_high, .reach = 0};
   amsa_range_grow(&range, model, crowd, 0, tile);
+  bridge_gaps(&range, model, crowd, tile);
   return range;
 }
 

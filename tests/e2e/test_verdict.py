@@ -393,3 +393,35 @@ def test_a_fee_and_a_pit_of_either_player_leave_a_zero_sum_gap_its_size(player, 
     source = f"game.file={game.write(tmp_path / 'game.h5')}"
     found = score(tmp_path, source, policy1=policies[0], policy2=policies[1])
     assert 0.2 < found["relative_gap"] < 5
+
+
+@pytest.mark.parametrize(
+    ("states", "criterion", "system"),
+    [
+        (30, "discounted", "mdp"),
+        (30, "episodic", "mdp"),
+        (30, "discounted", "robust_q"),
+        (70000, "discounted", "mdp"),
+    ],
+)
+def test_two_best_rewards_that_nearly_tie_do_not_make_penalties_of_the_rest(
+    states, criterion, system, tmp_path, path
+):
+    rng = np.random.default_rng(0)
+    reward, successor = rng.random((states, 2)), rng.integers(states, size=(states, 2, 2))
+    if criterion == "episodic":
+        reward[-1], successor[-1], successor[:-1, :, 1] = 0, states - 1, states - 1
+    moves = {"data": np.full(4 * states, 0.5), "indices": successor.ravel()}
+    moves["indptr"] = np.arange(0, 4 * states + 1, 2)
+    moves = {f"transition/{name}": values for name, values in moves.items()}
+    terms = {"kind": "mdp", "discount": 1.0 if criterion == "episodic" else 0.9}
+
+    def yardstick(second):
+        reward[0, 0], reward[1, 0] = 1.02, second
+        game = write_game(tmp_path / "game.h5", terms, reward=reward, **moves)
+        words = [f"game.file={game}", f"system.name={system}", "stop.iterations=0", "--force"]
+        result = solve(path, *words)
+        metric = "exploitability" if system == "mdp" else "q_error"
+        return result[f"metrics/{metric}"][0] / result["metrics/relative_gap"][0]
+
+    assert yardstick(1.02 - 1e-9) == pytest.approx(yardstick(1.01), rel=0.05)
