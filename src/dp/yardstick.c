@@ -308,14 +308,18 @@ static double measure(probe *self) {
   if (!find_crowds(self)) return NAN;
   self->range = amsa_range_from_top(dp->model, &self->tilted, dp->tile[0]);
   double finest = self->range.reach;
-  double modest = amsa_find_bulk(dp->model, &self->tilted, self->range.anchor, dp->tile[0]).spread;
+  amsa_bulk bulk = amsa_find_bulk(dp->model, &self->tilted, self->range.anchor, dp->tile[0]);
+  /* A few rewards that lie close together at the top are no scale of the game's. */
+  double modest = bulk.spread, low = self->range.bounds.low;
+  bool few = bulk.median < low && stranded_share(dp->model, &self->tilted, low, dp->tile[0]) > 0.5;
   amsa_budget whole = *dp->budget;
   double uniform = gap_of_policy(self, false, finest), clear = uniform;
   if (self->range.beyond < INFINITY && !dp->budget->interrupted) {
     *dp->budget = whole;
     if (!steer_clear(self)) return NAN;
     clear = gap_of_policy(self, self->range.beyond < INFINITY, finest);
-    if (modest == 0 && self->range.reach > finest) modest = finest; /* some cannot be avoided */
+    bool some_are_forced = self->range.reach > finest;
+    if (modest == 0 && some_are_forced && !few) modest = finest;
   }
   if (modest > 0 && clear > 0 && !dp->budget->interrupted) {
     *dp->budget = whole;

@@ -398,7 +398,7 @@ def test_a_fee_and_a_pit_of_either_player_leave_a_zero_sum_gap_its_size(player, 
 @pytest.mark.parametrize(
     ("states", "criterion", "system"),
     [
-        (30, "discounted", "mdp"),
+        (4, "discounted", "mdp"),
         (30, "episodic", "mdp"),
         (30, "discounted", "robust_q"),
         (70000, "discounted", "mdp"),
