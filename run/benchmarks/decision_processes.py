@@ -136,11 +136,12 @@ def compare(kind: str, states: int, tolerance: float, seed: int) -> list[object]
     with tempfile.TemporaryDirectory() as folder:
         game = Path(folder, "game.h5")
         write(process, game)
-        for _ in range(8 * TURNS if states < 10**6 and kind == "garnet" else TURNS - 1):
+        # A difference of two short times needs many turns.
+        for _ in range(TURNS - 1 if kind != "garnet" else (12 if states < 10**6 else 3) * TURNS):
             loading.append(run_amsa(game, "stop.iterations=0", "metrics.exploitability=false")[0])
             seconds, value = run_amsa(game, f"stop.tolerance={tolerance}")
             whole.append(seconds)
-            if sum(theirs) < 10:
+            if sum(theirs) < 20:
                 seconds, their_value = run_quantecon(peer, tolerance)
                 theirs.append(seconds)
             if not np.abs(value - their_value).max() <= 1.5 * tolerance:

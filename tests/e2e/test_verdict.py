@@ -398,7 +398,7 @@ def test_a_fee_and_a_pit_of_either_player_leave_a_zero_sum_gap_its_size(player, 
 @pytest.mark.parametrize(
     ("states", "criterion", "system"),
     [
-        (4, "discounted", "mdp"),
+        (30, "discounted", "mdp"),
         (30, "episodic", "mdp"),
         (30, "discounted", "robust_q"),
         (70000, "discounted", "mdp"),
@@ -425,3 +425,15 @@ def test_two_best_rewards_that_nearly_tie_do_not_make_penalties_of_the_rest(
         return result[f"metrics/{metric}"][0] / result["metrics/relative_gap"][0]
 
     assert yardstick(1.02 - 1e-9) == pytest.approx(yardstick(1.01), rel=0.05)
+
+
+def test_a_best_reward_that_the_crowd_barely_moves_in_time_sets_no_scale(tmp_path, path):
+    """It is the top of each step's rewards, so their best few lie close together."""
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        transition = rng.random((4, 2, 4)) ** 6
+        transition /= transition.sum(-1, keepdims=True)
+        reward, crowding = rng.random((4, 2)), np.full(4, 1e-4)
+        game = Game("plain", "mfg", transition, reward, np.full(4, 0.25), 1, 5, crowding)
+        source = f"game.file={game.write(tmp_path / 'game.h5')}"
+        assert solve(path, source, "stop.iterations=0", "--force")["metrics/relative_gap"][0] < 30
