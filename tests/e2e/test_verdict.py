@@ -427,13 +427,13 @@ def test_two_best_rewards_that_nearly_tie_do_not_make_penalties_of_the_rest(
     assert yardstick(1.02 - 1e-9) == pytest.approx(yardstick(1.01), rel=0.05)
 
 
-def test_a_best_reward_that_the_crowd_barely_moves_in_time_sets_no_scale(tmp_path, path):
+@pytest.mark.parametrize("seed", [27, 111])
+def test_a_best_reward_that_the_crowd_barely_moves_in_time_sets_no_scale(seed, tmp_path, path):
     """It is the top of each step's rewards, so their best few lie close together."""
-    rng = np.random.default_rng(0)
-    for _ in range(12):
-        transition = rng.random((4, 2, 4)) ** 6
-        transition /= transition.sum(-1, keepdims=True)
-        reward, crowding = rng.random((4, 2)), np.full(4, 1e-4)
-        game = Game("plain", "mfg", transition, reward, np.full(4, 0.25), 1, 5, crowding)
-        source = f"game.file={game.write(tmp_path / 'game.h5')}"
-        assert solve(path, source, "stop.iterations=0", "--force")["metrics/relative_gap"][0] < 30
+    rng = np.random.default_rng(seed)
+    transition = rng.random((6, 2, 6)) ** 6
+    transition /= transition.sum(-1, keepdims=True)
+    reward, crowding = rng.random((6, 2)), np.full(6, 0.01)
+    game = Game("plain", "mfg", transition, reward, np.full(6, 1 / 6), 1, 5, crowding)
+    result = solve(path, f"game.file={game.write(tmp_path / 'game.h5')}", "stop.iterations=0")
+    assert 0.5 < result["metrics/relative_gap"][0] < 2
