@@ -5,7 +5,7 @@ Each solver gets the same tolerance: in every state, the policy's value is withi
 
 Counted: QuantEcon's and mdpsolver's `solve`; amsa's whole run, with its yardstick, its scores and
 its table of action values. Not counted: building or loading the model, compiling, and saving. For
-amsa, loading is a run of no iterations and no scores.
+amsa, loading is a run of no iterations and no scores, which also allocates its arrays.
 """
 
 import argparse

@@ -3,7 +3,7 @@
 Each rank's computing is really done and timed, as simulated_node.c describes; the network is a
 model. Iterations are without scoring or saving. The efficiency is the time of as many independent
 ranks, each with a problem of its own, over that of the ranks together. docs/figures.md quotes
-`--ranks 4 64 1024`, which needs 9 GB.
+`--kinds amsa --ranks 64 1024 --share 44000`, which needs 18 GB and as many minutes.
 """
 
 import argparse

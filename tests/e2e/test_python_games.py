@@ -238,6 +238,10 @@ def test_ctrl_c_saves_and_then_raises():
         amsa.solve(settings, stop={"iterations": 10**9}, output={"file": "r.h5"})
     assert raised.value.result.status == amsa.load("r.h5").status == "stopped"
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    calls.clear()
+    with pytest.raises(KeyboardInterrupt) as unkept:
+        amsa.solve(settings, stop={"iterations": 10**9})
+    assert unkept.value.result.status == "stopped"
     stop = {"iterations": raised.value.result.iteration + 5}
     assert_same_bits(amsa.solve(settings, stop=stop), amsa.resume("r.h5", settings, stop=stop))
 

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include <amsa/amsa.h>
+#include <amsa/result.h>
 #include <amsa/system.h>
 
 #include <fenv.h>
@@ -189,6 +190,29 @@ static void failures_are_returned_and_leave_the_handle_usable(void **unused) {
   amsa_run_destroy(run);
 }
 
+static void entries_hold_every_trials_policy_on_rank_0(void **unused) {
+  (void)unused;
+  amsa_run *together = create(MPI_COMM_WORLD, sampled), *alone = create(MPI_COMM_SELF, sampled);
+  amsa_error error = {0};
+  const amsa_result_entry *entries = NULL;
+  int64_t count = 0, found = 0;
+  assert_int_equal(amsa_run_entries(together, &entries, &count, &error), AMSA_BAD_INPUT);
+  solve(together);
+  solve(alone);
+  assert_int_equal(amsa_run_entries(together, &entries, &count, &error), AMSA_OK);
+  for (int64_t i = 0; i < count; i++) {
+    if (entries[i].attribute || strcmp(entries[i].path, "/solution/policy") != 0) continue;
+    for (int64_t trial = 0; trial < entries[i].shape[0]; trial++, found++) {
+      const amsa_solution *policy = solution_of(alone, "policy", trial);
+      assert_memory_equal((const double *)entries[i].values + trial * policy->count, policy->values,
+                          (size_t)policy->count * sizeof(double));
+    }
+  }
+  assert_int_equal(found, world_rank() == 0 ? 2 : 0);
+  amsa_run_destroy(together);
+  amsa_run_destroy(alone);
+}
+
 static void remember(void *context, const amsa_progress *progress) {
   *(int64_t *)context = progress->iteration;
 }
@@ -320,6 +344,7 @@ int main(void) {
       cmocka_unit_test(a_run_goes_on_in_slices_and_on_another_communicator),
       cmocka_unit_test(the_callers_rounding_and_traps_change_nothing_and_are_kept),
       cmocka_unit_test(a_second_run_in_the_same_process_is_locked_out),
+      cmocka_unit_test(entries_hold_every_trials_policy_on_rank_0),
       cmocka_unit_test(one_rank_stops_all)};
   MPI_Init(NULL, NULL);
   setenv("CMOCKA_TEST_ABORT", "1", 1); /* or the other ranks would wait for one that failed */
