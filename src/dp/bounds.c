@@ -3,13 +3,14 @@
  * T V + discount / (1 - discount) [least, most] (MacQueen, 1966). */
 #include "dp/plan.h"
 
-enum { LEAST_ENTRIES = 1 << 18 };
+enum { LEAST_ENTRIES = 1 << 18, LEAST_STATES = 1000 }; /* below either, exact scores are cheap */
 static const double rough_share = 0.05;  /* of a gap: the most that it may be in error */
 static const double least_slack = 1e-11; /* of the values; a smaller one becomes 0 */
 
 bool amsa_plan_is_large(const amsa_planner *self) {
   const amsa_game_info *info = self->paid->info;
-  return self->dp.chosen.tile && amsa_game_rows(info) * info->mean_successors >= LEAST_ENTRIES;
+  return self->dp.chosen.tile && info->states >= LEAST_STATES &&
+         amsa_game_rows(info) * info->mean_successors >= LEAST_ENTRIES;
 }
 
 static double ahead(const amsa_dp *dp) {

@@ -24,6 +24,10 @@ static void set_interval(const amsa_trial *trial, amsa_interval interval, amsa_s
   ends[0] = interval.low, ends[1] = interval.high;
 }
 
+void amsa_open_interval(const amsa_trial *trial, double most, amsa_score *score) {
+  set_interval(trial, (amsa_interval){most > 0 ? 0 : most, most}, score);
+}
+
 void amsa_close_interval(const amsa_trial *trial, amsa_score *score) {
   double gap = score->metric[find_metric(&trial->problem->outline, "exploitability")];
   set_interval(trial, (amsa_interval){gap, gap}, score);

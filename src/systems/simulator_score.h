@@ -21,6 +21,8 @@ void amsa_name_interval(amsa_problem *problem);
 
 /* Local. Gives those two the exploitability, as it is known exactly. */
 void amsa_close_interval(const amsa_trial *trial, amsa_score *score);
+/* In its place, where only the most that the exploitability may be is known. */
+void amsa_open_interval(const amsa_trial *trial, double most, amsa_score *score);
 
 /* Scores the policies in the solution, or says why not and returns false. The rest of the solution
  * is overwritten only `with_values`, since a learner's own rest on more samples. */

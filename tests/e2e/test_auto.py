@@ -349,3 +349,9 @@ def test_the_epidemics_equilibrium_by_an_independent_account(tmp_path):
     dense = dense_games.susceptible_infected()
     found = dense_mfg.score(dense, result["solution/policy"][0][:, None]).exploitability
     assert found <= 1e-3 * result["history/exploitability"][0, 0]
+
+
+def test_samples_of_a_very_wide_crowd_go_to_a_method_with_brief_iterations(tmp_path):
+    words = [*game("grid_crowd", width=510, height=510), "sampler.agents=1000"]
+    words += ["stop.iterations=2", "metrics.exploitability=false"]
+    assert solve(tmp_path / "result.h5", *words)["@method"] == "amsa"

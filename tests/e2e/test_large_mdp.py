@@ -66,6 +66,8 @@ def test_the_metrics_bound_the_errors_on_the_way_to_the_optimum(kind, tmp_path):
         value, bound = result["solution/value"][0], result["metrics/exploitability"][0]
         own = action_values(rows, reward, value, result["solution/policy"][0])[1]
         assert (best - own).max() <= bound + 1e-8
+        low, high = (result[f"metrics/exploitability_{end}"][0] for end in ("low", "high"))
+        assert low <= (best - own).mean() + 1e-8 and high == bound
         assert np.abs(value - own).max() <= bound + 1e-8
         assert np.abs(result["solution/q"][0][ordinary] - best_q[ordinary]).max() <= bound + 1e-8
         assert result["metrics/relative_gap"][0] <= share

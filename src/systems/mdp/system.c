@@ -150,7 +150,10 @@ static bool appraise(amsa_trial *trial, bool by_bound, amsa_budget *budget, amsa
   if (!amsa_tabular_can_score(trial, budget, score)) return false;
   bool found = (by_bound ? report_bound : measure)(trial->self, budget, score);
   if (!found) score->missing = amsa_tabular_failure(budget);
-  amsa_close_interval(trial, score);
+  if (by_bound)
+    amsa_open_interval(trial, score->metric[EXPLOITABILITY], score);
+  else
+    amsa_close_interval(trial, score);
   return found;
 }
 

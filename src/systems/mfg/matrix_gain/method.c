@@ -152,6 +152,12 @@ static int check(const amsa_problem *problem, amsa_error *error) {
   return amsa_batches_check(problem, "matrix_gain", error);
 }
 
+/* A renewal solves the crowd's chain many times, which on a wider game takes minutes. */
+static bool suits(const amsa_problem *problem) {
+  const amsa_game_info *info = &problem->game->info;
+  return info->horizon || (double)info->states * info->populations <= 2.5e5;
+}
+
 static double bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
   int holders = amsa_problem_is_in_blocks(problem) ? ranks : 1;
@@ -202,6 +208,7 @@ static void release(amsa_trial *trial) {
 const amsa_method amsa_matrix_gain_method = {.name = "matrix_gain",
                                              .draws_rows = true,
                                              .check = check,
+                                             .suits = suits,
                                              .iterations = amsa_batches_iterations,
                                              .bytes = bytes,
                                              .create = create,
