@@ -151,7 +151,9 @@ static amsa_model_use model_use(const amsa_problem *problem) {
 }
 
 double amsa_problem_bytes(const amsa_problem *problem, int ranks, int64_t trials) {
-  double own = (double)trials * problem->method->bytes(problem, ranks);
+  const amsa_method *method = problem->method;
+  double passing = method->passing_bytes ? method->passing_bytes(problem, ranks) : 0;
+  double own = (double)trials * (method->bytes(problem, ranks) - passing) + passing;
   if (!problem->game) return own;
   return own + amsa_model_bytes(problem->game, amsa_problem_is_in_blocks(problem) ? ranks : 1,
                                 model_use(problem));

@@ -74,6 +74,9 @@ typedef struct amsa_method {
   int64_t (*iterations)(const amsa_problem *problem);
   /* About what one trial allocates on each of `ranks` ranks, its sampler included. */
   double (*bytes)(const amsa_problem *problem, int ranks);
+  /* Optional. The part of that which lasts only an iteration, and so is needed once for all trials.
+   */
+  double (*passing_bytes)(const amsa_problem *problem, int ranks);
 
   /* Sets trial->self, from the trial's arena, and lists the state and the solution. Local but for
    * amsa_sampler_open, which must be reached on all ranks or on none. */

@@ -158,13 +158,25 @@ static bool suits(const amsa_problem *problem) {
   return info->horizon || (double)info->states * info->populations <= 2.5e5;
 }
 
-static double bytes(const amsa_problem *problem, int ranks) {
+static int count_holders(const amsa_problem *problem, int ranks) {
+  return amsa_problem_is_in_blocks(problem) ? ranks : 1;
+}
+
+/* Of a vector in each layer. */
+static double vector_bytes(const amsa_problem *problem, int ranks) {
   const amsa_game_info *info = &problem->game->info;
-  int holders = amsa_problem_is_in_blocks(problem) ? ranks : 1;
-  double layers = fmax(1, (double)info->horizon);
-  double vectors = layers * ((AMSA_GAIN_TABLES + 5) * (double)info->actions + 10);
-  return 8 * vectors * amsa_space_largest_block(info->states, info->populations, holders) +
-         2 * amsa_dp_bytes(problem->game, holders) + amsa_batches_bytes(problem, ranks);
+  return 8 * fmax(1, (double)info->horizon) *
+         amsa_space_largest_block(info->states, info->populations, count_holders(problem, ranks));
+}
+
+static double renewal_bytes(const amsa_problem *problem, int ranks) {
+  return AMSA_GAIN_TABLES * (double)problem->game->info.actions * vector_bytes(problem, ranks) +
+         2 * amsa_dp_bytes(problem->game, count_holders(problem, ranks));
+}
+
+static double bytes(const amsa_problem *problem, int ranks) {
+  return (5.0 * problem->game->info.actions + 10) * vector_bytes(problem, ranks) +
+         renewal_bytes(problem, ranks) + amsa_batches_bytes(problem, ranks);
 }
 
 static void allocate(amsa_trial *trial, matrix_gain *self) {
@@ -211,6 +223,7 @@ const amsa_method amsa_matrix_gain_method = {.name = "matrix_gain",
                                              .suits = suits,
                                              .iterations = amsa_batches_iterations,
                                              .bytes = bytes,
+                                             .passing_bytes = renewal_bytes,
                                              .create = create,
                                              .release = release,
                                              .start = start,
