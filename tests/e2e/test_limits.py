@@ -97,7 +97,7 @@ def peak_bytes(*words):
             "game.name=grid_crowd",
             "game.width=700",
             "game.height=700",
-            "metrics.passes=3",
+            "metrics.passes=200",  # enough for the scoring to build its multigrid
             "sampler.name=states",
         ],
         ["game.name=beach_bar", "game.n=100000", "game.horizon=40"],
